@@ -1,1 +1,34 @@
+//! The `sandglass.dev` resources, and the rules that the gateway and the operator must agree on.
+//!
+//! Nothing here talks to a cluster.
 
+mod allowance;
+mod execution;
+mod file_name;
+mod limits;
+pub mod names;
+mod outcome;
+mod runner;
+mod settings;
+mod status;
+mod validate;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+pub use allowance::{Allowance, AllowanceOverride, Allowances, Tenant};
+pub use execution::{AdditionalFile, Execution, ExecutionSpec, Mode, WorkspaceRef};
+pub use file_name::{FileName, FileNameError};
+pub use limits::{Limits, MIB, Retention};
+pub use outcome::{Outcome, Phase};
+pub use runner::{
+    Hint, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus, VariableStyle,
+};
+pub use settings::{Kernel, NetworkSettings, PoolSettings, SandboxSettings, Settings, SettingsError};
+pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile};
+pub use validate::{Plan, Rejection, find_runner, validate};
+
+/// Every definition that a cluster needs.
+pub fn definitions() -> [CustomResourceDefinition; 2] {
+    [Execution::crd(), Runner::crd()]
+}

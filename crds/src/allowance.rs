@@ -1,0 +1,114 @@
+//! What each caller may do.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The owner of runs, workspaces and quotas. A run made with kubectl has no caller.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tenant {
+    /// Where its Executions live.
+    pub namespace: String,
+    /// Its name, as the gateway established it.
+    pub caller: Option<String>,
+}
+
+/// The limits on one tenant.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Allowance {
+    /// Runs admitted in a minute, all of which may come at once.
+    pub runs_per_minute: u32,
+    /// Runs that hold a sandbox at one time. Further ones wait.
+    pub concurrent_runs: u32,
+    /// Runs that may wait. Further ones are refused.
+    pub queued_runs: u32,
+    /// Names of the Runners it may use. Empty means all.
+    pub languages: Vec<String>,
+    /// Lowers `limits.maxMemoryMb`.
+    pub max_memory_mb: Option<u32>,
+    /// Lowers `limits.maxTimeoutSeconds`.
+    pub max_timeout_seconds: Option<u32>,
+    /// The size of all its workspaces together.
+    pub storage_mb: u32,
+    /// Whether it may ask for network, where `network.enabled` is set.
+    pub network: bool,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self {
+            runs_per_minute: 600,
+            concurrent_runs: 32,
+            queued_runs: 64,
+            languages: Vec::new(),
+            max_memory_mb: None,
+            max_timeout_seconds: None,
+            storage_mb: 10_240,
+            network: true,
+        }
+    }
+}
+
+/// Changes to an [`Allowance`]. What is absent stays as it was.
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AllowanceOverride {
+    pub runs_per_minute: Option<u32>,
+    pub concurrent_runs: Option<u32>,
+    pub queued_runs: Option<u32>,
+    pub languages: Option<Vec<String>>,
+    pub max_memory_mb: Option<u32>,
+    pub max_timeout_seconds: Option<u32>,
+    pub storage_mb: Option<u32>,
+    pub network: Option<bool>,
+}
+
+/// Everyone's limits: the default, changed by the namespace's entry, changed by the caller's.
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Allowances {
+    pub default: Allowance,
+    pub namespaces: BTreeMap<String, AllowanceOverride>,
+    pub callers: BTreeMap<String, AllowanceOverride>,
+}
+
+impl Allowances {
+    /// The limits on `tenant`.
+    pub fn of(&self, tenant: &Tenant) -> Allowance {
+        let by_namespace = self.namespaces.get(&tenant.namespace);
+        let by_caller = tenant.caller.as_ref().and_then(|caller| self.callers.get(caller));
+        [by_namespace, by_caller].into_iter().flatten().fold(self.default.clone(), |base, change| Allowance {
+            runs_per_minute: change.runs_per_minute.unwrap_or(base.runs_per_minute),
+            concurrent_runs: change.concurrent_runs.unwrap_or(base.concurrent_runs),
+            queued_runs: change.queued_runs.unwrap_or(base.queued_runs),
+            languages: change.languages.clone().unwrap_or(base.languages),
+            max_memory_mb: change.max_memory_mb.or(base.max_memory_mb),
+            max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),
+            storage_mb: change.storage_mb.unwrap_or(base.storage_mb),
+            network: change.network.unwrap_or(base.network),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_caller_outranks_the_namespace_which_outranks_the_default() {
+        let allowances: Allowances = serde_yaml::from_str(
+            "{default: {storageMb: 1}, namespaces: {a: {queuedRuns: 2, network: false}}, \
+             callers: {bot: {network: true}}}",
+        )
+        .unwrap();
+        let of = |namespace: &str, caller: Option<&str>| {
+            let found =
+                allowances.of(&Tenant { namespace: namespace.into(), caller: caller.map(Into::into) });
+            (found.storage_mb, found.queued_runs, found.network)
+        };
+        assert_eq!(of("a", Some("bot")), (1, 2, true));
+        assert_eq!(of("a", None), (1, 2, false));
+        assert_eq!(of("b", Some("other")), (1, 64, true));
+    }
+}

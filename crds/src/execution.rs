@@ -1,0 +1,186 @@
+//! What a caller asks for.
+
+use kube::{CustomResource, KubeSchema};
+use serde::{Deserialize, Serialize};
+
+use crate::{ExecutionStatus, Outcome};
+
+/// One run of one program, in a sandbox of its own. Only `cancel` can change after creation.
+#[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[kube(
+    group = "sandglass.dev",
+    version = "v1alpha1",
+    kind = "Execution",
+    doc = "One run of one program, in a sandbox of its own.",
+    namespaced,
+    category = "sandglass",
+    status = "ExecutionStatus",
+    derive = "PartialEq",
+    printcolumn = r#"{"name": "Language", "type": "string", "jsonPath": ".spec.language"}"#,
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Outcome", "type": "string", "jsonPath": ".status.outcome"}"#,
+    printcolumn = r#"{"name": "Exit", "type": "integer", "jsonPath": ".status.exitCode"}"#,
+    printcolumn = r#"{"name": "Duration", "type": "string", "jsonPath": ".status.duration"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Caller", "type": "string", "jsonPath": ".spec.caller", "priority": 1}"#,
+    printcolumn = r#"{"name": "Pod", "type": "string", "jsonPath": ".status.pod", "priority": 1}"#
+)]
+#[x_kube(validation = Rule::new(IMMUTABLE).message("the spec is immutable, apart from cancel"))]
+#[x_kube(validation = Rule::new("self.cancel || !oldSelf.cancel").message("cancel cannot be taken back"))]
+#[x_kube(validation = Rule::new("has(self.caller) || !has(self.environmentNames)")
+    .message("environmentNames is set only by the gateway"))]
+#[serde(rename_all = "camelCase")]
+pub struct ExecutionSpec {
+    /// A Runner's name or one of its aliases, in any letter case.
+    #[schemars(length(min = 1, max = 63))]
+    pub language: String,
+
+    /// The program, which reaches the sandbox byte for byte.
+    #[schemars(length(min = 1, max = 1_048_576))]
+    pub code: String,
+
+    /// `Run` runs the code. `Check` only parses or compiles it.
+    #[serde(default)]
+    pub mode: Mode,
+
+    /// Standard input. The program sees end of file after it, or at once without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1_048_576))]
+    pub stdin: Option<String>,
+
+    /// A JSON object whose members become variables. It is text, so that no number is rounded on the way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1_048_576))]
+    pub variables: Option<String>,
+
+    /// Files to put in the working directory for this run only.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub additional_files: Vec<AdditionalFile>,
+
+    /// The name of the file that holds `code`. The Runner has a default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub entrypoint_filename: Option<String>,
+
+    /// How long the program may run. Waiting for a sandbox does not count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 86_400))]
+    pub timeout_seconds: Option<u32>,
+
+    /// How long to wait for a sandbox before the outcome is `Unavailable`. The default is what
+    /// the run leaves of 55 seconds, and at least 25.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 600))]
+    pub start_timeout_seconds: Option<u32>,
+
+    /// The memory limit in MiB. Anything but the Runner's default needs a new Pod, which takes longer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1_048_576))]
+    pub memory_mb: Option<u32>,
+
+    /// Whether the program may reach the network, which an administrator must have allowed.
+    #[serde(default)]
+    pub network: bool,
+
+    /// The names of the caller's environment variables. Their values travel in a short-lived Secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 128)))]
+    pub environment_names: Vec<String>,
+
+    /// The workspace that `/data` holds. Without one, `/data` starts empty and is not kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<WorkspaceRef>,
+
+    /// Whether to write the output so far into the status while the program runs.
+    #[serde(default)]
+    pub stream_output: bool,
+
+    /// Who asked. Only the gateway may set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 320))]
+    pub caller: Option<String>,
+
+    /// Keeps the finished Execution for at least this long, ahead of the usual retention.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 31_536_000))]
+    pub keep_seconds: Option<u32>,
+
+    /// Set it to true to stop the run.
+    #[serde(default)]
+    pub cancel: bool,
+}
+
+/// CEL cannot compare two objects while leaving a field out, so this names all the others.
+/// A test holds it to the schema.
+const IMMUTABLE: &str = "self.language == oldSelf.language && self.code == oldSelf.code \
+    && self.mode == oldSelf.mode && self.?stdin == oldSelf.?stdin && self.?variables == oldSelf.?variables \
+    && self.?additionalFiles == oldSelf.?additionalFiles \
+    && self.?entrypointFilename == oldSelf.?entrypointFilename \
+    && self.?timeoutSeconds == oldSelf.?timeoutSeconds \
+    && self.?startTimeoutSeconds == oldSelf.?startTimeoutSeconds && self.?memoryMb == oldSelf.?memoryMb \
+    && self.network == oldSelf.network && self.?environmentNames == oldSelf.?environmentNames \
+    && self.?workspace == oldSelf.?workspace && self.streamOutput == oldSelf.streamOutput \
+    && self.?caller == oldSelf.?caller && self.?keepSeconds == oldSelf.?keepSeconds";
+
+/// What to do with the code.
+#[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Run,
+    Check,
+}
+
+/// A file beside the program.
+#[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct AdditionalFile {
+    /// A path relative to the working directory.
+    #[schemars(length(min = 1, max = 1024))]
+    pub filename: String,
+    /// The file's text.
+    #[schemars(length(max = 1_048_576))]
+    pub content: String,
+}
+
+/// Names a workspace. The same id in another namespace, or from another caller, is another workspace.
+#[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceRef {
+    /// The conversation's id.
+    #[schemars(length(min = 1, max = 256))]
+    pub id: String,
+    /// Says that the id was just made up, so there is nothing to load.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
+    /// The gateway's address as the caller knows it, such as `https://sandglass.example.com`.
+    /// `FILE_BASE_URL` starts with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub base_url: Option<String>,
+}
+
+impl Execution {
+    /// How the run ended, once it has.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.status.as_ref()?.outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::CustomResourceExt;
+
+    use super::*;
+
+    #[test]
+    fn every_field_but_cancel_is_immutable() {
+        let crd = serde_json::to_value(Execution::crd()).unwrap();
+        let fields =
+            crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+        let rule = IMMUTABLE.replace('?', "");
+        let mutable: Vec<_> = (fields.as_object().unwrap().keys())
+            .filter(|field| !rule.contains(&format!("self.{field} == oldSelf.{field}")))
+            .collect();
+        assert_eq!(mutable, ["cancel"]);
+    }
+}

@@ -1,0 +1,89 @@
+//! The installation's limits, with the defaults that the chart ships.
+
+use serde::{Deserialize, Serialize};
+
+/// Bytes in a mebibyte.
+pub const MIB: u64 = 1024 * 1024;
+
+/// Limits on one run, one upload and one workspace.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Limits {
+    /// Run time for a run that names none.
+    pub default_timeout_seconds: u32,
+    /// The longest run time.
+    pub max_timeout_seconds: u32,
+    /// The least memory that a run may ask for. Below it, the sandbox itself does not fit.
+    pub min_memory_mb: u32,
+    /// The most memory that a run may ask for.
+    pub max_memory_mb: u32,
+    /// Processes and threads in a sandbox.
+    pub processes: u32,
+    /// Open files in each process.
+    pub open_files: u32,
+    /// The size of `/tmp`.
+    pub tmp_mb: u32,
+    /// Code, standard input, variables and additional files together, as encoded in JSON.
+    pub request_bytes: usize,
+    /// Each output stream in a result, in characters.
+    pub output_chars: usize,
+    /// The saved copy of a stream that was cut.
+    pub saved_output_mb: u32,
+    /// One upload in a tool call.
+    pub tool_upload_mb: u32,
+    /// One upload over HTTP.
+    pub put_upload_mb: u32,
+    /// The size of a workspace.
+    pub workspace_mb: u32,
+    /// The files in a workspace.
+    pub workspace_files: u32,
+    /// Runs that may wait for a sandbox, over all callers.
+    pub queued_runs: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            default_timeout_seconds: 30,
+            max_timeout_seconds: 300,
+            min_memory_mb: 128,
+            max_memory_mb: 2048,
+            processes: 64,
+            open_files: 256,
+            tmp_mb: 64,
+            request_bytes: 512 * 1024,
+            output_chars: 20_000,
+            saved_output_mb: 10,
+            tool_upload_mb: 16,
+            put_upload_mb: 100,
+            workspace_mb: 512,
+            workspace_files: 10_000,
+            queued_runs: 256,
+        }
+    }
+}
+
+/// How long things are kept. Finished Executions go, oldest first, when any of their three bounds is passed.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Retention {
+    /// The age of a finished Execution.
+    pub execution_seconds: u32,
+    /// The number of finished Executions.
+    pub execution_count: usize,
+    /// The size of all finished Executions.
+    pub execution_mb: u32,
+    /// How long a workspace may go unused.
+    pub workspace_idle_seconds: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self {
+            execution_seconds: 3600,
+            execution_count: 5000,
+            execution_mb: 256,
+            workspace_idle_seconds: 30 * 24 * 3600,
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Labels, annotations and derived names that more than one component, or a user, relies on.
+
+use ring::digest;
+
+/// On every sandbox Pod: its Runner.
+pub const RUNNER_LABEL: &str = "sandglass.dev/runner";
+/// On every sandbox Pod: the pool whose launcher arguments it has.
+pub const POOL_LABEL: &str = "sandglass.dev/pool";
+/// On every sandbox Pod: a hash of all that went into its spec.
+pub const TEMPLATE_LABEL: &str = "sandglass.dev/template";
+/// On every sandbox Pod: [`FREE`] or [`CLAIMED`].
+pub const STATE_LABEL: &str = "sandglass.dev/state";
+/// The Pod has never been sent code.
+pub const FREE: &str = "free";
+/// The Pod belongs to one Execution, for good.
+pub const CLAIMED: &str = "claimed";
+/// On a claimed Pod: the UID of its Execution.
+pub const EXECUTION_LABEL: &str = "sandglass.dev/execution";
+/// On every sandbox Pod: `true` or `false`. The egress policy selects on it.
+pub const NETWORK_LABEL: &str = "sandglass.dev/network";
+
+/// On a Secret that carries a run's environment: `true`. Each of its keys is a variable.
+pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";
+
+/// The condition that is true once an Execution has ended.
+pub const COMPLETE: &str = "Complete";
+/// The condition that is true while a Runner's sandboxes start.
+pub const READY: &str = "Ready";
+
+/// The Secret, in the sandbox namespace, that holds an Execution's environment. Deriving the name
+/// leaves an Execution no way to point at any other Secret.
+pub fn environment_secret(namespace: &str, execution: &str) -> String {
+    format!("env-{}", &sha256_hex(format!("{namespace}/{execution}").as_bytes())[..40])
+}
+
+/// The SHA-256 hash of `data`, in lower-case hexadecimal.
+pub fn sha256_hex(data: &[u8]) -> String {
+    hex::encode(digest::digest(&digest::SHA256, data))
+}

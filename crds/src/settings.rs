@@ -1,0 +1,137 @@
+//! The one file that configures both the operator and the gateway. The chart renders it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration};
+use k8s_openapi::api::networking::v1::NetworkPolicySpec;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Allowances, Limits, Retention};
+
+/// The installation's settings. `G` is the gateway's own section, which only the gateway reads.
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings<G: Default = serde::de::IgnoredAny> {
+    pub sandbox: SandboxSettings,
+    pub pools: PoolSettings,
+    pub network: NetworkSettings,
+    pub limits: Limits,
+    pub retention: Retention,
+    pub allowances: Allowances,
+    pub gateway: G,
+}
+
+/// Where and how sandbox Pods run.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    pub namespace: String,
+    /// Ignored when `kernel` is `UnsafeHost`.
+    pub runtime_class_name: String,
+    pub kernel: Kernel,
+    /// Whether to put the program in namespaces of its own. Without them, or where the kernel
+    /// refuses them, the NetworkPolicy must be proven instead.
+    pub inner_namespaces: bool,
+    /// Supplies the supervisor to images that lack it.
+    pub supervisor_image: String,
+    pub supervisor_image_pull_policy: Option<String>,
+    /// Whether to set the `RuntimeDefault` seccomp profile, which GKE Sandbox has refused.
+    pub seccomp_profile: bool,
+    /// Requests. Without `memory`, a Pod requests its limit.
+    pub requests: BTreeMap<String, Quantity>,
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Toleration>,
+    pub affinity: Option<Affinity>,
+    pub priority_class_name: Option<String>,
+    pub annotations: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    /// The policies that the operator keeps in the sandbox namespace, by name.
+    pub network_policies: BTreeMap<String, NetworkPolicySpec>,
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        Self {
+            namespace: "sandglass-sandboxes".into(),
+            runtime_class_name: "gvisor".into(),
+            kernel: Kernel::Gvisor,
+            inner_namespaces: true,
+            supervisor_image: String::new(),
+            supervisor_image_pull_policy: None,
+            seccomp_profile: true,
+            requests: BTreeMap::from([("cpu".into(), Quantity("20m".into()))]),
+            node_selector: BTreeMap::new(),
+            tolerations: Vec::new(),
+            affinity: None,
+            priority_class_name: None,
+            annotations: BTreeMap::new(),
+            labels: BTreeMap::new(),
+            image_pull_secrets: Vec::new(),
+            network_policies: BTreeMap::new(),
+        }
+    }
+}
+
+/// The kernel that a sandbox must find itself on.
+#[derive(Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kernel {
+    /// gVisor, which the supervisor recognises.
+    Gvisor,
+    /// A virtual machine's, as with Kata. The RuntimeClass is trusted to provide it.
+    Guest,
+    /// The node's own: no RuntimeClass at all.
+    UnsafeHost,
+}
+
+/// How fast Pods are started.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct PoolSettings {
+    /// Pods that may be starting at one time for runs that wait.
+    pub start_concurrency: usize,
+    /// Pools are refilled only while fewer Pods than this are starting.
+    pub refill_concurrency: usize,
+    /// How long a Pod may wait in a pool before it is replaced.
+    pub max_idle_seconds: u32,
+    /// How long a burst of demand keeps a pool above its minimum.
+    pub demand_window_seconds: u32,
+}
+
+impl Default for PoolSettings {
+    fn default() -> Self {
+        Self {
+            start_concurrency: 8,
+            refill_concurrency: 2,
+            max_idle_seconds: 3600,
+            demand_window_seconds: 120,
+        }
+    }
+}
+
+/// Whether runs may have network.
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkSettings {
+    pub enabled: bool,
+}
+
+/// Why the settings could not be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("cannot read the settings at {0}")]
+    Read(PathBuf, #[source] std::io::Error),
+    #[error("the settings at {0} are not valid")]
+    Parse(PathBuf, #[source] serde_yaml::Error),
+}
+
+impl<G: Default + DeserializeOwned> Settings<G> {
+    /// Reads the file at `path`.
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+        let text = std::fs::read_to_string(path).map_err(|error| SettingsError::Read(path.into(), error))?;
+        serde_yaml::from_str(&text).map_err(|error| SettingsError::Parse(path.into(), error))
+    }
+}
