@@ -1,1 +1,31 @@
+//! The harness of the end-to-end tests, which finds its cluster from what `cargo xtask env` prints.
+//!
+//! Everything here panics on failure, with what it was doing and what it saw, so tests read straight:
+//!
+//! ```ignore
+//! let cluster = Cluster::connect().await;
+//! let run = cluster.mcp().python("print(6 * 7)").await.printed("42\n");
+//! let status = cluster.status_of(&run).await;
+//! ```
 
+mod cluster;
+mod command;
+mod executions;
+mod local;
+mod mcp;
+mod release;
+mod result;
+mod scratch;
+mod wait;
+
+pub use cluster::{Cluster, NAMESPACE, SANDBOX_NAMESPACE, repository, unique};
+pub use command::{Finished, Program, helm, kubectl};
+pub use executions::Executions;
+pub use local::{Enforcement, PolicyFixture, Server, inside};
+pub use mcp::{Mcp, http};
+pub use release::{Component, Reconfigured};
+pub use result::ToolResult;
+pub use sandglass_crds::Outcome;
+pub use scratch::Scratch;
+pub use serde_json::{Value, json};
+pub use wait::{ensure, until, within};

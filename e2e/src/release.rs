@@ -1,0 +1,142 @@
+//! Restarting and reconfiguring the installation. Only the `faults` suite may, as it runs alone.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, ListParams};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::{Cluster, NAMESPACE, Program, ensure, helm, kubectl, until};
+
+/// One of the two Deployments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Component {
+    Gateway,
+    Operator,
+}
+
+impl Component {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Gateway => "gateway",
+            Self::Operator => "operator",
+        }
+    }
+
+    fn deployment(self) -> String {
+        format!("{NAMESPACE}-{}", self.name())
+    }
+
+    fn selector(self) -> String {
+        format!("app.kubernetes.io/instance={NAMESPACE},app.kubernetes.io/component={}", self.name())
+    }
+}
+
+impl Cluster {
+    /// The component's Pods, including those that are being deleted.
+    pub async fn pods_of(&self, component: Component) -> Vec<Pod> {
+        let selector = ListParams::default().labels(&component.selector());
+        self.release_pods().list(&selector).await.expect("the release's Pods can be listed").items
+    }
+
+    /// All that the component's present Pods have logged.
+    pub async fn logs_of(&self, component: Component) -> String {
+        kubectl(&["logs", "--tail=-1", "--selector", &component.selector()]).ok().await
+    }
+
+    /// Replaces the components' Pods gracefully, as an upgrade does.
+    pub async fn restart(&self, components: &[Component]) {
+        let deployments = components.iter().map(|component| component.deployment());
+        kubectl(&["rollout", "restart", "deployment"]).args(deployments).ok().await;
+        self.settled().await;
+    }
+
+    /// Deletes all of the component's Pods at once, with a second's grace, and waits for new ones.
+    pub async fn kill(&self, component: Component) {
+        let (grace, selector) = (DeleteParams::default().grace_period(1), component.selector());
+        let pods = self.release_pods();
+        pods.delete_collection(&grace, &ListParams::default().labels(&selector))
+            .await
+            .expect("Pods can be deleted");
+        self.settled().await;
+    }
+
+    /// Upgrades the release with `values` merged over those it has. The result undoes that.
+    pub async fn reconfigure(&self, values: Value) -> Reconfigured {
+        let original = helm(&["get", "values", NAMESPACE, "--output=json"]).ok().await;
+        let mut file = tempfile::NamedTempFile::new().expect("a temporary file");
+        std::io::Write::write_all(&mut file, original.as_bytes()).expect("room for the values");
+        let reconfigured = Reconfigured { cluster: self.clone(), original: file, restored: false };
+        reconfigured.change(values).await;
+        reconfigured
+    }
+
+    /// Waits until only up-to-date, ready Pods are left, and the gateway answers.
+    pub async fn settled(&self) {
+        let deployments: Api<Deployment> = Api::namespaced(self.client.clone(), NAMESPACE);
+        for component in [Component::Operator, Component::Gateway] {
+            until(&format!("the {} has rolled out", component.name()), async || {
+                let found =
+                    deployments.get(&component.deployment()).await.map_err(|error| error.to_string())?;
+                let (wanted, status) =
+                    (found.spec.and_then(|spec| spec.replicas), found.status.unwrap_or_default());
+                let counts = [status.replicas, status.updated_replicas, status.ready_replicas];
+                ensure(status.observed_generation == found.metadata.generation, &status)?;
+                ensure(counts.iter().all(|count| count.unwrap_or(0) == wanted.unwrap_or(0)), &status)?;
+                let pods = self.pods_of(component).await;
+                let leaving = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_some());
+                let leaving: Vec<_> = leaving.map(ResourceExt::name_any).collect();
+                ensure(leaving.is_empty(), ("terminating", leaving))
+            })
+            .await;
+        }
+        let mcp = self.mcp();
+        until("the gateway is reachable", async || {
+            let answer = mcp.http.get(format!("{}/readyz", mcp.base_url())).send().await;
+            ensure(answer.as_ref().is_ok_and(|response| response.status().is_success()), answer)
+        })
+        .await;
+    }
+
+    fn release_pods(&self) -> Api<Pod> {
+        Api::namespaced(self.client.clone(), NAMESPACE)
+    }
+}
+
+/// The release under other values, until this is restored or dropped.
+#[must_use = "dropping it restores the release"]
+pub struct Reconfigured {
+    cluster: Cluster,
+    original: tempfile::NamedTempFile,
+    restored: bool,
+}
+
+impl Reconfigured {
+    /// Moves on to `values` over the original ones, which is quicker than restoring in between.
+    pub async fn change(&self, values: Value) {
+        self.upgrade(&values).ok().await;
+        self.cluster.settled().await;
+    }
+
+    /// Brings back the original values, and waits until they are in force.
+    pub async fn restore(mut self) {
+        self.change(json!({})).await;
+        self.restored = true;
+    }
+
+    /// The hooks only apply CRDs and make missing Secrets, which values do not change.
+    fn upgrade(&self, values: &Value) -> Program {
+        helm(&["upgrade", NAMESPACE, "charts/sandglass", "--no-hooks", "--reset-values", "--values"])
+            .args([self.original.path()])
+            .args(["--values", "-"])
+            .stdin(values.to_string())
+    }
+}
+
+impl Drop for Reconfigured {
+    fn drop(&mut self) {
+        if !self.restored {
+            self.upgrade(&json!({})).args(["--wait"]).clean_up();
+        }
+    }
+}
