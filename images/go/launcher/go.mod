@@ -1,0 +1,3 @@
+module sandglass.dev/launcher
+
+go 1.24

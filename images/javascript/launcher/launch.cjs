@@ -1,0 +1,96 @@
+// @ts-check
+// Runs the caller's code in a Node that started before the call, as `node index.js` would.
+"use strict";
+
+const { readFileSync } = require("node:fs");
+const Module = require("node:module");
+const { dirname } = require("node:path");
+const { send, waitForJob } = require("./protocol.cjs");
+const { classify } = require("./syntax.cjs");
+const { defineVariables } = require("./variables.cjs");
+
+/**
+ * Node loads much of itself on first use, which takes tens of milliseconds under gVisor.
+ * @returns {Promise<void>}
+ */
+async function warmUp() {
+  for (const stream of [process.stdout, process.stderr]) {
+    // Writes to a full pipe would be queued, and `process.exit` drops the queue.
+    /** @type {{_handle?: {setBlocking(on: boolean): void}}} */ (stream)._handle?.setBlocking(true);
+  }
+  classify("import fs from 'node:fs';\nconst f = async (n) => `${await n}`;", "index.js");
+  await import("./rehearsal.mjs");
+}
+
+/** @returns {void} */
+function runJob() {
+  const job = waitForJob();
+  for (const [name, value] of job.environment) process.env[name] = value;
+
+  const source = readFileSync(job.entry, "utf8");
+  const syntax = classify(source, job.entry);
+  if (syntax.kind === "invalid") {
+    const { line, column, message } = syntax.diagnostic;
+    send(`diagnostic ${line} ${column} ${message}`);
+    const excerpt = source.split("\n")[line - 1]?.slice(0, 200) ?? "";
+    console.error("%s:%d:%d\n%s\n\n%s", job.entry, line, column, excerpt, message);
+    return stop(1);
+  }
+  if (job.checkOnly) return stop(0);
+
+  if (syntax.kind === "module") offerCommonJs(job.entry);
+  // Node decides after the last event whether a top-level await never settled, and then exits with 13.
+  if (syntax.kind === "commonjs" || !source.includes("await")) reportExitEarly();
+  process.argv[1] = job.entry;
+  // From a tick of its own, so that no frame of this file is in the program's stack traces.
+  const { nextTick } = process;
+  const problem = job.variables && defineVariables(job.variables);
+  if (problem) {
+    send(`rejected ${problem}`);
+    return stop(1);
+  }
+  nextTick(Module.runMain, job.entry);
+}
+
+/**
+ * Lets a program that uses `import` or top-level `await` use `require` and its companions too.
+ * @param {string} entry
+ * @returns {void}
+ */
+function offerCommonJs(entry) {
+  const main = new Module(entry);
+  const requireFromEntry = Object.assign(Module.createRequire(entry), { main });
+  Object.assign(globalThis, {
+    require: requireFromEntry,
+    module: main,
+    exports: main.exports,
+    __filename: entry,
+    __dirname: dirname(entry),
+  });
+}
+
+/**
+ * Spares the caller Node's teardown when the program ends by running out of work.
+ * @returns {void}
+ */
+function reportExitEarly() {
+  const report = () => send(`exit ${Number(process.exitCode ?? 0) & 0xff}`);
+  process.on("beforeExit", () => {
+    process.off("exit", report);
+    // A program with listeners of its own may have more to do or to say, so its exit is left to Node.
+    if (process.listenerCount("beforeExit") === 1 && process.listenerCount("exit") === 0) {
+      process.on("exit", report);
+    }
+  });
+}
+
+/**
+ * @param {number} code
+ * @returns {never}
+ */
+function stop(code) {
+  send(`exit ${code}`);
+  process.exit(code);
+}
+
+void warmUp().then(() => setImmediate(runJob));

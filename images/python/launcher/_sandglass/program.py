@@ -1,0 +1,105 @@
+"""Compiles and runs the caller's code as the main module."""
+
+import builtins
+import os
+import sys
+from _frozen_importlib_external import SourceFileLoader
+
+from . import protocol
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, TracebackType
+
+# What `run` returns for an uncaught KeyboardInterrupt, after which Python dies of SIGINT.
+INTERRUPTED = -2
+
+_LAUNCHER_FOLDER = os.path.dirname(__file__)
+
+
+def parse(source: bytes, entry: str) -> "CodeType | None":
+    """The compiled code, or None once the reason has been reported."""
+    try:
+        return compile(source, entry, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        position = f"{error.lineno or 0} {max(error.offset or 0, 0)}"
+        protocol.send(f"diagnostic {position} {type(error).__name__}: {error.msg}")
+        _print_uncaught(error)
+    except (RecursionError, MemoryError) as error:
+        protocol.send(f"diagnostic 0 0 the code is nested too deeply to compile: {error}")
+        _print_uncaught(error)
+    return None
+
+
+def become_main(entry: str, variables: dict[str, object]) -> dict[str, object]:
+    """Sets up what `python ENTRY` would, and returns the program's globals."""
+    main = type(sys)("__main__")
+    namespace = vars(main)
+    namespace.update(
+        __loader__=SourceFileLoader("__main__", entry),
+        __annotations__={},
+        __builtins__=builtins,
+        __file__=entry,
+        __cached__=None,
+    )
+    namespace.update(variables)
+    sys.modules["__main__"] = main
+    if "__mp_main__" in sys.modules:
+        sys.modules["__mp_main__"] = main
+    sys.argv[:] = [entry]
+    sys.orig_argv[1:] = [entry]
+    sys.path[0] = entry.rpartition("/")[0]
+    return namespace
+
+
+def run(code: "CodeType", namespace: dict[str, object]) -> int:
+    """Runs the program's main thread, and returns its exit code."""
+    try:
+        try:
+            exec(code, namespace)
+        except SystemExit:
+            raise
+        except BaseException as error:
+            uncaught = error
+        else:
+            return 0
+        # Outside the handler, so that the program's own hook is not seen as handling the error.
+        _print_uncaught(uncaught)
+        return INTERRUPTED if isinstance(uncaught, KeyboardInterrupt) else 1
+    except SystemExit as request:
+        return _exit_code(request.code)
+
+
+def _exit_code(code: object) -> int:
+    if code is None:
+        return 0
+    if isinstance(code, int):
+        return code & 0xFF
+    print(code, file=sys.stderr)
+    return 1
+
+
+def _print_uncaught(error: BaseException) -> None:
+    error.__traceback__ = _without_launcher(error.__traceback__)
+    sys.last_exc = error
+    try:
+        sys.excepthook(type(error), error, error.__traceback__)
+    except Exception as failure:
+        failure.__traceback__ = _without_launcher(failure.__traceback__)
+        print("Error in sys.excepthook:", file=sys.stderr)
+        sys.__excepthook__(type(failure), failure, failure.__traceback__)
+        print("\nOriginal exception was:", file=sys.stderr)
+        sys.__excepthook__(type(error), error, error.__traceback__)
+
+
+def _without_launcher(traceback: "TracebackType | None") -> "TracebackType | None":
+    """Unlinks the launcher's frames: the outermost, and its wrappers around matplotlib and output."""
+    kept = []
+    while traceback is not None:
+        if not traceback.tb_frame.f_code.co_filename.startswith(_LAUNCHER_FOLDER):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for outer in reversed(kept):
+        outer.tb_next = traceback
+        traceback = outer
+    return traceback

@@ -1,0 +1,71 @@
+"""The launcher's side of docs/launchers.md."""
+
+import os
+
+JOB = "/sandglass/job"
+_WAKE = 3
+_EVENTS = 4
+# The last descriptor that a sandbox may use, so that the program's first file is number 3, as it expects.
+_EVENTS_ASIDE = 255
+# At four bytes a character, this fits an event.
+_MAX_EVENT_CHARACTERS = 1000
+
+
+class RejectedError(Exception):
+    """The job cannot be run as given."""
+
+
+class Job:
+    """What the supervisor asks for."""
+
+    def __init__(self, fields: bytes) -> None:
+        self.check_only = False
+        self.entry = ""
+        self.variables = ""
+        self.environment: dict[str, str] = {}
+        for field in os.fsdecode(fields).split("\0"):
+            key, _, value = field.partition("=")
+            if key == "mode":
+                self.check_only = value == "check"
+            elif key == "entry":
+                self.entry = value
+            elif key == "variables":
+                self.variables = value
+            elif key == "env":
+                name, _, value = value.partition("=")
+                self.environment[name] = value
+
+
+def read(path: str) -> bytes:
+    """A whole file, in half the system calls that `open` makes."""
+    descriptor = os.open(path, os.O_RDONLY)
+    chunks = [os.read(descriptor, 65536)]
+    while len(chunks[-1]) == 65536:
+        chunks.append(os.read(descriptor, 65536))
+    os.close(descriptor)
+    return b"".join(chunks)
+
+
+def hide_events() -> None:
+    """Moves the event pipe out of the program's way, and keeps it from the program's children."""
+    os.dup2(_EVENTS, _EVENTS_ASIDE, inheritable=False)
+    os.close(_EVENTS)
+
+
+def pass_events_on() -> None:
+    """Undoes `hide_events`, for a launcher that is about to replace this one."""
+    os.dup2(_EVENTS_ASIDE, _EVENTS)
+
+
+def send(event: str) -> None:
+    """Sends one event, cut to fit its line."""
+    line = event[:_MAX_EVENT_CHARACTERS].replace("\n", " ") + "\n"
+    os.write(_EVENTS_ASIDE, line.encode(errors="replace"))
+
+
+def wait_for_job() -> None:
+    """Joins the pool, and returns when the job is in place."""
+    send("ready")
+    if not os.read(_WAKE, 1):
+        raise SystemExit("the supervisor left without giving a job")
+    os.close(_WAKE)

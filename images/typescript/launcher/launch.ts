@@ -1,0 +1,40 @@
+// Runs the caller's code in a Bun that started before the call, as `bun index.ts` would.
+import { readFileSync } from "node:fs";
+
+import { send, waitForJob } from "./protocol.ts";
+import { syntaxErrors } from "./syntax.ts";
+import { defineVariables } from "./variables.ts";
+
+/** Bun makes its streams and its formatter on first use. */
+function warmUp(): void {
+  syntaxErrors(readFileSync(import.meta.path, "utf8"), import.meta.path);
+  console.log("warming up", 1, [{ arguments: process.argv.length }]);
+  process.stdout.write("warming up\n");
+}
+
+/** Returns the path of the program to run, unless the job ends here. */
+function prepare(): string {
+  const job = waitForJob();
+  for (const [name, value] of job.environment) process.env[name] = value;
+
+  const errors = syntaxErrors(readFileSync(job.entry, "utf8"), job.entry);
+  for (const { line, column, message, excerpt } of errors) {
+    send(`diagnostic ${line} ${column} ${message}`);
+    process.stderr.write(`${job.entry}:${line}:${column}: ${message}\n${excerpt}\n`);
+  }
+  if (errors.length > 0) process.exit(1);
+  if (job.checkOnly) process.exit(0);
+
+  const problem = job.variables && defineVariables(job.variables);
+  if (problem) {
+    send(`rejected ${problem}`);
+    process.exit(1);
+  }
+  process.argv[1] = job.entry;
+  // `import.meta.main` and `require.main` follow this.
+  Object.assign(Bun, { main: job.entry });
+  return job.entry;
+}
+
+warmUp();
+await import(prepare());
