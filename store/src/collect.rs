@@ -1,0 +1,171 @@
+//! Expiring idle workspaces and deleting what nothing refers to.
+//!
+//! The collector takes no lock. It announces each decision by committing a manifest, so it either comes before
+//! a writer, who then sees the decision, or loses to one and leaves that workspace for the next pass.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use object_store::{ObjectMeta, ObjectStoreExt, path::Path};
+
+use crate::{
+    Result, Snapshot, Store, WorkspaceId, blobs,
+    history::{older_than, version_of},
+    id::{BLOBS, MANIFESTS},
+    manifest::Manifest,
+};
+
+const GRACE: Duration = Duration::from_secs(30 * 60);
+/// How long callers are told that a workspace expired. After that it looks new.
+const REMEMBER_EXPIRY: Duration = Duration::from_secs(180 * 24 * 3600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    /// A workspace that nobody uses for this long expires.
+    pub idle: Duration,
+    /// How long a replaced file can still be read, and how long a transaction may take.
+    pub grace: Duration,
+}
+
+impl Retention {
+    pub fn new(idle: Duration) -> Self {
+        Self { idle, grace: GRACE.min(idle) }
+    }
+
+    /// How often to call [`Store::collect`].
+    pub fn interval(&self) -> Duration {
+        (self.grace / 2).max(Duration::from_secs(1))
+    }
+}
+
+/// What one pass did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Collected {
+    pub workspaces: u64,
+    pub expired: u64,
+    pub blobs_deleted: u64,
+    pub bytes_deleted: u64,
+    /// Workspaces that were left as they are because of an error, which is logged.
+    pub failed: u64,
+}
+
+impl Store {
+    /// One pass over every workspace, but for those that `in_use` says have a run in progress.
+    pub async fn collect(
+        &self,
+        retention: Retention,
+        now: Timestamp,
+        in_use: impl Fn(WorkspaceId) -> bool,
+    ) -> Result<Collected> {
+        let mut done = Collected::default();
+        // Blobs too, since a first upload that was interrupted leaves no manifest.
+        let mut ids = BTreeSet::new();
+        for tree in [MANIFESTS, BLOBS] {
+            let mut listing = self.objects.list(Some(&Path::from(tree)));
+            while let Some(object) = listing.try_next().await? {
+                ids.extend(WorkspaceId::of_path(&object.location));
+            }
+        }
+        for id in ids {
+            done.workspaces += 1;
+            if !in_use(id)
+                && let Err(error) = self.collect_one(id, retention, now, &mut done).await
+            {
+                tracing::warn!(workspace = %id, error = error.detail(), "cannot collect a workspace");
+                done.failed += 1;
+            }
+        }
+        Ok(done)
+    }
+
+    async fn collect_one(
+        &self,
+        id: WorkspaceId,
+        retention: Retention,
+        now: Timestamp,
+        done: &mut Collected,
+    ) -> Result<()> {
+        let mut versions = Vec::new();
+        for object in self.list(id.folder(MANIFESTS)).await? {
+            let written = Timestamp::from_millisecond(object.last_modified.timestamp_millis()).unwrap_or(now);
+            versions.extend(version_of(&object.location).map(|version| (version, written)));
+        }
+        versions.sort_unstable();
+        let head = self.snapshot_at(id, versions.last().map_or(0, |(version, _)| *version)).await?;
+        if head.version > 0 && head.expired().is_none() && older_than(head.manifest.used, retention.idle, now)
+        {
+            let marker = Manifest { expired: Some(now), fence: head.manifest.fence, ..Manifest::default() };
+            done.expired += u64::from(self.append(&head, marker).await?.is_some());
+            return Ok(());
+        }
+
+        let cutoff = now.checked_sub(retention.grace).unwrap_or(Timestamp::UNIX_EPOCH);
+        let (obsolete, readable) = versions.split_at(count_obsolete(&versions, cutoff));
+        let garbage = self.unused_blobs(&head, readable, cutoff).await?;
+        if !garbage.is_empty() {
+            // They may belong to a transaction that is still open. The fence makes its commit fail.
+            let fenced =
+                Manifest { fence: cutoff.max(head.manifest.fence), ..Manifest::clone(&head.manifest) };
+            let used = if head.version == 0 { now } else { fenced.used };
+            if self.append(&head, Manifest { used, ..fenced }).await?.is_none() {
+                return Ok(());
+            }
+            let paths =
+                stream::iter(garbage.iter().map(|blob| Ok(blob.location.clone())).collect::<Vec<_>>());
+            self.objects.delete_stream(paths.boxed()).try_collect::<Vec<_>>().await?;
+            done.blobs_deleted += garbage.len() as u64;
+            done.bytes_deleted += garbage.iter().map(|blob| blob.size).sum::<u64>();
+        }
+
+        // One by one and oldest first: writers rely on that order.
+        for (version, _) in obsolete {
+            self.objects.delete(&id.manifest(*version)).await?;
+        }
+        let forgotten = head.expired().is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now));
+        if forgotten && garbage.is_empty() && readable.len() == 1 {
+            self.objects.delete(&id.manifest(head.version)).await?;
+        }
+        Ok(())
+    }
+
+    /// The blobs begun before `cutoff` that no readable version names.
+    async fn unused_blobs(
+        &self,
+        head: &Snapshot,
+        readable: &[(u64, Timestamp)],
+        cutoff: Timestamp,
+    ) -> Result<Vec<ObjectMeta>> {
+        fn name(blob: &ObjectMeta) -> &str {
+            blob.location.filename().unwrap_or_default()
+        }
+        let mut unused = self.list(head.id.folder(BLOBS)).await?;
+        unused.retain(|blob| blobs::began(name(blob)).is_some_and(|began| began < cutoff));
+        for (version, _) in readable.iter().rev() {
+            if unused.is_empty() {
+                break;
+            }
+            let snapshot = if *version == head.version {
+                head.clone()
+            } else {
+                self.snapshot_at(head.id, *version).await?
+            };
+            let used: HashSet<&str> =
+                snapshot.manifest.extents().map(|extent| extent.blob.as_str()).collect();
+            unused.retain(|blob| !used.contains(name(blob)));
+        }
+        Ok(unused)
+    }
+
+    async fn list(&self, folder: Path) -> Result<Vec<ObjectMeta>> {
+        Ok(self.objects.list(Some(&folder)).try_collect().await?)
+    }
+}
+
+/// How many of the oldest versions had been replaced by `cutoff`, and so have no reader left.
+fn count_obsolete(versions: &[(u64, Timestamp)], cutoff: Timestamp) -> usize {
+    versions.iter().skip(1).take_while(|(_, written)| *written < cutoff).count()
+}

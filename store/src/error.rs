@@ -1,0 +1,66 @@
+//! What can go wrong, in words that are fit to show to a caller.
+
+use sandglass_crds::MIB;
+
+use crate::manifest::FORMAT;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the workspace would hold more than its limit of {}", size(*.0))]
+    WorkspaceBytes(u64),
+    #[error("the workspace would hold more than its limit of {0} files and folders")]
+    WorkspaceFiles(u64),
+    #[error("this caller's workspaces would hold more than their storage limit of {}", size(*.0))]
+    CallerBytes(u64),
+    #[error("a saved output may be at most {}", size(*.0))]
+    OutputBytes(u64),
+    #[error("a file of {declared} bytes was announced, but {received} bytes arrived")]
+    WrongSize { declared: u64, received: u64 },
+    #[error("file data arrived out of order: {0}")]
+    OutOfOrder(&'static str),
+    #[error("the write took so long that it can no longer be confirmed; send it again")]
+    TooSlow,
+    #[error("too many writes to this workspace at once; try again")]
+    Contended,
+    #[error("the workspace has storage format {0} and this version reads format {FORMAT}; upgrade Sandglass")]
+    Format(u32),
+    #[error("the workspace's manifest is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error("{0}")]
+    Configuration(String),
+    /// The cause may name buckets and paths, so it is left to `source()`, for logs.
+    #[error("the file store failed")]
+    Backend(#[from] object_store::Error),
+}
+
+impl Error {
+    /// Whether a limit was reached, which the caller can mend by deleting files or writing less.
+    pub fn is_limit(&self) -> bool {
+        matches!(
+            self,
+            Self::WorkspaceBytes(_) | Self::WorkspaceFiles(_) | Self::CallerBytes(_) | Self::OutputBytes(_)
+        )
+    }
+
+    /// The message with the back end's own cause. For logs, not for callers.
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Backend(cause) => format!("{self}: {cause}"),
+            _ => self.to_string(),
+        }
+    }
+
+    pub(crate) fn io(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Backend(object_store::Error::Generic { store: "sandglass", source: Box::new(cause) })
+    }
+}
+
+fn size(bytes: u64) -> String {
+    if bytes >= MIB && bytes.is_multiple_of(MIB) {
+        format!("{} MiB", bytes / MIB)
+    } else {
+        format!("{bytes} bytes")
+    }
+}

@@ -1,0 +1,75 @@
+//! Atomicity, and writers who overlap.
+
+use futures::future::try_join_all;
+use sandglass_store::{Area, Error, NewFile, Snapshot};
+
+use crate::{Fixture, name, pattern};
+
+#[tokio::test]
+async fn an_interrupted_write_leaves_the_old_version() {
+    let fixture = Fixture::new().await;
+    fixture.upload("f", "old").await.unwrap();
+    let mut upload = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    upload.put(Area::Files, name("whole"), b"1").await.unwrap();
+    upload.start_file(NewFile::new(Area::Files, name("f"), None)).unwrap();
+    upload.write(&pattern(9 << 20)).await.unwrap();
+    assert!(matches!(upload.commit().await, Err(Error::OutOfOrder(_))));
+    assert_eq!(fixture.listing().await, "f=old");
+}
+
+#[tokio::test]
+async fn rewriting_the_same_content_is_no_change() {
+    let fixture = Fixture::new().await;
+    fixture.upload("f", "same").await.unwrap();
+    assert!(fixture.upload("f", "same").await.unwrap().changed.is_empty());
+    assert_eq!((fixture.objects("manifests").len(), fixture.objects("blobs").len()), (1, 1));
+    assert_eq!(fixture.upload("f", "SAME").await.unwrap().changed[0].0, name("f"));
+}
+
+#[tokio::test]
+async fn a_run_is_rebased_onto_uploads_made_meanwhile() {
+    let fixture = Fixture::new().await;
+    for file in ["deleted", "replaced", "becomes-folder", "both", "untouched"] {
+        fixture.upload(file, "0").await.unwrap();
+    }
+    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    for file in ["new", "replaced", "both", "untouched", "folder/inside", "file"] {
+        fixture.upload(file, "upload").await.unwrap();
+    }
+    for file in ["deleted", "replaced", "becomes-folder"] {
+        run.remove(name(file));
+    }
+    for file in ["becomes-folder/x", "both", "folder", "file/inside"] {
+        run.put(Area::Files, name(file), b"run").await.unwrap();
+    }
+    run.put(Area::Files, name("untouched"), b"0").await.unwrap();
+
+    let committed = run.commit().await.unwrap();
+    assert_eq!(committed.clashes, [name("file/inside"), name("folder")]);
+    let changed: Vec<_> = committed.changed.iter().map(|(name, _)| name.as_str()).collect();
+    assert_eq!(changed, ["becomes-folder/x", "both"]);
+    assert_eq!(
+        fixture.listing().await,
+        "becomes-folder/x=run both=run file=upload folder/inside=upload new=upload replaced=upload \
+         untouched=upload"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn simultaneous_commits_all_land() {
+    let fixture = Fixture::new().await;
+    let names: Vec<_> = (0..24).map(|index| format!("f{index}")).collect();
+    try_join_all(names.iter().map(|file| fixture.upload(file, file))).await.unwrap();
+    let files = fixture.read_all(&fixture.snapshot().await).await;
+    assert_eq!(files, names.into_iter().map(|file| (file.clone(), file.into_bytes())).collect());
+}
+
+#[tokio::test]
+async fn a_workspace_taken_for_new_loses_nothing() {
+    let fixture = Fixture::new().await;
+    fixture.upload("a", "1").await.unwrap();
+    let mut run = fixture.store.begin(&Snapshot::empty(fixture.id), fixture.quota);
+    run.put(Area::Files, name("b"), b"2").await.unwrap();
+    run.commit().await.unwrap();
+    assert_eq!(fixture.listing().await, "a=1 b=2");
+}
