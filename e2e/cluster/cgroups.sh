@@ -51,7 +51,7 @@ cgroups_remove() {
     [[ -d $group && $group == */"$cgroup_name" ]] || continue
     # A frozen process does not die.
     find "$group" -name freezer.state -exec sh -c 'echo THAWED >"$1"' - {} \;
-    find "$group" -name cgroup.procs -exec cat {} + | xargs -r kill -KILL
+    xargs -r kill -KILL < <(find "$group" -name cgroup.procs -exec cat {} +)
     find "$group" -depth -type d -delete || status=1
   done <"$cgroup_list"
   return $status

@@ -10,12 +10,12 @@ use anyhow::{Context, Result, ensure};
 /// How much of a failed program's output is shown.
 const TAIL_LINES: usize = 60;
 
-/// A [`Command`] from a program and arguments of mixed types.
+/// A [`Command`] from a program and arguments of mixed types, which finds the installed tools.
 #[macro_export]
 macro_rules! command {
     ($program:expr $(, $argument:expr)* $(,)?) => {{
-        #[allow(unused_mut)]
         let mut command = std::process::Command::new(&$program);
+        command.env("PATH", $crate::paths::search_path());
         $(command.arg(&$argument);)*
         command
     }};

@@ -74,7 +74,9 @@ impl Target {
             return Ok(self.name.parse()?);
         };
         let output = "--output=jsonpath={.spec.clusterIP}:{.spec.ports[0].port}";
-        Ok(command!("kubectl", "get", "service", service, "--namespace", namespace, output).text()?.parse()?)
+        Ok(command!("kubectl", "get", "service", service, "--namespace", namespace, output)
+            .text()?
+            .parse()?)
     }
 }
 

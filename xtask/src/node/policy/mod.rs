@@ -103,7 +103,9 @@ fn accept_syncs(sender: SyncSender<Event>) -> Result<()> {
         fs::remove_file(SOCKET)?;
     }
     let listener = UnixListener::bind(SOCKET)?;
-    thread::spawn(move || listener.incoming().flatten().try_for_each(|stream| sender.send(Event::Sync(stream))));
+    thread::spawn(move || {
+        listener.incoming().flatten().try_for_each(|stream| sender.send(Event::Sync(stream)))
+    });
     Ok(())
 }
 

@@ -161,9 +161,7 @@ mod tests {
     #[test]
     fn selectors_match_as_in_kubernetes() {
         let labels = Labels::from([("app".into(), "web".into())]);
-        let expression = |key, operator, values: &[&str]| {
-            json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]})
-        };
+        let expression = |key, operator, values: &[&str]| json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
         for (selector, expected) in [
             (json!({}), true),
             (json!({"matchLabels": {"app": "web"}}), true),

@@ -66,7 +66,8 @@ impl Cluster<'_> {
             });
             let Some(subject) = among(own, &selected) else { continue };
             isolated.extend(selected);
-            let rules = if direction == Direction::Egress { &policy.spec.egress } else { &policy.spec.ingress };
+            let rules =
+                if direction == Direction::Egress { &policy.spec.egress } else { &policy.spec.ingress };
             for rule in rules {
                 let ports = any_of(&rule.ports, |port| self.port(port));
                 for peer in any_of(&rule.peers, |peer| self.peer(other, peer, policy)) {
@@ -81,7 +82,8 @@ impl Cluster<'_> {
     }
 
     fn addresses(&self, wanted: impl Fn(&Endpoint, &Pod) -> bool) -> Vec<Ipv4Addr> {
-        let found = self.endpoints.iter().filter(|endpoint| endpoint.pod.is_some_and(|pod| wanted(endpoint, pod)));
+        let found =
+            self.endpoints.iter().filter(|endpoint| endpoint.pod.is_some_and(|pod| wanted(endpoint, pod)));
         found.map(|endpoint| endpoint.address).collect()
     }
 
@@ -142,13 +144,15 @@ mod tests {
         let pods = [("a", "web", 80), ("a", "db", 81), ("b", "web", 82)].map(|(namespace, app, port)| {
             let ports = json!([{"name": app, "containerPort": port, "protocol": "TCP"}]);
             let metadata = json!({"namespace": namespace, "labels": {"app": app}});
-            from_value::<Pod>(json!({"metadata": metadata, "spec": {"containers": [{"ports": ports}]}})).unwrap()
+            from_value::<Pod>(json!({"metadata": metadata, "spec": {"containers": [{"ports": ports}]}}))
+                .unwrap()
         });
         let mut endpoints: Vec<_> = (pods.iter().zip(1..))
             .map(|(pod, n)| Endpoint { address: Ipv4Addr::new(10, 0, 0, n), pod: Some(pod), enforced: true })
             .collect();
         alter(&mut endpoints);
-        let other = from_value(json!({"metadata": {"name": "b", "labels": {"team": "b"}}, "spec": {}})).unwrap();
+        let other =
+            from_value(json!({"metadata": {"name": "b", "labels": {"team": "b"}}, "spec": {}})).unwrap();
         let policy = from_value(json!({"metadata": {"namespace": "a"}, "spec": spec})).unwrap();
         Cluster { policies: &[&policy], namespaces: &[&other], endpoints: &endpoints }.chain(direction)
     }
@@ -194,8 +198,7 @@ mod tests {
                 vec!["ip daddr 10.0.0.1 tcp dport 80 ", "ip daddr 10.0.0.3 tcp dport 82 "],
             ),
         ] {
-            let spec =
-                json!({"podSelector": {"matchLabels": {"app": "db"}}, "policyTypes": ["Egress"], "egress": [rule]});
+            let spec = json!({"podSelector": {"matchLabels": {"app": "db"}}, "policyTypes": ["Egress"], "egress": [rule]});
             let mut expected: Vec<_> =
                 allowed.iter().map(|target| format!("ip saddr {{ 10.0.0.2 }} {target}return")).collect();
             expected.push("ip saddr { 10.0.0.2 } drop".into());

@@ -1,0 +1,84 @@
+//! Moves images from buildah into the local cluster, a layer at a time.
+//!
+//! Each image has an OCI layout on disk. buildah writes only the layers that the layout lacks, and
+//! containerd is sent only those that it lacks. Nothing is compressed.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::{Image, LOCAL_REGISTRY, each};
+use crate::{command, local, paths, progress::step, shell::Run};
+
+#[derive(Deserialize)]
+struct Index {
+    manifests: [Blob; 1],
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    config: Blob,
+    layers: Vec<Blob>,
+}
+
+#[derive(Deserialize)]
+struct Blob {
+    digest: String,
+}
+
+impl Blob {
+    fn path(&self) -> PathBuf {
+        Path::new("blobs").join(self.digest.replace(':', "/"))
+    }
+}
+
+/// Imports the last build of each image, unless the cluster has it.
+pub fn missing(images: &[Image]) -> Result<()> {
+    let list = |what| local::script("ctr").args([what, "list", "--quiet"]).text();
+    let (names, digests) = (list("images")?, list("content")?);
+    each(images, |image| {
+        let reference = image.reference(LOCAL_REGISTRY, &image.tag()?);
+        if names.lines().any(|name| name == reference) {
+            return Ok(());
+        }
+        step(&format!("Importing the {} image", image.name), || {
+            let layout = image.cache().join("layout");
+            let blobs = export(&reference, &layout)?;
+            send(&layout, blobs.iter().filter(|blob| !digests.contains(&blob.digest)))
+        })
+    })
+}
+
+/// Makes the layout hold this image and no other.
+fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
+    let index = layout.join("index.json");
+    if index.exists() {
+        fs::remove_file(&index)?;
+    }
+    let destination = format!("oci:{}:{reference}", layout.display());
+    command!("buildah", "push", "--disable-compression", reference, destination).text()?;
+
+    let Index { manifests: [manifest] } = serde_json::from_slice(&fs::read(index)?)?;
+    let Manifest { config, layers: mut blobs } =
+        serde_json::from_slice(&fs::read(layout.join(manifest.path()))?)?;
+    blobs.extend([config, manifest]);
+    for file in paths::entries(layout.join("blobs/sha256"))? {
+        if !blobs.iter().any(|blob| file.ends_with(blob.path())) {
+            fs::remove_file(file)?;
+        }
+    }
+    Ok(blobs)
+}
+
+fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
+    let mut tar = command!("tar", "--create", "--file=-", "--directory", layout, "oci-layout", "index.json");
+    let mut tar = tar.args(blobs.map(Blob::path)).stdout(Stdio::piped()).spawn()?;
+    let imported = local::script("import").stdin(tar.stdout.take().context("no archive to read")?).text();
+    tar.wait()?;
+    imported.map(drop)
+}

@@ -1,0 +1,91 @@
+//! `cargo xtask test`: every check and test, cheapest first.
+
+use std::env;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::{
+    cargo, generate,
+    images::{self, Image},
+    lint::{self, Check},
+    local, paths,
+    progress::{Stages, both},
+    shell::Run,
+    tools, up,
+};
+
+/// Its tests restart, break or reconfigure the installation, so they run last and one at a time.
+const DISRUPTIVE_SUITE: &str = "faults";
+
+pub fn everything() -> Result<()> {
+    let mut stages = Stages::new();
+    // First and by itself, as this is where a password may be asked for.
+    if !stages.run("tools", || tools::install(&["client", "images", "node", "lint", "test"])) {
+        return stages.finish();
+    }
+    let compile = || {
+        for check in lint::RUST {
+            check.run_as_stage(&mut stages);
+        }
+        Ok(stages.run("compile", || cargo::workspace("build").args(["--bins", "--tests"]).run()))
+    };
+    let (compiled, _) = both(compile, || lint::install().and_then(|()| images::prepare(&Image::all()?)))?;
+    for check in Check::value_variants().iter().filter(|check| !lint::RUST.contains(check)) {
+        check.run_as_stage(&mut stages);
+    }
+    if compiled {
+        stages.run("generated files", || generate::run(true));
+        stages.run("unit tests", unit_tests);
+    }
+    if stages.passed() {
+        end_to_end(&mut stages)?;
+    }
+    stages.finish()
+}
+
+fn unit_tests() -> Result<()> {
+    cargo::workspace("test").arg("--no-fail-fast").args(cargo::unit_test_targets()?).run()?;
+    cargo::workspace("test").arg("--doc").run()
+}
+
+fn end_to_end(stages: &mut Stages) -> Result<()> {
+    let was_running = local::is_running();
+    if stages.run("up", || up::run(&up::Options::default())) {
+        for suite in suites()? {
+            stages.run(&format!("e2e {suite}"), || run_suite(&suite, &[]));
+        }
+    }
+    if !stages.passed() && env::var_os("CI").is_none() {
+        eprintln!("\nThe cluster is left as the failure found it. End it with cargo xtask down.");
+    } else if !was_running {
+        stages.run("down", local::stop);
+    }
+    Ok(())
+}
+
+pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
+    let known = suites()?;
+    ensure!(
+        known.iter().any(|name| name == suite),
+        "no suite is named '{suite}'; there are: {}",
+        known.join(", ")
+    );
+    tools::install(&["test"])?;
+    tools::install_packages(tools::CLIENTS)?;
+    run_suite(suite, arguments)
+}
+
+fn run_suite(suite: &str, arguments: &[String]) -> Result<()> {
+    // A variable and not a flag, so that the caller's own --test-threads wins.
+    let threads = if suite == DISRUPTIVE_SUITE { "1" } else { "3" };
+    let mut cargo = cargo::workspace("test");
+    cargo.envs(local::environment()?).env("RUST_TEST_THREADS", threads);
+    cargo.args(["--test", suite, "--"]).args(arguments).run()
+}
+
+fn suites() -> Result<Vec<String>> {
+    let mut suites = paths::folders_with("e2e/tests", "main.rs")?;
+    suites.sort_by_key(|suite| suite == DISRUPTIVE_SUITE);
+    Ok(suites)
+}

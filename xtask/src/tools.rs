@@ -1,0 +1,41 @@
+//! Installs what is missing: programs through `e2e/cluster/install-tools`, and pinned packages
+//! beside the files that pin them.
+
+use std::{fs, path::Path};
+
+use anyhow::Result;
+
+use crate::{command, paths, progress::step, shell::Run};
+
+/// The linters that come from npm and PyPI.
+pub const LINTERS: &str = "xtask/lint";
+/// The official MCP clients, which tests drive and the type checkers read.
+pub const CLIENTS: &str = "e2e/clients";
+
+pub fn install(groups: &[&str]) -> Result<()> {
+    command!(paths::script("install-tools")).args(groups).run()
+}
+
+/// Gives the folder its `node_modules` and `.venv`.
+pub fn install_packages(folder: &str) -> Result<()> {
+    let folder = Path::new(folder);
+    unless_current(&folder.join("package-lock.json"), &folder.join("node_modules"), || {
+        command!("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund").current_dir(folder).text()
+    })?;
+    let (pins, venv) = (folder.join("requirements.txt"), folder.join(".venv"));
+    unless_current(&pins, &venv, || {
+        command!("python3", "-m", "venv", venv).text()?;
+        command!(venv.join("bin/python"), "-m", "pip", "install", "--requirement", pins).text()
+    })
+}
+
+/// A copy of the pins in the destination says what was installed there, and that it finished.
+fn unless_current(pins: &Path, destination: &Path, install: impl FnOnce() -> Result<String>) -> Result<()> {
+    let stamp = destination.join(".pins");
+    let wanted = fs::read(pins)?;
+    if fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    step(&format!("Installing {}", pins.display()), install)?;
+    Ok(fs::write(stamp, wanted)?)
+}
