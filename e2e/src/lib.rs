@@ -11,6 +11,7 @@
 mod cluster;
 mod command;
 mod executions;
+mod listener;
 mod local;
 mod mcp;
 mod release;
@@ -21,6 +22,7 @@ mod wait;
 pub use cluster::{Cluster, NAMESPACE, SANDBOX_NAMESPACE, repository, unique};
 pub use command::{Finished, Program, helm, kubectl};
 pub use executions::Executions;
+pub use listener::{Listener, NODE};
 pub use local::{Enforcement, PolicyFixture, Server, inside};
 pub use mcp::{Mcp, http};
 pub use release::{Component, Reconfigured};

@@ -3,7 +3,7 @@
 use sandglass_crds::RunnerSpec;
 use serde_json::{Value, json};
 
-use crate::{Cluster, kubectl, unique};
+use crate::{Cluster, Mcp, kubectl, unique};
 
 /// An object that is deleted when this is dropped, also after a failure.
 #[must_use = "dropping it deletes the object"]
@@ -36,6 +36,23 @@ impl Cluster {
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": unique("test")}}),
         )
         .await
+    }
+
+    /// The same under a name that `e2e/cluster/values.yaml` gives an allowance.
+    pub async fn named_namespace(&self, name: &str) -> Scratch {
+        kubectl(&["delete", "namespace", name, "--ignore-not-found"]).ok().await;
+        Scratch::create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).await
+    }
+
+    /// The gateway as a new ServiceAccount that has the role `sandglass-user` in `namespace`, where its
+    /// Executions then go. It lasts as long as the namespace.
+    pub async fn scratch_caller(&self, namespace: &Scratch) -> Mcp {
+        let (account, namespace) = (unique("caller"), namespace.name.as_str());
+        let create = |what: &[&str]| kubectl(&["--namespace", namespace, "create"]).args(what).ok();
+        create(&["serviceaccount", &account]).await;
+        let subject = format!("--serviceaccount={namespace}:{account}");
+        create(&["rolebinding", &account, "--clusterrole=sandglass-user", &subject]).await;
+        self.mcp().with_token(create(&["token", &account, "--audience=sandglass"]).await.trim())
     }
 
     /// A copy of the installed Runner `like` under a new name, without aliases, extensions or pools,

@@ -1,0 +1,812 @@
+# Generated from crds/src by `cargo xtask generate`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: executions.sandglass.dev
+spec:
+  group: sandglass.dev
+  names:
+    categories:
+    - sandglass
+    kind: Execution
+    plural: executions
+    singular: execution
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.language
+      name: Language
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.outcome
+      name: Outcome
+      type: string
+    - jsonPath: .status.exitCode
+      name: Exit
+      type: integer
+    - jsonPath: .status.duration
+      name: Duration
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.caller
+      name: Caller
+      priority: 1
+      type: string
+    - jsonPath: .status.pod
+      name: Pod
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One run of one program, in a sandbox of its own.
+        properties:
+          spec:
+            description: One run of one program, in a sandbox of its own. Only `cancel` can change after creation.
+            properties:
+              additionalFiles:
+                description: Files to put in the working directory for this run only.
+                items:
+                  description: A file beside the program.
+                  properties:
+                    content:
+                      description: The file's text.
+                      maxLength: 1048576
+                      type: string
+                    filename:
+                      description: A path relative to the working directory.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  required:
+                  - content
+                  - filename
+                  type: object
+                maxItems: 100
+                type: array
+              caller:
+                description: Who asked. Only the gateway may set it.
+                maxLength: 320
+                minLength: 1
+                nullable: true
+                type: string
+              cancel:
+                default: false
+                description: Set it to true to stop the run.
+                type: boolean
+              code:
+                description: The program, which reaches the sandbox byte for byte.
+                maxLength: 1048576
+                minLength: 1
+                type: string
+              entrypointFilename:
+                description: The name of the file that holds `code`. The Runner has a default.
+                maxLength: 255
+                minLength: 1
+                nullable: true
+                type: string
+              environmentNames:
+                description: The names of the caller's environment variables. Their values travel in a short-lived Secret.
+                items:
+                  maxLength: 128
+                  type: string
+                maxItems: 64
+                type: array
+              keepSeconds:
+                description: Keeps the finished Execution for at least this long, ahead of the usual retention.
+                format: uint32
+                maximum: 31536000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              language:
+                description: A Runner's name or one of its aliases, in any letter case.
+                maxLength: 63
+                minLength: 1
+                type: string
+              memoryMb:
+                description: The memory limit in MiB. Anything but the Runner's default needs a new Pod, which takes longer.
+                format: uint32
+                maximum: 1048576.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              mode:
+                default: Run
+                description: '`Run` runs the code. `Check` only parses or compiles it.'
+                enum:
+                - Run
+                - Check
+                type: string
+              network:
+                default: false
+                description: Whether the program may reach the network, which an administrator must have allowed.
+                type: boolean
+              startTimeoutSeconds:
+                description: |-
+                  How long to wait for a sandbox before the outcome is `Unavailable`. The default is what
+                  the run leaves of 55 seconds, and at least 25.
+                format: uint32
+                maximum: 600.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              stdin:
+                description: Standard input. The program sees end of file after it, or at once without it.
+                maxLength: 1048576
+                nullable: true
+                type: string
+              streamOutput:
+                default: false
+                description: Whether to write the output so far into the status while the program runs.
+                type: boolean
+              timeoutSeconds:
+                description: How long the program may run. Waiting for a sandbox does not count.
+                format: uint32
+                maximum: 86400.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              variables:
+                description: A JSON object whose members become variables. It is text, so that no number is rounded on the way.
+                maxLength: 1048576
+                nullable: true
+                type: string
+              workspace:
+                description: The workspace that `/data` holds. Without one, `/data` starts empty and is not kept.
+                nullable: true
+                properties:
+                  baseUrl:
+                    description: |-
+                      The gateway's address as the caller knows it, such as `https://sandglass.example.com`.
+                      `FILE_BASE_URL` starts with it.
+                    maxLength: 2048
+                    nullable: true
+                    type: string
+                  fresh:
+                    description: Says that the id was just made up, so there is nothing to load.
+                    type: boolean
+                  id:
+                    description: The conversation's id.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                required:
+                - id
+                type: object
+            required:
+            - code
+            - language
+            type: object
+            x-kubernetes-validations:
+            - message: the spec is immutable, apart from cancel
+              rule: self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.?stdin == oldSelf.?stdin && self.?variables == oldSelf.?variables && self.?additionalFiles == oldSelf.?additionalFiles && self.?entrypointFilename == oldSelf.?entrypointFilename && self.?timeoutSeconds == oldSelf.?timeoutSeconds && self.?startTimeoutSeconds == oldSelf.?startTimeoutSeconds && self.?memoryMb == oldSelf.?memoryMb && self.network == oldSelf.network && self.?environmentNames == oldSelf.?environmentNames && self.?workspace == oldSelf.?workspace && self.streamOutput == oldSelf.streamOutput && self.?caller == oldSelf.?caller && self.?keepSeconds == oldSelf.?keepSeconds
+            - message: cancel cannot be taken back
+              rule: self.cancel || !oldSelf.cancel
+            - message: environmentNames is set only by the gateway
+              rule: has(self.caller) || !has(self.environmentNames)
+          status:
+            description: What became of the run. It never changes once `outcome` is set.
+            nullable: true
+            properties:
+              completionTime:
+                description: When the run ended.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: '`Complete` is true once the run has ended in any way. Its reason is the outcome.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              cpuMs:
+                description: CPU time of the program, in milliseconds.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              diagnostics:
+                description: Why the code did not parse or compile.
+                items:
+                  description: One complaint of a parser or compiler.
+                  properties:
+                    column:
+                      description: Counted from 1, or 0 if unknown.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    line:
+                      description: Counted from 1, or 0 if unknown.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: What is wrong.
+                      type: string
+                  required:
+                  - column
+                  - line
+                  - message
+                  type: object
+                type: array
+              duration:
+                description: The same for people to read, such as `1.2s`.
+                nullable: true
+                type: string
+              durationMs:
+                description: How long the program ran, in milliseconds.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              exitCode:
+                description: The program's exit code, if it exited.
+                format: int32
+                nullable: true
+                type: integer
+              fileCount:
+                description: How many files the run added or changed in all.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              files:
+                description: The first 100 workspace files that the run added or changed.
+                items:
+                  description: Something that the run left in the file store.
+                  properties:
+                    name:
+                      description: Its name within the workspace.
+                      type: string
+                    size:
+                      description: Its size in bytes.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - name
+                  - size
+                  type: object
+                type: array
+              imageDigest:
+                description: The image that ran, as the node identifies it. Absent if the node had not reported it yet.
+                nullable: true
+                type: string
+              isolation:
+                description: What was proven about the Pod before it was given the code.
+                nullable: true
+                properties:
+                  gvisor:
+                    description: The kernel was gVisor.
+                    type: boolean
+                  networkNamespace:
+                    description: The program had a network namespace of its own, with only loopback in it.
+                    type: boolean
+                  networkPolicy:
+                    description: A probe showed the NetworkPolicy in force. It is tried only without `networkNamespace`.
+                    type: boolean
+                  nonRoot:
+                    description: The user was not root.
+                    type: boolean
+                  readOnlyRoot:
+                    description: The root file system was read-only.
+                    type: boolean
+                  runtimeClass:
+                    description: 'The Pod''s RuntimeClass, or `unsafe: none` if the installation runs without one.'
+                    type: string
+                required:
+                - gvisor
+                - networkNamespace
+                - networkPolicy
+                - nonRoot
+                - readOnlyRoot
+                - runtimeClass
+                type: object
+              memoryBytes:
+                description: Peak resident memory of the program's largest process, in bytes.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              message:
+                description: The cause of the outcome, or anything else that the caller should know.
+                nullable: true
+                type: string
+              outcome:
+                description: |-
+                  How the run ended. The code did not run after `CompileError`, `Rejected` or `Unavailable`,
+                  and may have after `Cancelled` or `Lost`.
+                enum:
+                - Ok
+                - Error
+                - Signalled
+                - CompileError
+                - TimedOut
+                - OutOfMemory
+                - OutOfDisk
+                - Cancelled
+                - Rejected
+                - Unavailable
+                - Lost
+                - null
+                nullable: true
+                type: string
+              phase:
+                description: '`Running` means that a Pod was claimed, so the code may have been delivered.'
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - null
+                nullable: true
+                type: string
+              pod:
+                description: The Pod, in the sandbox namespace. It is removed after the run.
+                nullable: true
+                type: string
+              queuedMs:
+                description: How long the run waited for a sandbox, in milliseconds.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              retryAfterSeconds:
+                description: With `Unavailable` from overload, when another try is likely to be admitted.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              runner:
+                description: The Runner that served the run.
+                nullable: true
+                type: string
+              signal:
+                description: The signal that ended the program, such as `SIGSEGV`.
+                nullable: true
+                type: string
+              startTime:
+                description: When a Pod was claimed.
+                format: date-time
+                nullable: true
+                type: string
+              stderr:
+                description: Standard error, cut in the same way.
+                nullable: true
+                type: string
+              stderrBytes:
+                description: How many bytes the program wrote to standard error.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              stderrFile:
+                description: The workspace's saved copy of standard error, when that was cut.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name within the workspace.
+                    type: string
+                  size:
+                    description: Its size in bytes.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - name
+                - size
+                type: object
+              stdout:
+                description: 'Standard output as UTF-8. Past the limit: its head, a marker and its tail.'
+                nullable: true
+                type: string
+              stdoutBytes:
+                description: How many bytes the program wrote to standard output.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              stdoutFile:
+                description: The workspace's saved copy of standard output, when that was cut.
+                nullable: true
+                properties:
+                  name:
+                    description: Its name within the workspace.
+                    type: string
+                  size:
+                    description: Its size in bytes.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - name
+                - size
+                type: object
+              truncated:
+                description: Whether either stream was cut.
+                nullable: true
+                type: boolean
+            type: object
+        required:
+        - spec
+        title: Execution
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runners.sandglass.dev
+spec:
+  group: sandglass.dev
+  names:
+    categories:
+    - sandglass
+    kind: Runner
+    plural: runners
+    singular: runner
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.image
+      name: Image
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.warm
+      name: Warm
+      type: integer
+    - jsonPath: .status.target
+      name: Target
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A language that Executions can ask for.
+        properties:
+          spec:
+            description: 'A language: its image, how to run it, its limits and its pools. The Runner''s name is the language''s.'
+            properties:
+              aliases:
+                description: Other names for the language.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+              check:
+                description: |-
+                  Parses the code without running it, ahead of every run. If it fails, the outcome is `CompileError`.
+                  In this and the next two commands, `{file}` stands for the entry point's path.
+                items:
+                  type: string
+                maxItems: 64
+                minItems: 1
+                nullable: true
+                type: array
+              compile:
+                description: Compiles the code, into `/tmp`. If it fails, the outcome is `CompileError`.
+                items:
+                  type: string
+                maxItems: 64
+                minItems: 1
+                nullable: true
+                type: array
+              description:
+                description: What a model should know to write for this Runner.
+                maxLength: 2048
+                nullable: true
+                type: string
+              entrypoint:
+                description: The default name of the file that holds the code, such as `main.py`.
+                maxLength: 255
+                pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                type: string
+              env:
+                additionalProperties:
+                  type: string
+                description: Environment variables for the program.
+                type: object
+              extensions:
+                description: File extensions, without the dot, that tell a snippet's or a file's language.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+              hasSupervisor:
+                default: false
+                description: Says that the image has `/usr/local/bin/sandglass-supervisor`. If not, an init container supplies it.
+                type: boolean
+              hints:
+                description: Advice for failures that are known by their output. The first that matches is given.
+                items:
+                  description: Advice for a failed run.
+                  properties:
+                    message:
+                      description: The advice. `{packages}` stands for the names of the Runner's packages.
+                      maxLength: 1024
+                      type: string
+                    stderrContains:
+                      description: The hint applies if standard error contains any of these.
+                      items:
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                    withoutNetwork:
+                      default: false
+                      description: Limits the hint to runs without network.
+                      type: boolean
+                  required:
+                  - message
+                  - stderrContains
+                  type: object
+                maxItems: 32
+                type: array
+              image:
+                description: The image. It must work as user 1000 on a read-only root.
+                maxLength: 512
+                minLength: 1
+                type: string
+              imagePullPolicy:
+                description: As in a Pod.
+                nullable: true
+                pattern: ^(Always|IfNotPresent|Never)$
+                type: string
+              launcher:
+                description: 'In place of the three above: a command that starts ahead of the call and speaks the launcher protocol.'
+                items:
+                  type: string
+                maxItems: 64
+                minItems: 1
+                nullable: true
+                type: array
+              packages:
+                description: What is installed, for callers to read.
+                items:
+                  description: An installed library or program.
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    version:
+                      description: Its version.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              pools:
+                description: Started Pods to keep. The first pool is the default. With none, every run waits for a new Pod.
+                items:
+                  description: Started, unused Pods. Its size follows recent demand, between `min` and `max`.
+                  properties:
+                    args:
+                      description: Added to the launcher's command.
+                      items:
+                        type: string
+                      type: array
+                    imports:
+                      description: Code that imports one of these modules prefers this pool. When it is empty, the default one serves.
+                      items:
+                        type: string
+                      type: array
+                    max:
+                      description: The largest size.
+                      format: uint32
+                      maximum: 1000.0
+                      minimum: 0.0
+                      type: integer
+                    min:
+                      description: The size when nothing is running.
+                      format: uint32
+                      maximum: 1000.0
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: Unique within the Runner.
+                      maxLength: 16
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - max
+                  - min
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: min is larger than max
+                    rule: self.min <= self.max
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              resources:
+                default:
+                  cpuMillis: 500
+                  memoryMb: 256
+                description: Each sandbox's limits.
+                properties:
+                  cpuMillis:
+                    default: 500
+                    description: CPU, in thousandths of a core.
+                    format: uint32
+                    maximum: 64000.0
+                    minimum: 100.0
+                    type: integer
+                  memoryMb:
+                    default: 256
+                    description: Memory in MiB, unless the run asks for another amount.
+                    format: uint32
+                    maximum: 1048576.0
+                    minimum: 64.0
+                    type: integer
+                type: object
+              run:
+                description: Runs the code.
+                items:
+                  type: string
+                maxItems: 64
+                minItems: 1
+                nullable: true
+                type: array
+              variables:
+                default: Json
+                description: |-
+                  How programs get their variables, for callers to read: `Native` ones of the language, or
+                  `Json` in the file that `SANDGLASS_VARIABLES` names.
+                enum:
+                - Native
+                - Json
+                type: string
+              version:
+                description: The language's version, for callers to read.
+                nullable: true
+                type: string
+            required:
+            - entrypoint
+            - image
+            type: object
+            x-kubernetes-validations:
+            - message: set either run or launcher
+              rule: has(self.run) != has(self.launcher)
+            - message: 'check and compile go with run: a launcher does both itself'
+              rule: has(self.run) || !(has(self.check) || has(self.compile))
+          status:
+            description: How the Runner's pools are doing.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: |-
+                  `Ready` says whether sandboxes start. Its reason is `Available`, `Starting`, `NoCapacity`,
+                  `PodRefused`, `ImageUnavailable`, `StartFailed` or `IsolationFailed`.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                default: 0
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              pools:
+                default: []
+                description: The same, for each pool.
+                items:
+                  description: How one pool is doing.
+                  properties:
+                    name:
+                      description: The pool's name.
+                      type: string
+                    target:
+                      description: How many there should be.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    warm:
+                      description: Pods that are ready for a run.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - name
+                  - target
+                  - warm
+                  type: object
+                type: array
+              target:
+                default: 0
+                description: How many there should be.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              warm:
+                default: 0
+                description: Pods that are ready for a run, over all pools.
+                format: uint32
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Runner
+        type: object
+        x-kubernetes-validations:
+        - message: a Runner's name is at most 40 characters
+          rule: size(self.metadata.name) <= 40
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,29 @@
+apiVersion: sandglass.dev/v1alpha1
+kind: Runner
+metadata:
+  name: javascript
+spec:
+  hasSupervisor: true
+  version: Node 24.16.0
+  description: >-
+    import, require and top-level await all work, also together. Variables are globals, and an integer
+    beyond 2^53 is a BigInt. Packages cannot be installed.
+  aliases: [js, node, nodejs]
+  extensions: [js, mjs, cjs]
+  packages:
+    - {name: csv-parser, version: "3.2.1"}
+    - {name: papaparse, version: "5.7.2"}
+    - {name: pg, version: "8.23.1"}
+    - {name: postgres, version: "4.3.0"}
+  entrypoint: index.js
+  launcher: [/usr/local/bin/node, /opt/sandglass/launch.cjs]
+  variables: Native
+  hints:
+    - stderrContains: [Cannot find module, Cannot find package, "npm: not found"]
+      message: "Packages cannot be installed. Use Node's own modules, your files and these: {packages}."
+    - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND]
+      withoutNetwork: true
+      message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  resources: {cpuMillis: 500, memoryMb: 256}
+  pools:
+    - {name: plain, min: 1, max: 10}

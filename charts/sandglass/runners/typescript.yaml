@@ -1,0 +1,33 @@
+apiVersion: sandglass.dev/v1alpha1
+kind: Runner
+metadata:
+  name: typescript
+spec:
+  hasSupervisor: true
+  version: Bun 1.5.0
+  description: >-
+    All of TypeScript runs, enums included, but types are not checked. import, require, top-level await and
+    Node's modules work. Variables are globals, and an integer beyond 2^53 is a bigint. Packages cannot be installed.
+  aliases: [ts, bun]
+  extensions: [ts, mts, cts]
+  packages:
+    - {name: csv-parser, version: "3.2.1"}
+    - {name: papaparse, version: "5.7.2"}
+    - {name: pg, version: "8.23.1"}
+    - {name: postgres, version: "4.3.0"}
+  entrypoint: index.ts
+  # Bun would otherwise try to download any package that it cannot find.
+  launcher: [/usr/local/bin/bun, --no-install, /opt/sandglass/launch.ts]
+  env:
+    BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0"
+    DO_NOT_TRACK: "1"
+  variables: Native
+  hints:
+    - stderrContains: [Cannot find module, Cannot find package]
+      message: "Packages cannot be installed. Use Node's and Bun's own modules, your files and these: {packages}."
+    - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND, FailedToOpenSocket, Unable to connect]
+      withoutNetwork: true
+      message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  resources: {cpuMillis: 500, memoryMb: 256}
+  pools:
+    - {name: plain, min: 1, max: 10}

@@ -1,0 +1,51 @@
+{{/* The one file that the operator and the gateway both read. */}}
+{{- define "sandglass.settings" -}}
+{{- $sandbox := .Values.sandbox -}}
+sandbox:
+  {{- pick $sandbox "namespace" "runtimeClassName" "innerNamespaces" "seccompProfile" | toYaml | nindent 2 }}
+  {{- pick $sandbox "nodeSelector" "tolerations" "annotations" "labels" | toYaml | nindent 2 }}
+  requests: {{- include "sandglass.quantities" $sandbox.requests | nindent 4 }}
+  kernel: {{ ternary "UnsafeHost" $sandbox.kernel $sandbox.unsafeNoRuntimeClass }}
+  supervisorImage: {{ include "sandglass.image" (list . "supervisor") | quote }}
+  supervisorImagePullPolicy: {{ .Values.image.pullPolicy }}
+  imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+  {{- with $sandbox.affinity }}
+  affinity: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with $sandbox.priorityClassName }}
+  priorityClassName: {{ quote . }}
+  {{- end }}
+  networkPolicies:
+    sandglass-deny-all: {{- include "sandglass.denyAll" . | nindent 6 }}
+    sandglass-network: {{- include "sandglass.egress" . | nindent 6 }}
+network:
+  enabled: {{ .Values.network.enabled }}
+{{ pick .Values "pools" "limits" "retention" "allowances" | toYaml }}
+gateway:
+  {{- pick .Values.gateway "listAllTools" "allowedOrigins" "callerNamespaces" "shutdownSeconds" | toYaml | nindent 2 }}
+  publicUrl: {{ trimSuffix "/" .Values.gateway.publicUrl | quote }}
+  allowedHosts: {{- include "sandglass.hosts" . | nindent 4 }}
+  auth: {{- omit .Values.gateway.auth "tokens" | toYaml | nindent 4 }}
+{{- end }}
+
+{{/* Every name that the chart gives the gateway, and those that the administrator adds. */}}
+{{- define "sandglass.hosts" -}}
+{{- $service := printf "sandglass-gateway.%s" .Release.Namespace }}
+{{- $hosts := list "sandglass-gateway" $service (printf "%s.svc" $service) (printf "%s.svc.cluster.local" $service) }}
+{{- if .Values.ingress.enabled }}
+  {{- $hosts = append $hosts .Values.ingress.host }}
+{{- end }}
+{{- if .Values.httpRoute.enabled }}
+  {{- $hosts = concat $hosts .Values.httpRoute.hostnames }}
+{{- end }}
+{{- concat $hosts .Values.gateway.allowedHosts | uniq | toYaml }}
+{{- end }}
+
+{{/* A map of quantities as strings. YAML reads `cpu: 1` as a float, which would print as 1e+06 if large. */}}
+{{- define "sandglass.quantities" -}}
+{{- $quoted := dict }}
+{{- range $resource, $amount := . }}
+  {{- $_ := set $quoted $resource (toJson $amount | trimAll "\"") }}
+{{- end }}
+{{- toYaml $quoted }}
+{{- end }}

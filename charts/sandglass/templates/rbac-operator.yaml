@@ -1,0 +1,63 @@
+{{- $subject := include "sandglass.subject" (list . "sandglass-operator") -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sandglass.metadata" (list . "sandglass-operator") | nindent 2 }}
+  {{- with .Values.operator.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "sandglass.clusterMetadata" (list . "sandglass-operator") | nindent 2 }}
+rules:
+  # Executions may be in any namespace, and are deleted when they expire.
+  - {apiGroups: [sandglass.dev], resources: [executions], verbs: [get, list, watch, delete]}
+  # Runners say which pools to keep.
+  - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
+  # Results and the pools' health are reported in the status.
+  - {apiGroups: [sandglass.dev], resources: [executions/status, runners/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{- include "sandglass.clusterMetadata" (list . "sandglass-operator") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sandglass-operator}
+subjects: [{{ $subject }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "sandglass.sandboxMetadata" (list . "sandglass-operator") | nindent 2 }}
+rules:
+  # Sandboxes are started, claimed by a label, and removed.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  # Code and output travel over exec. A WebSocket needs both verbs.
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  # Only events say why some Pods do not start.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  # A run's environment is read once and deleted. Listing finds those whose run never came.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, delete]}
+  # A policy that was deleted or edited is put back.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "sandglass.sandboxMetadata" (list . "sandglass-operator") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sandglass-operator}
+subjects: [{{ $subject }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "sandglass.metadata" (list . "sandglass-operator") | nindent 2 }}
+rules:
+  # Leader election. RBAC cannot limit `create` by name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [sandglass-operator]
+    verbs: [get, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "sandglass.metadata" (list . "sandglass-operator") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sandglass-operator}
+subjects: [{{ $subject }}]

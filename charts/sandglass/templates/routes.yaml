@@ -1,0 +1,50 @@
+{{- if .Values.ingress.enabled }}
+{{- $host := required "ingress.enabled needs ingress.host" .Values.ingress.host }}
+{{- /* ingress-nginx would refuse uploads over 1 MiB, hold back progress, and hang up after 60 s. */}}
+{{- $nginx := dict
+  "nginx.ingress.kubernetes.io/proxy-body-size" "0"
+  "nginx.ingress.kubernetes.io/proxy-buffering" "off"
+  "nginx.ingress.kubernetes.io/proxy-request-buffering" "off"
+  "nginx.ingress.kubernetes.io/proxy-read-timeout" (add .Values.limits.maxTimeoutSeconds 60 | toString) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "sandglass.metadata" (list . "sandglass-gateway") | nindent 2 }}
+  annotations: {{- merge (dict) .Values.ingress.annotations $nginx | toYaml | nindent 4 }}
+spec:
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with .Values.ingress.tlsSecretName }}
+  tls:
+    - {hosts: [{{ quote $host }}], secretName: {{ quote . }}}
+  {{- end }}
+  rules:
+    - host: {{ quote $host }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service: {name: sandglass-gateway, port: {name: http}}
+{{- end }}
+{{- if .Values.httpRoute.enabled }}
+{{- if not (and .Values.httpRoute.parentRefs .Values.httpRoute.hostnames) }}
+  {{- fail "httpRoute.enabled needs httpRoute.parentRefs and httpRoute.hostnames" }}
+{{- end }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  {{- include "sandglass.metadata" (list . "sandglass-gateway") | nindent 2 }}
+  {{- with .Values.httpRoute.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- pick .Values.httpRoute "parentRefs" "hostnames" | toYaml | nindent 2 }}
+  rules:
+    - backendRefs: [{name: sandglass-gateway, port: {{ .Values.gateway.service.port }}}]
+      # Some implementations would end a call after 15 s.
+      timeouts: {request: {{ add .Values.limits.maxTimeoutSeconds 60 }}s}
+{{- end }}

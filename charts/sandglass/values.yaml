@@ -1,0 +1,263 @@
+# Every value is checked against values.schema.json, so a misspelt one is an error.
+# docs/install.md explains the choices that matter.
+
+image:
+  # Images are <registry>/sandglass-<name>:<tag>. `cargo xtask images --push REGISTRY` publishes them.
+  registry: localhost
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # As in a Pod: [{name: ...}]. Sandboxes use them too, so each must also exist in sandbox.namespace.
+  pullSecrets: []
+
+# Changes to one image: operator, gateway, supervisor or a shipped language.
+#   python: {repository: registry.example.com/team/python, tag: "3", digest: "sha256:..."}
+images: {}
+
+# Changes to the Runners in runners/, and further Runners. Any field of a Runner's spec may be given:
+# maps are merged, and lists are replaced.
+#   go: {enabled: false}
+#   python: {resources: {memoryMb: 1024}}
+#   ruby: {image: "ruby:3.4-slim", entrypoint: main.rb, run: [ruby, "{file}"]}
+runners: {}
+
+# Programs that callers run by `snippet_name`. The extension gives the language. hello_world.py is always there.
+snippets: {}
+
+gateway:
+  replicas: 2
+  # Where callers reach the gateway, such as https://sandglass.example.com. Links to files start with it.
+  # Without it, they start with the address that the caller used.
+  publicUrl: ""
+  # Also lists the tools that exist for clients of other code-execution servers.
+  listAllTools: false
+  # Host names to accept besides loopback and those of the Service, publicUrl, ingress and httpRoute.
+  allowedHosts: []
+  # Web pages that may call /mcp, such as https://app.example.com.
+  allowedOrigins: []
+  # The namespace that holds a caller's Executions, by caller. It must exist. The default is a
+  # ServiceAccount's own, and the release's for other callers.
+  callerNamespaces: {}
+  auth:
+    # Serves requests without a token, all as one caller. Anyone who reaches the gateway can then run code.
+    unsafeAllowAnonymous: false
+    tokens:
+      # A Secret in which each key is a caller's name and its value that caller's token. Without one,
+      # `sandglass-tokens` is made once, with a token for the caller `default`. Edits need no restart.
+      existingSecret: ""
+    serviceAccounts:
+      # Accepts the token of any ServiceAccount that may create Executions in its own namespace.
+      enabled: false
+      audience: sandglass
+    # Accepts an issuer's access tokens: {issuer, audience, callerClaim, scopes, caBundle}.
+    oidc: {}
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  # How long a Pod that is being stopped still takes new calls, while load balancers learn of it.
+  shutdownDelaySeconds: 5
+  # How long it then lets calls finish before it cancels them. The default outlasts the longest run.
+  shutdownSeconds: 330
+  logLevel: info
+  # For workload identity.
+  serviceAccountAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  annotations: {}
+  labels: {}
+
+operator:
+  # One leads, and the others stand by.
+  replicas: 2
+  logLevel: info
+  serviceAccountAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  annotations: {}
+  labels: {}
+
+# The Pods of hooks and of `helm test`.
+hooks:
+  # Applies this version's CRDs before an install or upgrade, as Helm never changes one that exists.
+  applyCrds: true
+  resources:
+    requests: {cpu: 10m, memory: 16Mi}
+    limits: {memory: 128Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  annotations: {}
+  labels: {}
+
+# For all Pods but sandboxes. Set an id to null where the platform assigns it.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+sandbox:
+  # It must hold nothing else: all traffic in it is denied, and the operator may read its Secrets.
+  namespace: sandglass-sandboxes
+  # False uses a namespace that exists, whose Pod Security labels are then yours to set.
+  createNamespace: true
+  podSecurityLevel: restricted
+  # The ResourceQuota's `hard`. Null leaves the namespace without one.
+  quota:
+    pods: 200
+    secrets: 1000
+    limits.memory: 64Gi
+  runtimeClassName: gvisor
+  # Gvisor is verified in every Pod. Guest trusts the RuntimeClass to provide a virtual machine, as Kata does.
+  kernel: Gvisor
+  # Runs untrusted code on the node's own kernel. Every Execution's status says so.
+  unsafeNoRuntimeClass: false
+  # Gives the program namespaces of its own inside the sandbox. Without them, each Pod must prove
+  # that the NetworkPolicy is in force.
+  innerNamespaces: true
+  # Where a platform refuses a seccomp profile, set this to false and podSecurityLevel to baseline.
+  seccompProfile: true
+  # Limits come from the Runner. Without `memory` here, a Pod requests its limit.
+  requests: {cpu: 20m}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  annotations: {}
+  labels: {}
+
+pools:
+  # Pods that may be starting at one time for runs that wait.
+  startConcurrency: 8
+  # Pools are refilled only while fewer Pods than this are starting.
+  refillConcurrency: 2
+  # How long a Pod may wait in a pool before it is replaced.
+  maxIdleSeconds: 3600
+  # How long a burst of demand keeps a pool above its minimum.
+  demandWindowSeconds: 120
+
+# What a run that asks for `network: true` may reach. Other runs reach nothing.
+network:
+  enabled: false
+  # Public IPv4 addresses.
+  public: true
+  # Public ranges to leave out: those of nodes, the API server, Pods or Services, if they have any.
+  except: []
+  # Further destinations. Without `ports`, all are open.
+  #   - {cidr: 10.20.0.5/32, ports: [{port: 5432}]}
+  allow: []
+  # The cluster's resolvers, as NetworkPolicy peers. They are opened on port 53 only.
+  dns:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
+      podSelector: {matchLabels: {k8s-app: kube-dns}}
+
+limits:
+  defaultTimeoutSeconds: 30
+  maxTimeoutSeconds: 300
+  minMemoryMb: 128
+  maxMemoryMb: 2048
+  # Processes and threads in a sandbox.
+  processes: 64
+  openFiles: 256
+  tmpMb: 64
+  # Code, standard input, variables and additional files together.
+  requestBytes: 524288
+  # Each output stream in a result, and the saved copy of one that was cut.
+  outputChars: 20000
+  savedOutputMb: 10
+  toolUploadMb: 16
+  putUploadMb: 100
+  workspaceMb: 512
+  workspaceFiles: 10000
+  # Runs that may wait for a sandbox, over all callers.
+  queuedRuns: 256
+
+# Finished Executions go, oldest first, when any of their three bounds is passed.
+retention:
+  executionSeconds: 3600
+  executionCount: 5000
+  executionMb: 256
+  workspaceIdleSeconds: 2592000
+
+# Each caller's limits: the default, changed by its namespace's entry, changed by its own.
+# An entry may also have maxMemoryMb and maxTimeoutSeconds, which lower those of `limits`.
+allowances:
+  default:
+    runsPerMinute: 600
+    concurrentRuns: 32
+    queuedRuns: 64
+    # Runners' names. Empty means all.
+    languages: []
+    storageMb: 10240
+    # Counts only with network.enabled.
+    network: true
+  namespaces: {}
+  callers: {}
+
+storage:
+  # volume, s3, gcs, or none, which turns off workspaces and the file tools.
+  type: volume
+  volume:
+    existingClaim: ""
+    # Empty means the cluster's default.
+    storageClass: ""
+    size: 10Gi
+    # ReadWriteOnce keeps the gateway and the operator on one node.
+    accessMode: ReadWriteOnce
+  s3:
+    bucket: ""
+    prefix: ""
+    region: ""
+    # For a service other than AWS. It must honour conditional writes.
+    endpoint: ""
+    # With AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without it, workload identity is used.
+    existingSecret: ""
+  gcs:
+    bucket: ""
+    prefix: ""
+    # With a service account's key as key.json. Without it, workload identity is used.
+    existingSecret: ""
+  linkKey:
+    # With at least 32 random characters as `key`. Without it, `sandglass-link-key` is made once.
+    existingSecret: ""
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # The Secret with the host's certificate. Without it, tokens travel in the clear.
+  tlsSecretName: ""
+  annotations: {}
+
+# A Gateway API route. TLS belongs to the listener that parentRefs names.
+httpRoute:
+  enabled: false
+  parentRefs: []
+  hostnames: []
+  annotations: {}
+
+# Who may connect to the gateway and the operator, as NetworkPolicy peers. An empty list admits anyone.
+networkPolicies:
+  enabled: true
+  gatewayFrom: []
+  metricsFrom: []

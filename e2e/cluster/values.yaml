@@ -1,0 +1,15 @@
+# The local cluster's changes to the chart's defaults. There are few, so that what is tested is what ships.
+
+gateway:
+  # One node's proxy learns of a stopping Pod quickly, and the tests restart the gateway often.
+  shutdownDelaySeconds: 2
+  auth:
+    # Lets a test make a caller of its own without a restart.
+    serviceAccounts: {enabled: true}
+
+allowances:
+  # Tests of limits create these namespaces.
+  namespaces:
+    test-narrow: {languages: [bash], maxMemoryMb: 256, maxTimeoutSeconds: 5}
+    test-rate: {runsPerMinute: 2}
+    test-serial: {concurrentRuns: 1, queuedRuns: 2}
