@@ -1,0 +1,116 @@
+//! Finds what a run did to the workspace.
+
+use std::collections::BTreeMap;
+
+use sandglass_supervisor::protocol::KeepLimits;
+
+use crate::workspace::{Stamp, Workspace};
+
+const MAX_DEPTH: usize = 32;
+const MAX_SKIPPED: usize = 10;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    pub written: Vec<String>,
+    pub removed: Vec<String>,
+    /// All of them, not only the new ones.
+    pub empty_folders: Vec<String>,
+    /// The first few things that cannot be kept.
+    pub skipped: Vec<String>,
+}
+
+/// The changes since the last call, or nothing if the workspace is past `limits`.
+pub fn changes(workspace: &mut Workspace, limits: KeepLimits) -> Option<Changes> {
+    let (mut changes, mut files) = (Changes::default(), BTreeMap::new());
+    let (mut others, mut bytes) = (0, 0_u64);
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop() {
+        let mut is_empty = !folder.is_empty();
+        for entry in std::fs::read_dir(workspace.path.join(&folder)).into_iter().flatten().flatten() {
+            is_empty = false;
+            let name = format!("{folder}{}", entry.file_name().to_string_lossy());
+            let is_nameable = entry.file_name().to_str().is_some() && name.matches('/').count() <= MAX_DEPTH;
+            match entry.metadata() {
+                _ if workspace.additional.contains(&name) => {}
+                Ok(file) if is_nameable && file.is_file() => {
+                    // The apparent size, since a sparse file or a hard link is stored in full.
+                    bytes = bytes.saturating_add(file.len());
+                    files.insert(name, Stamp::from(&file));
+                }
+                found => {
+                    others += 1;
+                    if is_nameable && found.is_ok_and(|it| it.is_dir()) {
+                        folders.push(name + "/");
+                    } else if changes.skipped.len() < MAX_SKIPPED {
+                        changes.skipped.push(name);
+                    }
+                }
+            }
+            if files.len().max(others) > limits.files || bytes > limits.bytes {
+                return None;
+            }
+        }
+        if is_empty {
+            changes.empty_folders.push(folder.trim_end_matches('/').into());
+        }
+    }
+    let known = &workspace.known;
+    changes.written.extend(
+        files.iter().filter(|(name, now)| known.get(*name) != Some(now)).map(|(name, _)| name.clone()),
+    );
+    changes.removed.extend(known.keys().filter(|name| !files.contains_key(*name)).cloned());
+    workspace.known = files;
+    Some(changes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use sandglass_supervisor::protocol::FileHeader;
+
+    use super::*;
+
+    const LIMITS: KeepLimits = KeepLimits { files: 5, bytes: 100, saved_output_bytes: 0 };
+
+    fn staged(names: &[&str]) -> (tempfile::TempDir, Workspace) {
+        let data = tempfile::tempdir().unwrap();
+        let mut workspace = Workspace::open(data.path()).unwrap();
+        for name in names {
+            workspace
+                .begin(FileHeader { name: (*name).into(), size: 3, executable: false, modified: 1 })
+                .unwrap();
+            workspace.append(b"old").unwrap();
+        }
+        (data, workspace)
+    }
+
+    #[test]
+    fn only_what_the_run_touched_is_reported() {
+        let (data, mut workspace) = staged(&["same", "d/edited", "gone", "hidden"]);
+        workspace.add_for_job("hidden", b"for this run").unwrap();
+        fs::write(data.path().join("d/edited"), "new").unwrap();
+        fs::remove_file(data.path().join("gone")).unwrap();
+        fs::create_dir_all(data.path().join("e/f")).unwrap();
+        std::os::unix::fs::symlink("/etc", data.path().join("link")).unwrap();
+
+        let names = |name: &str| vec![name.to_owned()];
+        let expected = Changes {
+            written: names("d/edited"),
+            removed: names("gone"),
+            empty_folders: names("e/f"),
+            skipped: names("link"),
+        };
+        assert_eq!(changes(&mut workspace, LIMITS), Some(expected));
+        assert_eq!(changes(&mut workspace, LIMITS).unwrap().written, [""; 0]);
+    }
+
+    #[test]
+    fn too_many_files_or_a_sparse_giant_are_refused() {
+        assert!(changes(&mut staged(&["1", "2", "3", "4", "5"]).1, LIMITS).is_some());
+        assert!(changes(&mut staged(&["1", "2", "3", "4", "5", "6"]).1, LIMITS).is_none());
+        let (data, mut workspace) = staged(&[]);
+        fs::File::create(data.path().join("sparse")).unwrap().set_len(1 << 30).unwrap();
+        assert!(changes(&mut workspace, LIMITS).is_none());
+    }
+}

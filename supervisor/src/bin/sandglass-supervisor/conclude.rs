@@ -1,0 +1,54 @@
+//! Takes stock after a run.
+
+use nix::sys::statvfs::statvfs;
+use sandglass_supervisor::protocol::{DATA_DIR, Ending, Exit, TMP_DIR, Usage, Volume};
+
+use crate::collect::{self, Changes};
+use crate::job;
+use crate::outbox::Conclusion;
+use crate::run::Run;
+use crate::workspace::Workspace;
+
+/// A write that does not fit can leave a little room behind.
+const FULL_BELOW_BYTES: u64 = 64 * 1024;
+
+/// `earlier_cpu_ms` is what the process had used before this run, and is moved on past it.
+pub fn run(
+    run: &Run,
+    ending: Ending,
+    session_alive: bool,
+    earlier_cpu_ms: &mut u64,
+    workspace: &mut Workspace,
+) -> Conclusion {
+    let duration_ms = run.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    let usage = run.usage.map(|total| Usage {
+        cpu_ms: total.cpu_ms.saturating_sub(std::mem::replace(earlier_cpu_ms, total.cpu_ms)),
+        ..total
+    });
+    let has_failed = matches!(ending, Ending::Code(1..) | Ending::Signal(_));
+    let volumes = [(Volume::Tmp, TMP_DIR), (Volume::Data, DATA_DIR)];
+    let full = volumes.into_iter().find(|(_, path)| has_failed && is_full(path)).map(|(volume, _)| volume);
+
+    let has_run = !matches!(ending, Ending::Rejected(_) | Ending::NotStarted(_));
+    let changes = match run.job.keep {
+        Some(limits) => {
+            if has_run {
+                job::adopt_strays(&run.job, workspace);
+            }
+            collect::changes(workspace, limits)
+        }
+        None => Some(Changes::default()),
+    };
+    let too_much_to_keep = changes.is_none();
+    let changes = changes.unwrap_or_default();
+    let skipped = changes.skipped.clone();
+    Conclusion {
+        exit: Exit { ending, duration_ms, usage, full, too_much_to_keep, skipped, session_alive },
+        changes,
+    }
+}
+
+fn is_full(path: &str) -> bool {
+    statvfs(path)
+        .is_ok_and(|it| it.blocks() > 0 && it.blocks_available() < FULL_BELOW_BYTES / it.block_size().max(1))
+}

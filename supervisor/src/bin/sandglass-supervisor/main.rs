@@ -1,0 +1,49 @@
+//! The process that owns a sandbox from the inside.
+//!
+//! ```text
+//! PID 1 (boot)          the Pod's own namespaces, where `relay` is exec'd and finds the socket
+//! └ server              new user and mount namespaces: sized /tmp and /data, the socket hidden
+//!   └ init              new PID and network namespaces, a fresh /proc; reaps and kills
+//!     └ the program     no capabilities, and nothing above init in sight
+//! ```
+//!
+//! `serve` has one thread, which is what makes its forks sound.
+
+mod boot;
+mod capture;
+mod collect;
+mod conclude;
+mod events;
+mod init;
+mod job;
+mod link;
+mod namespaces;
+mod outbox;
+mod program;
+mod proof;
+mod relay;
+mod run;
+mod server;
+mod sys;
+mod wait;
+mod workspace;
+
+use std::io;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["serve", config] => serde_json::from_str(config).map_err(io::Error::from).and_then(boot::run),
+        ["relay"] => relay::run(),
+        ["install", path] => std::env::current_exe().and_then(|this| std::fs::copy(this, path)).map(drop),
+        _ => Err(io::Error::other("usage: sandglass-supervisor serve CONFIG | relay | install PATH")),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("sandglass-supervisor: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,143 @@
+//! How far one connection has been told of a run. A new connection starts a new outbox.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use sandglass_supervisor::frame::CHUNK_BYTES;
+use sandglass_supervisor::protocol::{Exit, FileHeader, Report, Stream};
+
+use crate::collect::Changes;
+use crate::link::Link;
+use crate::run::Run;
+use crate::workspace::Workspace;
+
+/// Tails are sent while the program runs because running out of memory takes the supervisor too.
+const TAIL_INTERVAL: Duration = Duration::from_millis(200);
+
+/// All there is to say about a run that is over, besides its output.
+pub struct Conclusion {
+    pub exit: Exit,
+    pub changes: Changes,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    heads_sent: [usize; 2],
+    tails_sent_at: [u64; 2],
+    next_tail: Option<Instant>,
+    /// What is left of the conclusion, once there is one.
+    closing: Option<VecDeque<Item>>,
+}
+
+enum Item {
+    Report(Report),
+    Saved { stream: Stream, sent: usize },
+    File(String),
+    Content { file: File, left: u64 },
+}
+
+impl Outbox {
+    /// Queues on `link` what is new, as far as it has room. Returns whether more could go at once.
+    pub fn pump(
+        &mut self,
+        run: &Run,
+        conclusion: Option<&Conclusion>,
+        workspace: &Workspace,
+        link: &mut Link,
+    ) -> bool {
+        if self.closing.is_none() && link.has_room() && !run.holds_output() {
+            self.send_output(run, conclusion.is_some(), link);
+            self.closing = conclusion.map(|conclusion| items(run, conclusion));
+        }
+        let Some(closing) = &mut self.closing else { return conclusion.is_some() };
+        while link.has_room()
+            && let Some(item) = closing.pop_front()
+        {
+            if let Some(rest) = item.send(run, workspace, link) {
+                closing.push_front(rest);
+            }
+        }
+        !closing.is_empty()
+    }
+
+    /// When a tail that is being held back should go.
+    pub fn due(&self, run: &Run) -> Option<Instant> {
+        let is_behind = |stream| self.tail_to_send(run, stream).is_some();
+        self.next_tail.filter(|_| !run.holds_output() && Stream::BOTH.into_iter().any(is_behind))
+    }
+
+    fn tail_to_send<'a>(&self, run: &'a Run, stream: Stream) -> Option<&'a [u8]> {
+        let capture = &run.output[stream as usize];
+        capture.tail().filter(|_| capture.bytes > self.tails_sent_at[stream as usize])
+    }
+
+    fn send_output(&mut self, run: &Run, is_final: bool, link: &mut Link) {
+        let now = Instant::now();
+        let tails_are_due = is_final || self.next_tail.is_none_or(|due| due <= now);
+        for stream in Stream::BOTH {
+            let (index, capture) = (stream as usize, &run.output[stream as usize]);
+            for chunk in capture.head()[self.heads_sent[index]..].chunks(CHUNK_BYTES) {
+                link.send(&Report::Head(stream), chunk);
+            }
+            self.heads_sent[index] = capture.head().len();
+            if tails_are_due && let Some(tail) = self.tail_to_send(run, stream) {
+                link.send(&Report::Tail { stream, bytes: capture.bytes, chars: capture.chars }, tail);
+                self.tails_sent_at[index] = capture.bytes;
+                self.next_tail = Some(now + TAIL_INTERVAL);
+            }
+        }
+    }
+}
+
+fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item> {
+    let mut items = VecDeque::from([Item::Report(Report::Exited(exit.clone()))]);
+    for stream in Stream::BOTH.into_iter().filter(|_| run.job.keep.is_some()) {
+        if let Some(saved) = run.output[stream as usize].saved() {
+            items.push_back(Item::Report(Report::Saved { stream, size: saved.len() as u64 }));
+            items.push_back(Item::Saved { stream, sent: 0 });
+        }
+    }
+    items.extend(changes.removed.iter().cloned().map(Report::Removed).map(Item::Report));
+    items.extend(changes.empty_folders.iter().cloned().map(Report::Directory).map(Item::Report));
+    items.extend(changes.written.iter().cloned().map(Item::File));
+    items.push_back(Item::Report(Report::End));
+    items
+}
+
+impl Item {
+    /// Sends one frame, and returns what is left.
+    fn send(self, run: &Run, workspace: &Workspace, link: &mut Link) -> Option<Self> {
+        match self {
+            Self::Report(report) => {
+                link.send(&report, &[]);
+                None
+            }
+            Self::Saved { stream, sent } => {
+                let chunk = run.output[stream as usize].saved()?[sent..].chunks(CHUNK_BYTES).next()?;
+                link.send(&Report::Data, chunk);
+                Some(Self::Saved { stream, sent: sent + chunk.len() })
+            }
+            Self::File(name) => {
+                // A background process may have removed it since the scan.
+                let (file, metadata) = workspace.read(&name).ok()?;
+                let (size, executable) = (metadata.len(), metadata.mode() & 0o100 != 0);
+                link.send(
+                    &Report::File(FileHeader { name, size, executable, modified: metadata.mtime() }),
+                    &[],
+                );
+                (size > 0).then_some(Self::Content { file, left: size })
+            }
+            Self::Content { mut file, left } => {
+                // The size is already announced, so a file that shrinks meanwhile is padded.
+                let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+                let _ = file.read_exact(&mut chunk);
+                link.send(&Report::Data, &chunk);
+                let left = left - chunk.len() as u64;
+                (left > 0).then_some(Self::Content { file, left })
+            }
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! The event loop that joins the operator's connection to the program.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::poll::PollFlags;
+use sandglass_supervisor::frame::Frame;
+use sandglass_supervisor::protocol::{self, Config, DATA_DIR, Ending, Job, Proof, Report, Request, Stream};
+
+use crate::capture::Capture;
+use crate::events::{Event, Events};
+use crate::init::{self, Notice, Order};
+use crate::link::Link;
+use crate::outbox::{Conclusion, Outbox};
+use crate::program::{PIPE_BYTES, Program};
+use crate::run::Run;
+use crate::workspace::Workspace;
+use crate::{conclude, job, proof, wait};
+
+/// A launcher that has reported its exit is killed this much later, so that tearing it down does
+/// not compete with the result for the CPU.
+const TEARDOWN_DELAY: Duration = Duration::from_millis(100);
+const WARM_UP_CHARS: usize = 1000;
+
+pub struct Server<'a> {
+    listener: &'a UnixListener,
+    config: &'a Config,
+    proof: Proof,
+    program: Program,
+    workspace: Workspace,
+    link: Option<(Link, Outbox)>,
+    events: Events,
+    /// `Ready` or `Failed`, once the program is one or the other.
+    readiness: Option<Report>,
+    /// What a launcher printed while warming up.
+    warm_up: Capture,
+    /// CPU time that the launcher used before the current job.
+    earlier_cpu_ms: u64,
+    /// The first thing that went wrong with the files for the next job.
+    staging_error: Option<io::Error>,
+    run: Option<Run>,
+    conclusion: Option<Conclusion>,
+    teardown: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Output(Stream),
+    Events,
+    Init,
+    Input,
+    Link,
+    Listener,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(
+        listener: &'a UnixListener,
+        config: &'a Config,
+        proof: Proof,
+        program: Program,
+    ) -> io::Result<Self> {
+        std::fs::create_dir_all(job::CODE_DIR)?;
+        let readiness = match &config.program {
+            protocol::Program::Launcher(command) => {
+                program.start(&Order {
+                    command: command.clone(),
+                    env: [].into(),
+                    is_last: true,
+                    is_launcher: true,
+                })?;
+                None
+            }
+            protocol::Program::Commands { .. } => Some(Report::Ready(proof)),
+        };
+        Ok(Self {
+            listener,
+            config,
+            proof,
+            program,
+            workspace: Workspace::open(Path::new(DATA_DIR))?,
+            link: None,
+            events: Events::default(),
+            readiness,
+            warm_up: Capture::new(WARM_UP_CHARS, 0),
+            earlier_cpu_ms: 0,
+            staging_error: None,
+            run: None,
+            conclusion: None,
+            teardown: None,
+        })
+    }
+
+    /// Serves until the Pod is removed.
+    pub fn run(mut self) -> io::Result<()> {
+        let mut buffer = vec![0; PIPE_BYTES];
+        let mut has_more = false;
+        loop {
+            for source in self.wait(has_more)? {
+                match source {
+                    Source::Output(stream) => self.read_output(stream, &mut buffer),
+                    Source::Events => self.read_events(&mut buffer),
+                    Source::Init => self.read_notice(&mut buffer),
+                    Source::Input => self.program.write_input(),
+                    Source::Link => self.read_requests(&mut buffer),
+                    Source::Listener => self.accept()?,
+                }
+            }
+            self.keep_time();
+            has_more = self.report();
+        }
+    }
+
+    fn wait(&self, has_more: bool) -> io::Result<Vec<Source>> {
+        let (program, link) = (&self.program, self.link.as_ref().map(|(link, _)| link));
+        let has_room = link.is_some_and(Link::has_room);
+        let mut link_flags = PollFlags::POLLIN;
+        link_flags.set(PollFlags::POLLOUT, has_more || link.is_some_and(|link| !link.is_flushed()));
+        let deadlines = [
+            self.run.as_ref().filter(|run| run.ending.is_none()).map(|run| run.deadline),
+            self.link
+                .as_ref()
+                .zip(self.run.as_ref())
+                .filter(|_| has_room)
+                .and_then(|((_, outbox), run)| outbox.due(run)),
+            link.and_then(Link::heartbeat_due),
+            self.teardown,
+        ];
+        let interests = [
+            (Source::Output(Stream::Stdout), program.output_fd(Stream::Stdout), PollFlags::POLLIN),
+            (Source::Output(Stream::Stderr), program.output_fd(Stream::Stderr), PollFlags::POLLIN),
+            (Source::Events, program.events_fd(), PollFlags::POLLIN),
+            (Source::Init, program.notices_fd(), PollFlags::POLLIN),
+            (Source::Input, program.input_fd(), PollFlags::POLLOUT),
+            (Source::Link, link.map(Link::fd), link_flags),
+            (Source::Listener, Some(self.listener.as_fd()), PollFlags::POLLIN),
+        ];
+        wait::for_any(&interests, deadlines.into_iter().flatten().min())
+    }
+
+    fn read_output(&mut self, stream: Stream, buffer: &mut [u8]) {
+        let bytes = self.program.read_output(stream, buffer);
+        match &mut self.run {
+            Some(run) if self.conclusion.is_none() => run.output[stream as usize].push(bytes),
+            Some(_) => {}
+            None => self.warm_up.push(bytes),
+        }
+    }
+
+    /// All that was written before an event or an exit is in the pipes by then, and one read empties a pipe.
+    fn drain_output(&mut self, buffer: &mut [u8]) {
+        Stream::BOTH.into_iter().for_each(|stream| self.read_output(stream, buffer));
+    }
+
+    fn read_events(&mut self, buffer: &mut [u8]) {
+        let events = self.events.push(self.program.read_events(buffer));
+        self.drain_output(buffer);
+        for event in events {
+            match (event, &mut self.run) {
+                (Event::Ready { cpu_ms }, None) => {
+                    self.earlier_cpu_ms = cpu_ms;
+                    self.announce(Report::Ready(self.proof));
+                }
+                (event, Some(run)) if run.ending.is_none() => run.on_event(event),
+                _ => {}
+            }
+        }
+    }
+
+    fn read_notice(&mut self, buffer: &mut [u8]) {
+        self.read_events(buffer);
+        let notice = self.program.read_notice();
+        let cause = match &notice {
+            Notice::Failed(reason) => reason.clone(),
+            _ if self.run.is_some() => "the interpreter has ended".into(),
+            _ => {
+                let output = self.warm_up.tail().unwrap_or(self.warm_up.head());
+                format!("the launcher ended before its job: {}", String::from_utf8_lossy(output).trim())
+            }
+        };
+        match &mut self.run {
+            Some(run) if run.ending.is_none() => run.on_notice(notice, &mut self.program),
+            _ => {}
+        }
+        if matches!(self.config.program, protocol::Program::Launcher(_)) {
+            self.announce(Report::Failed(cause));
+        }
+    }
+
+    /// Records whether a job could start, and says so unless one is being reported.
+    fn announce(&mut self, readiness: Report) {
+        if let (Some((link, _)), None) = (&mut self.link, &self.run) {
+            link.send(&readiness, &[]);
+        }
+        self.readiness = Some(readiness);
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        let mut link = Link::new(self.listener.accept()?.0)?;
+        link.send(&Report::Hello { job: self.run.as_ref().map(|run| run.job.id.clone()) }, &[]);
+        if let (Some(readiness), None) = (&self.readiness, &self.run) {
+            link.send(readiness, &[]);
+        }
+        self.link = Some((link, Outbox::default()));
+        Ok(())
+    }
+
+    fn read_requests(&mut self, buffer: &mut [u8]) {
+        match self.link.as_mut().map(|(link, _)| link.receive(buffer)) {
+            Some(Ok(requests)) => requests.into_iter().for_each(|request| self.on_request(request)),
+            _ => self.link = None,
+        }
+    }
+
+    fn on_request(&mut self, Frame { message, payload }: Frame<Request>) {
+        let mut staged = Ok(());
+        match (message, &mut self.run) {
+            (Request::Cancel, Some(run)) if run.ending.is_none() => {
+                run.stop(Ending::Cancelled, &self.program)
+            }
+            (Request::Cancel, _) => {}
+            // A second job gets a hearing only in a session, and only when the first is over.
+            (_, Some(run)) if !run.job.session || self.conclusion.is_none() => self.link = None,
+            (Request::Probe { forbidden, control }, _) => {
+                let report = proof::probe(forbidden, control);
+                self.link.iter_mut().for_each(|(link, _)| link.send(&report, &[]));
+            }
+            (Request::Directory(name), _) => staged = self.workspace.make_folder(&name),
+            (Request::Remove(name), _) => self.workspace.remove(&name),
+            (Request::File(header), _) => staged = self.workspace.begin(header),
+            (Request::Data, _) => staged = self.workspace.append(&payload),
+            (Request::Job(job), _) => self.start(*job, payload),
+        }
+        self.staging_error = self.staging_error.take().or(staged.err());
+    }
+
+    fn start(&mut self, job: Job, stdin: Vec<u8>) {
+        let installed =
+            self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
+        let run = self.run.insert(Run::new(job));
+        self.conclusion = None;
+        self.link.iter_mut().for_each(|(_, outbox)| *outbox = Outbox::default());
+        self.program.give_input(if run.job.session { Vec::new() } else { stdin });
+
+        match (&self.readiness, installed) {
+            (Some(Report::Failed(cause)), _) => run.end(Ending::NotStarted(cause.clone())),
+            (_, Err(error)) => {
+                run.end(Ending::Rejected(format!("its files do not fit in {DATA_DIR}: {error}")))
+            }
+            (_, Ok(())) => {
+                if let Err(error) = run.start(&self.config.program, &mut self.program) {
+                    run.end(Ending::NotStarted(error.to_string()));
+                }
+            }
+        }
+    }
+
+    fn keep_time(&mut self) {
+        let now = Instant::now();
+        if self.teardown.take_if(|due| *due <= now).is_some() {
+            self.program.signal(init::STOP);
+        }
+        let Some(run) = self.run.as_mut().filter(|_| self.conclusion.is_none()) else { return };
+        if run.ending.is_none() && run.deadline <= now {
+            run.stop(Ending::TimedOut, &self.program);
+        }
+        if let Some(ending) = run.ending.clone() {
+            let is_alive =
+                run.job.session && !run.was_killed() && matches!(self.readiness, Some(Report::Ready(_)));
+            self.conclusion =
+                Some(conclude::run(run, ending, is_alive, &mut self.earlier_cpu_ms, &mut self.workspace));
+            self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
+        }
+    }
+
+    /// Sends what it can. Returns whether more is waiting for room.
+    fn report(&mut self) -> bool {
+        let Some((link, outbox)) = &mut self.link else { return false };
+        let has_more = (self.run.as_ref())
+            .is_some_and(|run| outbox.pump(run, self.conclusion.as_ref(), &self.workspace, link));
+        if link.flush().is_err() {
+            self.link = None;
+        }
+        has_more
+    }
+}

@@ -1,0 +1,232 @@
+//! The messages.
+//!
+//! ```text
+//! operator                                   supervisor
+//!                                      <──   Hello, then Ready or Failed
+//! Probe                                ──>   Probed                 (where the policy must be proven)
+//! Directory, Remove, File + Data, Job  ──>
+//!                                      <──   Head and Tail, as the program writes
+//! Cancel                               ──>
+//!                                      <──   Exited
+//!                                      <──   Saved + Data, File + Data, Removed, Directory
+//!                                      <──   End
+//! ```
+//!
+//! A new connection replaces the old one, and gets the last job's reports again from the start.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The workspace and working directory.
+pub const DATA_DIR: &str = "/data";
+/// Scratch space.
+pub const TMP_DIR: &str = "/tmp";
+/// Holds the code and the job.
+pub const JOB_DIR: &str = "/sandglass";
+/// The longest that a healthy supervisor stays silent.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// How to set a sandbox up. It is part of the Pod's spec, so nothing in it comes from a caller.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub program: Program,
+    pub env: BTreeMap<String, String>,
+    pub inner_namespaces: bool,
+    pub network: bool,
+    pub processes: u32,
+    pub open_files: u32,
+    pub tmp_bytes: u64,
+    pub data_bytes: u64,
+}
+
+/// What runs the code.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// Started ahead of the job. See `docs/launchers.md`.
+    Launcher(Vec<String>),
+    /// Started one after another once the job is there. Those in `checks` do not run the code.
+    Commands { checks: Vec<Vec<String>>, run: Vec<String> },
+}
+
+/// From the operator to the supervisor.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Try to connect to both addresses.
+    Probe { forbidden: SocketAddr, control: Option<SocketAddr> },
+    /// Make a folder in the workspace.
+    Directory(String),
+    /// Take a file out of the workspace.
+    Remove(String),
+    /// Start a file in the workspace.
+    File(FileHeader),
+    /// The payload continues the last file.
+    Data,
+    /// Run. The payload is standard input.
+    Job(Box<Job>),
+    /// Stop the run.
+    Cancel,
+}
+
+/// From the supervisor to the operator. After a job is delivered, none of it can be trusted.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// Opens every connection, with the id of the last job.
+    Hello { job: Option<String> },
+    /// The sandbox can take a job.
+    Ready(Proof),
+    /// The sandbox will never take a job.
+    Failed(String),
+    /// Which connections succeeded.
+    Probed { forbidden: bool, control: bool },
+    /// The payload continues the start of a stream.
+    Head(Stream),
+    /// The stream has outgrown its head. The payload is its end so far.
+    Tail { stream: Stream, bytes: u64, chars: u64 },
+    /// The program is over, and its output is complete.
+    Exited(Exit),
+    /// Starts the saved copy of a stream that was cut.
+    Saved { stream: Stream, size: u64 },
+    /// Starts a file that the run added or changed.
+    File(FileHeader),
+    /// The payload continues the last file or saved copy.
+    Data,
+    /// The run deleted this file.
+    Removed(String),
+    /// The workspace now has this empty folder.
+    Directory(String),
+    /// Nothing more will come of this job.
+    End,
+    /// Still here.
+    Heartbeat,
+}
+
+/// What the supervisor found, before any code arrived.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Proof {
+    pub gvisor: bool,
+    pub non_root: bool,
+    pub read_only_root: bool,
+    pub network_namespace: bool,
+}
+
+/// One of the program's outputs.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    /// In the order of their use as an index.
+    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+}
+
+/// A workspace file, whose bytes follow.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct FileHeader {
+    pub name: String,
+    pub size: u64,
+    pub executable: bool,
+    /// Seconds since 1970.
+    pub modified: i64,
+}
+
+/// One run.
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    /// The Execution's UID.
+    pub id: String,
+    pub entrypoint: String,
+    pub code: String,
+    pub check_only: bool,
+    /// A JSON object.
+    pub variables: Option<String>,
+    /// By name. They are not kept.
+    pub additional_files: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
+    pub timeout_ms: u64,
+    /// A stream with more characters than this is cut.
+    pub output_chars: usize,
+    /// Absent when nothing that the run writes is kept.
+    pub keep: Option<KeepLimits>,
+    /// Keep the interpreter for another job.
+    pub session: bool,
+    /// The files sent since the last job are the whole workspace, so any others go.
+    pub prune: bool,
+}
+
+/// Bounds on what leaves the sandbox.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KeepLimits {
+    pub files: usize,
+    pub bytes: u64,
+    pub saved_output_bytes: usize,
+}
+
+/// The bytes at the start of a stream that always cover `output_chars` characters.
+pub fn head_bytes(output_chars: usize) -> usize {
+    output_chars * char::MAX_LEN_UTF8
+}
+
+/// The bytes at the end of a stream that always cover half of `output_chars` characters.
+pub fn tail_bytes(output_chars: usize) -> usize {
+    head_bytes(output_chars) / 2 + char::MAX_LEN_UTF8
+}
+
+/// The end of a run.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct Exit {
+    pub ending: Ending,
+    pub duration_ms: u64,
+    pub usage: Option<Usage>,
+    /// The folder that had no room left, after a failure.
+    pub full: Option<Volume>,
+    /// The workspace passed [`KeepLimits`], so no change to it is reported.
+    pub too_much_to_keep: bool,
+    /// Some of the things in the workspace that are neither files nor folders, or cannot be named.
+    pub skipped: Vec<String>,
+    /// The interpreter is waiting for another job.
+    pub session_alive: bool,
+}
+
+/// Why a run is over.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Code(i32),
+    Signal(String),
+    CompileError {
+        code: i32,
+        diagnostics: Vec<Diagnostic>,
+    },
+    TimedOut,
+    Cancelled,
+    /// The job cannot be run as given.
+    Rejected(String),
+    /// The sandbox could not be made ready for the job.
+    NotStarted(String),
+}
+
+/// One complaint of a parser or compiler.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub line: u32,
+    pub column: u32,
+    pub message: String,
+}
+
+/// What a program used.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub cpu_ms: u64,
+    pub peak_bytes: u64,
+}
+
+/// A folder with a size limit.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Volume {
+    Tmp,
+    Data,
+}
