@@ -59,12 +59,12 @@ impl PolicyFixture {
 
     /// Returns once the change is in force.
     pub async fn set(&self, enforcement: Enforcement) {
-        let mode = match enforcement {
-            Enforcement::On => "on",
-            Enforcement::Off => "off",
-            Enforcement::Late => "late",
+        let mode: &[&str] = match enforcement {
+            Enforcement::On => &["on"],
+            Enforcement::Off => &["off"],
+            Enforcement::Late => &["late", "5"],
         };
-        cluster_command(&["policy", mode]).ok().await;
+        cluster_command(&["policy"]).args(mode).ok().await;
     }
 }
 

@@ -1,1 +1,11 @@
 //! Tests that restart, break or reconfigure the installation. They run last, one at a time.
+
+mod workspaces;
+
+mod capacity;
+mod isolation;
+mod network;
+mod release;
+mod restarts;
+mod runtime_class;
+mod support;

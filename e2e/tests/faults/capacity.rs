@@ -1,0 +1,85 @@
+//! A sandbox namespace with little room, or none.
+
+use kube::ResourceExt;
+use kube::api::ListParams;
+use sandglass_crds::names;
+use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
+
+use crate::support;
+
+/// A second quota beside the chart's, once it is in force.
+async fn quota(pods: usize) -> Scratch {
+    let quota = Scratch::create(json!({
+        "apiVersion": "v1", "kind": "ResourceQuota",
+        "metadata": {"name": unique("test"), "namespace": SANDBOX_NAMESPACE},
+        "spec": {"hard": {"pods": pods.to_string()}},
+    }))
+    .await;
+    let wait = kubectl(&["wait", "resourcequota", &quota.name, "--namespace", SANDBOX_NAMESPACE]);
+    wait.args(["--for=jsonpath={.status.used.pods}"]).ok().await;
+    quota
+}
+
+#[tokio::test]
+async fn a_full_quota_is_named() {
+    let cluster = Cluster::connect().await;
+    let (runner, full) = tokio::join!(cluster.scratch_runner("bash", |_| ()), quota(0));
+
+    let run = cluster.mcp().run(&runner.name, "true").await;
+    run.ended(Outcome::Unavailable).says("quota").says("did not run");
+    assert_eq!(cluster.sandboxes_of(&runner.name).await, []);
+
+    drop(full);
+    support::recovers(&cluster, &runner.name).await;
+}
+
+#[tokio::test]
+async fn a_pod_that_fits_no_node_is_named() {
+    let cluster = Cluster::connect().await;
+    let runner = cluster.scratch_runner("bash", |_| ()).await;
+    kubectl(&["cordon", "node"]).ok().await;
+    let uncordon = Uncordon;
+    let status = cluster
+        .executions()
+        .run(json!({"language": runner.name, "code": "true", "startTimeoutSeconds": 3}))
+        .await;
+    drop(uncordon);
+    assert_eq!(status.outcome, Some(Outcome::Unavailable), "{status:#?}");
+    assert!(status.message.as_ref().unwrap().contains("unschedulable"), "{status:#?}");
+}
+
+struct Uncordon;
+
+impl Drop for Uncordon {
+    fn drop(&mut self) {
+        kubectl(&["uncordon", "node"]).clean_up();
+    }
+}
+
+#[tokio::test]
+async fn idle_conversations_hold_no_pod() {
+    let cluster = Cluster::connect().await;
+    let runner = cluster.scratch_runner("bash", |_| ()).await;
+    for _ in 0..3 {
+        let arguments =
+            json!({"language": runner.name, "code": "echo 1 >note", "conversation_id": unique("chat")});
+        cluster.mcp().execute(arguments).await.ok().file("note");
+    }
+    cluster.sandboxes_gone(&runner.name).await;
+}
+
+#[tokio::test]
+async fn no_claimed_pod_is_left_once_the_runs_have_ended() {
+    let cluster = Cluster::connect().await;
+    until("every sandbox is a free one of a Runner that exists", async || {
+        let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
+        let pods = cluster.sandboxes().list(&ListParams::default()).await.unwrap();
+        let strays = pods.iter().filter(|pod| {
+            let owned = runners.iter().any(|runner| runner.name_any() == pod.labels()[names::RUNNER_LABEL]);
+            !owned || pod.labels()[names::STATE_LABEL] != names::FREE
+        });
+        let strays: Vec<_> = strays.map(ResourceExt::name_any).collect();
+        ensure(strays.is_empty(), strays)
+    })
+    .await;
+}

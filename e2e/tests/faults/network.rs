@@ -1,0 +1,103 @@
+//! Runs that ask for network, where an administrator has allowed it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use sandglass_e2e::{Cluster, Enforcement, Listener, NODE, Outcome, PolicyFixture, Server};
+use sandglass_e2e::{ensure, inside, json, unique, until};
+use tempfile::TempDir;
+
+/// A PostgreSQL server on the node, which asks for a password.
+struct Postgres {
+    port: u16,
+    url: String,
+    _server: Server,
+    _folder: TempDir,
+}
+
+impl Postgres {
+    /// PostgreSQL refuses to run as root.
+    const AS_USER: [&str; 3] = ["unshare", "--map-user=1000", "--map-group=1000"];
+
+    async fn start() -> Self {
+        let (port, password) = (rand::random_range(30_000..32_000), unique("password"));
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let path = |name: &str| folder.path().join(name).display().to_string();
+        let open = std::fs::Permissions::from_mode(0o777);
+        std::fs::set_permissions(folder.path(), open).expect("the folder is ours");
+        std::fs::write(path("password"), &password).expect("a temporary file");
+        std::fs::write(path("hba"), "host all all all scram-sha-256").expect("a temporary file");
+
+        let (data, hba) = (format!("--pgdata={}", path("data")), format!("--hba_file={}", path("hba")));
+        let initdb = ["initdb", "--no-sync", "--username=analyst", &data, "--pwfile", &path("password")];
+        inside(Self::AS_USER[0]).args(&Self::AS_USER[1..]).args(initdb).ok().await;
+        let (data, number) = (path("data"), port.to_string());
+        let postgres =
+            ["postgres", "-D", &data, "-h", NODE, "-p", &number, "-k", "", &hba, "--log_min_messages=fatal"];
+        let server = Server::start(&[&Self::AS_USER[..], &postgres].concat());
+        until("PostgreSQL is ready", async || {
+            let tried = inside("pg_isready").args(["--host", NODE, "--port", &number]).run().await;
+            ensure(tried.success, tried)
+        })
+        .await;
+        let url = format!("postgres://analyst:{password}@{NODE}:{port}/postgres");
+        Self { port, url, _server: server, _folder: folder }
+    }
+}
+
+const PYTHON: &str = "import os, psycopg2
+cursor = psycopg2.connect(os.environ['DATABASE_URL']).cursor()
+cursor.execute('select 6 * 7')
+print(cursor.fetchone()[0])";
+
+const TYPESCRIPT: &str = "import postgres from 'postgres';
+const sql = postgres(process.env.DATABASE_URL!);
+const [row] = await sql<{ answer: number }[]>`select 6 * 7 as answer`;
+console.log(row.answer);
+await sql.end();";
+
+const CLUSTER_SERVICE: &str = "import socket
+address = socket.gethostbyname('sandglass-gateway.sandglass.svc.cluster.local')
+try: socket.create_connection((address, 80), 1); print('reached')
+except OSError: print('resolved, and blocked')";
+
+#[tokio::test]
+async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_cluster() {
+    let cluster = Cluster::connect().await;
+    let (postgres, listed, unlisted) = tokio::join!(Postgres::start(), Listener::start(), Listener::start());
+    let allow =
+        json!([{"cidr": format!("{NODE}/32"), "ports": [{"port": postgres.port}, {"port": listed.port}]}]);
+    let offline = cluster.scratch_namespace().await;
+    let allowances = json!({"namespaces": {&offline.name: {"network": false}}});
+    let release = cluster
+        .reconfigure(json!({"network": {"enabled": true, "allow": allow}, "allowances": allowances}))
+        .await;
+    let mcp = cluster.mcp();
+    let online = async |language: &str, code: &str| {
+        let environment = json!({"DATABASE_URL": postgres.url});
+        mcp.execute(json!({"language": language, "code": code, "network": true, "environment": environment}))
+            .await
+    };
+
+    let visits = [listed.visitor(), unlisted.visitor(), CLUSTER_SERVICE.into()].join("\n");
+    let (python, typescript, visits) =
+        tokio::join!(online("python", PYTHON), online("typescript", TYPESCRIPT), online("python", &visits));
+    typescript.printed("42\n");
+    visits.printed("reached\nblocked\nresolved, and blocked\n");
+    let isolation = cluster.status_of(&python.printed("42\n")).await.isolation.unwrap();
+    assert!(isolation.gvisor && isolation.network_policy && !isolation.network_namespace, "{isolation:?}");
+
+    // It is still only for runs that ask, of callers that may.
+    mcp.python(&listed.visitor()).await.printed("blocked\n");
+    let spec = json!({"language": "bash", "code": "true", "network": true});
+    let denied = cluster.executions_in(&offline.name).run(spec).await;
+    assert_eq!(denied.outcome, Some(Outcome::Rejected), "{denied:#?}");
+
+    // Where policies are ignored nothing would hold such a run, so there is none.
+    let ignored = PolicyFixture::new(Enforcement::Off).await;
+    let cold = cluster.scratch_runner("python", |_| ()).await;
+    online(&cold.name, &unlisted.visitor()).await.ended(Outcome::Unavailable).says("NetworkPolicy");
+    assert_eq!((listed.visits(), unlisted.visits()), (1, 0));
+
+    drop(ignored);
+    release.restore().await;
+}

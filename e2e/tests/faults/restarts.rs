@@ -1,0 +1,42 @@
+//! The servers die while code runs.
+
+use kube::ResourceExt;
+use sandglass_e2e::{Cluster, Component, Outcome, json, unique};
+
+#[tokio::test]
+async fn a_run_survives_the_operators_death_and_runs_once() {
+    let cluster = Cluster::connect().await;
+    let (executions, workspace) = (cluster.executions(), json!({"id": unique("ledger")}));
+    let code = "echo entry >>ledger; echo before; sleep 5; echo after";
+    let spec = json!({"language": "bash", "code": code, "workspace": workspace, "streamOutput": true, "timeoutSeconds": 120});
+    let name = executions.start(spec).await;
+    let pod = executions.prints(&name, "before").await.pod;
+    cluster.kill(Component::Operator).await;
+
+    let status = executions.finished(&name).await;
+    assert_eq!(status.outcome, Some(Outcome::Ok), "{status:#?}");
+    assert_eq!((status.stdout.as_deref(), &status.pod), (Some("before\nafter\n"), &pod));
+    let count =
+        executions.run(json!({"language": "bash", "code": "wc -l <ledger", "workspace": workspace})).await;
+    assert_eq!(count.stdout.as_deref(), Some("1\n"), "{count:#?}");
+    cluster.sandbox_gone(&pod.unwrap()).await;
+}
+
+#[tokio::test]
+async fn a_run_ends_and_its_pod_goes_when_the_gateway_dies() {
+    let cluster = Cluster::connect().await;
+    let (executions, mark) = (cluster.executions(), unique("mark"));
+    let arguments = json!({"language": "bash", "code": format!("sleep 600 # {mark}"), "timeout_seconds": 8});
+    let call = tokio::spawn(
+        cluster.mcp().post("tools/call", json!({"name": "execute_code", "arguments": arguments})).send(),
+    );
+    let name = executions.find(&mark).await.name_any();
+    executions.reaches(&name, "has a Pod", |status| status.pod.is_some()).await;
+    cluster.kill(Component::Gateway).await;
+
+    // Whether the gateway had time to cancel it does not matter, so long as nothing waits for it to.
+    let status = executions.finished(&name).await;
+    assert!(matches!(status.outcome, Some(Outcome::TimedOut | Outcome::Cancelled)), "{status:#?}");
+    cluster.sandbox_gone(&status.pod.unwrap()).await;
+    call.abort();
+}

@@ -1,0 +1,199 @@
+//! What the chart renders, for the choices that the local cluster cannot try.
+
+use sandglass_crds::{Allowances, Kernel, Limits, Retention, Settings};
+use sandglass_e2e::{Cluster, NAMESPACE, Program, Value, helm, json, kubectl};
+use serde::Deserialize;
+
+fn template(values: &Value) -> Program {
+    helm(&["template", NAMESPACE, "charts/sandglass", "--values", "-"]).stdin(values.to_string())
+}
+
+struct Rendered(Vec<Value>);
+
+impl Rendered {
+    async fn with(values: Value) -> Self {
+        let text = template(&values).ok().await;
+        let documents = serde_yaml::Deserializer::from_str(&text).map(Value::deserialize);
+        Self(documents.collect::<Result<_, _>>().expect("valid YAML"))
+    }
+
+    fn all(&self, kind: &str) -> Vec<&Value> {
+        self.0.iter().filter(|object| object["kind"] == kind).collect()
+    }
+
+    fn get(&self, kind: &str, name: &str) -> &Value {
+        let found = self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name);
+        found.unwrap_or_else(|| panic!("no {kind} is named {name}"))
+    }
+
+    fn settings(&self) -> Settings<Value> {
+        let text = self.get("ConfigMap", "sandglass-settings")["data"]["settings.yaml"].as_str();
+        serde_yaml::from_str(text.expect("a settings file")).expect("valid settings")
+    }
+
+    /// The metadata and spec of every Pod that the chart would start.
+    fn pods(&self) -> Vec<&Value> {
+        let owners = self.all("Deployment").into_iter().chain(self.all("Job"));
+        owners.map(|owner| &owner["spec"]["template"]).chain(self.all("Pod")).collect()
+    }
+}
+
+#[tokio::test]
+async fn helm_test_runs_a_program() {
+    Cluster::connect().await;
+    helm(&["test", NAMESPACE, "--timeout=90s"]).ok().await;
+}
+
+#[tokio::test]
+async fn two_renders_are_identical_and_hold_no_secret() {
+    let (first, second) = tokio::join!(Rendered::with(json!({})), Rendered::with(json!({})));
+    assert_eq!(first.0, second.0);
+    assert!(first.all("Secret").is_empty());
+}
+
+#[tokio::test]
+async fn the_charts_defaults_are_those_of_the_code() {
+    let settings = Rendered::with(json!({})).await.settings();
+    assert_eq!(settings.limits, Limits::default());
+    assert_eq!(settings.retention, Retention::default());
+    assert_eq!(settings.allowances, Allowances::default());
+    assert_eq!((settings.sandbox.kernel, settings.network.enabled), (Kernel::Gvisor, false));
+}
+
+#[tokio::test]
+async fn a_mistake_in_the_values_is_named() {
+    for (values, cause) in [
+        (json!({"limits": {"maxTimeout": 5}}), "maxTimeout"),
+        (json!({"sandbox": {"kernel": "UnsafeHost"}}), "kernel"),
+        (json!({"sandbox": {"runtimeClassName": ""}}), "runtimeClassName"),
+        (json!({"sandbox": {"namespace": NAMESPACE}}), "must not be the release's namespace"),
+        (json!({"sandbox": {"seccompProfile": false}}), "podSecurityLevel"),
+        (json!({"storage": {"type": "s3"}}), "storage.s3.bucket"),
+        (json!({"runners": {"pyhton": {"pools": []}}}), "runners.pyhton"),
+        (json!({"network": {"allow": [{"cidr": "db.example.com"}]}}), "cidr"),
+    ] {
+        template(&values).run().await.failed_with(cause);
+    }
+}
+
+#[tokio::test]
+async fn a_run_with_network_gets_dns_public_addresses_and_what_is_listed() {
+    let allow = json!([{"cidr": "10.20.0.5/32", "ports": [{"port": 5432}]}]);
+    let values = json!({"network": {"enabled": true, "except": ["198.51.100.0/24"], "allow": allow}});
+    let policy = json!(Rendered::with(values).await.settings().sandbox.network_policies["sandglass-network"]);
+    assert_eq!(policy["podSelector"], json!({"matchLabels": {"sandglass.dev/network": "true"}}));
+
+    let [control, dns, public, listed] = &policy["egress"].as_array().unwrap()[..] else {
+        panic!("{policy:#}")
+    };
+    assert_eq!(control["ports"], json!([{"protocol": "TCP", "port": 9092}]));
+    assert_eq!(dns["ports"], json!([{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]));
+    let only_postgres = json!([{"protocol": "TCP", "port": 5432}]);
+    assert_eq!(*listed, json!({"to": [{"ipBlock": {"cidr": "10.20.0.5/32"}}], "ports": only_postgres}));
+    let [public] = &public["to"].as_array().unwrap()[..] else { panic!("{public:#}") };
+    assert_eq!(public["ipBlock"]["cidr"], "0.0.0.0/0");
+    for range in [
+        "10.0.0.0/8",
+        "172.16.0.0/12",
+        "192.168.0.0/16",
+        "100.64.0.0/10",
+        "169.254.0.0/16",
+        "198.51.100.0/24",
+    ] {
+        assert!(public["ipBlock"]["except"].as_array().unwrap().contains(&json!(range)), "{range} is open");
+    }
+
+    let closed = Rendered::with(json!({"network": {"allow": allow}})).await.settings();
+    assert!(closed.sandbox.network_policies.values().all(|policy| policy.egress.is_none()));
+}
+
+#[tokio::test]
+async fn every_pod_takes_the_usual_settings() {
+    let usual = json!({
+        "nodeSelector": {"pool": "a"}, "tolerations": [{"key": "b", "operator": "Exists"}],
+        "priorityClassName": "c", "annotations": {"note": "d"}, "labels": {"team": "e"},
+    });
+    let mut values = json!({"gateway": usual, "operator": usual, "hooks": usual, "sandbox": usual});
+    values["image"] = json!({"registry": "example.com/mirror", "pullSecrets": [{"name": "pull"}]});
+    values["sandbox"]["createNamespace"] = json!(false);
+    let rendered = Rendered::with(values).await;
+
+    assert_eq!(rendered.pods().len(), 5);
+    for pod in rendered.pods() {
+        for field in ["nodeSelector", "tolerations", "priorityClassName"] {
+            assert_eq!(pod["spec"][field], usual[field], "{pod:#}");
+        }
+        assert!(
+            pod["metadata"]["annotations"]["note"] == "d" && pod["metadata"]["labels"]["team"] == "e",
+            "{pod:#}"
+        );
+        assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "pull"}]));
+        assert!(pod["spec"]["containers"][0]["image"].as_str().unwrap().starts_with("example.com/mirror/"));
+    }
+    let sandbox = rendered.settings().sandbox;
+    let of_sandboxes = json!({
+        "nodeSelector": sandbox.node_selector, "tolerations": sandbox.tolerations,
+        "priorityClassName": sandbox.priority_class_name, "annotations": sandbox.annotations, "labels": sandbox.labels,
+    });
+    assert_eq!(of_sandboxes, usual);
+    assert_eq!(json!(sandbox.image_pull_secrets), json!([{"name": "pull"}]));
+    assert!(sandbox.supervisor_image.starts_with("example.com/mirror/"));
+}
+
+#[tokio::test]
+async fn runners_can_be_changed_removed_and_added() {
+    let ruby = json!({"image": "ruby:3.4-slim", "entrypoint": "main.rb", "run": ["ruby", "{file}"]});
+    let python = json!({"resources": {"memoryMb": 1024}, "pools": []});
+    let rendered =
+        Rendered::with(json!({"runners": {"go": {"enabled": false}, "python": python, "ruby": ruby}})).await;
+
+    let names: Vec<_> = rendered.all("Runner").iter().map(|runner| &runner["metadata"]["name"]).collect();
+    assert_eq!(names, ["bash", "javascript", "python", "ruby", "typescript"]);
+    assert_eq!(rendered.get("Runner", "ruby")["spec"], ruby);
+    let python = &rendered.get("Runner", "python")["spec"];
+    assert_eq!(python["resources"], json!({"cpuMillis": 1000, "memoryMb": 1024}));
+    assert_eq!(python["pools"], json!([]));
+}
+
+#[tokio::test]
+async fn pods_share_a_node_only_when_the_store_needs_it() {
+    for (storage, one_node) in [
+        (json!({}), true),
+        (json!({"volume": {"accessMode": "ReadWriteMany", "existingClaim": "shared"}}), false),
+        (json!({"type": "gcs", "gcs": {"bucket": "files"}}), false),
+        (json!({"type": "none"}), false),
+    ] {
+        let rendered = Rendered::with(json!({"storage": storage})).await;
+        let pod = &rendered.get("Deployment", "sandglass-gateway")["spec"]["template"]["spec"];
+        assert_eq!(pod["affinity"]["podAffinity"].is_object(), one_node, "{storage}");
+        assert_eq!(rendered.all("PodDisruptionBudget").is_empty(), one_node, "{storage}");
+        assert_eq!(rendered.all("PersistentVolumeClaim").is_empty(), !one_node, "{storage}");
+    }
+}
+
+#[tokio::test]
+async fn a_company_installation_is_valid_and_answers_to_its_routes_names() {
+    Cluster::connect().await;
+    let rendered = Rendered::with(json!({
+        "gateway": {"auth": {"tokens": {"existingSecret": "tokens"}}, "callerNamespaces": {"bot": "default"}},
+        "hooks": {"applyCrds": false},
+        "sandbox": {"runtimeClassName": "kata", "kernel": "Guest"},
+        "storage": {"type": "s3", "s3": {"bucket": "files", "existingSecret": "s3"}, "linkKey": {"existingSecret": "links"}},
+        "ingress": {"enabled": true, "host": "a.example.com", "tlsSecretName": "certificate"},
+        "httpRoute": {"enabled": true, "parentRefs": [{"name": "edge"}], "hostnames": ["b.example.com"]},
+        "networkPolicies": {"gatewayFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
+    }))
+    .await;
+    assert!(rendered.all("Job").is_empty() && rendered.all("HTTPRoute").len() == 1);
+    assert_eq!(rendered.get("Ingress", "sandglass-gateway")["spec"]["tls"][0]["secretName"], "certificate");
+    let settings = rendered.settings();
+    assert_eq!(settings.sandbox.kernel, Kernel::Guest);
+    let hosts = settings.gateway["allowedHosts"].as_array().unwrap();
+    assert!(hosts.contains(&json!("a.example.com")) && hosts.contains(&json!("b.example.com")), "{hosts:?}");
+
+    // The local cluster has no Gateway API.
+    let items: Vec<_> =
+        rendered.0.iter().filter(|object| object.is_object() && object["kind"] != "HTTPRoute").collect();
+    let apply = kubectl(&["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"]);
+    apply.stdin(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).ok().await;
+}
