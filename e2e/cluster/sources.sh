@@ -53,9 +53,12 @@ from_debian() {
     die "could not get $2 from Debian 13"
 }
 
-# usage: from_system FOLDER PACKAGE    For a package that keeps its programs off the PATH.
+# usage: from_system FOLDER PACKAGE    PostgreSQL keeps its programs off the PATH, in a folder for each version.
 from_system() {
-  install_packages "$2" && mkdir -p "$1" && ln -s "$(printf '%s\n' /usr/lib/"$2"/*/bin | sort -V | tail -1)" "$1/bin"
+  local programs
+  install_packages "$2"
+  programs=$(compgen -G "/usr/lib/$2/*/bin" | sort -V | tail -1)
+  mkdir -p "$1" && ln -s "${programs:-/usr/bin}" "$1/bin"
 }
 
 # usage: from_makers FOLDER PROGRAM

@@ -12,4 +12,5 @@ allowances:
   namespaces:
     test-narrow: {languages: [bash], maxMemoryMb: 256, maxTimeoutSeconds: 5}
     test-rate: {runsPerMinute: 2}
+    test-storage: {storageMb: 1}
     test-serial: {concurrentRuns: 1, queuedRuns: 2}

@@ -33,6 +33,9 @@ pub struct Image {
 
 /// Compiles what the images hold, and any `extra` binaries, then builds the images whose content changed.
 pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
+    if images.is_empty() {
+        return cargo::build(extra);
+    }
     let mut binaries: Vec<_> = images.iter().map(Image::binary).chain(extra.iter().copied()).collect();
     binaries.sort_unstable();
     binaries.dedup();

@@ -23,12 +23,15 @@ pub struct Options {
     /// Publish the images but not the chart
     #[arg(long, requires = "push")]
     no_chart: bool,
+    /// Publish the chart but not the images
+    #[arg(long, requires = "push", conflicts_with = "no_chart")]
+    no_images: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let registry =
         options.push.as_ref().map(|prefix| Registry::new(prefix, options.plain_http)).transpose()?;
-    let images = Image::all()?;
+    let images = if options.no_images { Vec::new() } else { Image::all()? };
     super::build(&images, &[])?;
     for image in &images {
         match &registry {

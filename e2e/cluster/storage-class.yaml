@@ -1,9 +1,3 @@
-apiVersion: node.k8s.io/v1
-kind: RuntimeClass
-metadata:
-  name: gvisor
-handler: runsc
----
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata:
