@@ -1,0 +1,107 @@
+//! What the gateway answers to each MCP method. rmcp negotiates the revision and shapes results to suit it.
+
+use std::{sync::Arc, time::Instant};
+
+use bytes::Bytes;
+use http::request::Parts;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+};
+
+use super::{Progress, admission::Ticket};
+use crate::{
+    app::App,
+    auth::Caller,
+    hosts::BaseUrl,
+    json::excerpt,
+    tools::{self, Arguments, Call, Offer},
+};
+
+const INSTRUCTIONS: &str = "Runs code in a fresh, isolated sandbox. Use execute_code for calculation, data \
+    analysis and charts instead of working results out by hand. list_runners shows the languages, their \
+    packages and the limits.";
+/// Runners and snippets can change, and a stateless server has no way to announce it.
+const TOOL_LIST_TTL_MS: u64 = 60_000;
+
+/// What the HTTP layer knows about a request, passed through rmcp in the request's extensions.
+#[derive(Clone)]
+pub struct Incoming {
+    pub caller: Caller,
+    pub base_url: BaseUrl,
+    pub arguments: Option<Bytes>,
+    /// Whether the client accepts an event stream.
+    pub streams: bool,
+    pub ticket: Arc<Ticket>,
+}
+
+#[derive(Clone)]
+pub struct Handler(Arc<App>);
+
+impl Handler {
+    pub fn new(app: Arc<App>) -> Self {
+        Self(app)
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(
+                Implementation::new("sandglass", env!("CARGO_PKG_VERSION")).with_title("Sandglass"),
+            )
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let offer = Offer::new(&self.0, &incoming(&mut context)?.caller);
+        Ok(ListToolsResult {
+            ttl_ms: Some(TOOL_LIST_TTL_MS),
+            // The list follows the caller's allowance.
+            cache_scope: Some(CacheScope::Private),
+            ..ListToolsResult::with_all_items(tools::listed(&offer))
+        })
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (app, started) = (&self.0, Instant::now());
+        let Incoming { caller, base_url, arguments, streams, ticket: _ticket } = incoming(&mut context)?;
+        let Some(tool) = tools::find(&request.name) else {
+            let known: Vec<_> =
+                tools::listed(&Offer::new(app, &caller)).into_iter().map(|it| it.name).collect();
+            let message = format!(
+                "Unknown tool {:?}. The tools are: {}.",
+                excerpt(&request.name, 80),
+                known.join(", ")
+            );
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let token = context.meta.get_progress_token().filter(|_| streams);
+        let progress = token.map(|token| Progress::new(context.peer, token));
+        let reply = app.calls.track_future(async {
+            let arguments = arguments.map(|json| Arguments::parse(&json)).transpose()?.unwrap_or_default();
+            let (app, disconnected) = (app.clone(), context.ct);
+            (tool.call)(Call { app, caller, base_url, arguments, progress, disconnected }).await
+        });
+        let result = reply.await.map_or_else(CallToolResult::from, CallToolResult::from);
+        app.metrics.count_call(tool.name, result.is_error == Some(true), started.elapsed());
+        Ok(result.into())
+    }
+}
+
+fn incoming(context: &mut RequestContext<RoleServer>) -> Result<Incoming, ErrorData> {
+    (context.extensions.get_mut::<Parts>().and_then(|parts| parts.extensions.remove()))
+        .ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+}

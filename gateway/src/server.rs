@@ -1,0 +1,99 @@
+//! The two listeners, and an orderly end.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use axum::{Router, extract::State, middleware, routing::get, serve::ListenerExt};
+use http::StatusCode;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    app::{App, Sources},
+    auth, files, hosts,
+    mcp::{self, Refusal},
+    metrics,
+};
+
+/// Time for calls that were cut short to cancel their runs and say so.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    sources: Sources,
+    /// Where to serve MCP and files. The default takes IPv4 and IPv6.
+    #[arg(long, env = "SANDGLASS_LISTEN", default_value = "[::]:8080")]
+    listen: SocketAddr,
+    /// Where to serve metrics.
+    #[arg(long, env = "SANDGLASS_METRICS_LISTEN", default_value = "[::]:9090")]
+    metrics_listen: SocketAddr,
+}
+
+pub async fn serve(options: Options) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let app = App::start(options.sources).await?;
+    let (public, internal) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
+    tracing::info!(address = %public.local_addr()?, metrics = %internal.local_addr()?, "listening");
+
+    let internal_routes = health().route("/metrics", get(metrics::serve)).with_state(app.clone());
+    tokio::spawn(axum::serve(internal, internal_routes).into_future());
+    // Without this, a reply that is written in two parts waits for the client's delayed acknowledgement.
+    let public = public.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let closing = CancellationToken::new();
+    let server = axum::serve(public, routes(&app)).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!(calls = app.calls.len(), "stopping");
+    closing.cancel();
+    app.calls.close();
+    let mut drained = std::pin::pin!(async {
+        let _ = server.await;
+        app.calls.wait().await;
+    });
+    if timeout(Duration::from_secs(app.settings.gateway.shutdown_seconds), &mut drained).await.is_err() {
+        app.runs.stop_waiting();
+        if timeout(LAST_WORDS, drained).await.is_err() {
+            tracing::warn!("stopped with requests unanswered");
+        }
+    }
+    Ok(())
+}
+
+fn routes(app: &Arc<App>) -> Router {
+    mcp::routes(app)
+        .merge(auth::routes())
+        .merge(files::routes())
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "No such route. The MCP endpoint is /mcp."))
+        .layer(middleware::from_fn_with_state(app.clone(), hosts::check_host))
+        .layer(middleware::from_fn_with_state(app.clone(), metrics::count_request))
+        .merge(health())
+        .with_state(app.clone())
+}
+
+fn health() -> Router<Arc<App>> {
+    let ready = async |State(app): State<Arc<App>>| match app.is_ready() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the Runners have not been listed yet\n"),
+    };
+    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready))
+}
+
+async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    match TcpListener::bind(address).await {
+        // A node may have IPv6 turned off.
+        Err(_) if address.is_ipv6() && address.ip().is_unspecified() => {
+            TcpListener::bind(("0.0.0.0", address.port())).await
+        }
+        other => other,
+    }
+    .with_context(|| format!("cannot listen on {address}"))
+}

@@ -1,0 +1,88 @@
+//! The gateway's section of the settings file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+pub type Settings = sandglass_crds::Settings<GatewaySettings>;
+
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct GatewaySettings {
+    /// The address that links start with. When empty, it is the one that the caller used.
+    pub public_url: String,
+    /// Lists the tools of other code-execution servers, which are callable either way.
+    pub list_all_tools: bool,
+    /// Names that a `Host` header may have, besides `localhost`, IP addresses and the public URL's.
+    pub allowed_hosts: Vec<String>,
+    /// Web pages that may call `/mcp`, such as `https://app.example.com`.
+    pub allowed_origins: Vec<String>,
+    /// How long calls may go on after SIGTERM before they are cancelled.
+    pub shutdown_seconds: u64,
+    /// Where a caller's Executions go, if not to its default namespace.
+    pub caller_namespaces: BTreeMap<String, String>,
+    pub auth: AuthSettings,
+}
+
+impl Default for GatewaySettings {
+    fn default() -> Self {
+        Self {
+            public_url: String::new(),
+            list_all_tools: false,
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
+            shutdown_seconds: 20,
+            caller_namespaces: BTreeMap::new(),
+            auth: AuthSettings::default(),
+        }
+    }
+}
+
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct AuthSettings {
+    /// Serves requests that carry no token, all as one caller.
+    pub unsafe_allow_anonymous: bool,
+    pub service_accounts: ServiceAccountSettings,
+    pub oidc: OidcSettings,
+}
+
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ServiceAccountSettings {
+    pub enabled: bool,
+    /// A token must have been issued for this audience, so that it is worth nothing to the API server.
+    pub audience: String,
+}
+
+impl Default for ServiceAccountSettings {
+    fn default() -> Self {
+        Self { enabled: false, audience: "sandglass".to_owned() }
+    }
+}
+
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct OidcSettings {
+    /// Empty turns OIDC off.
+    pub issuer: String,
+    pub audience: String,
+    /// The claim that names the caller.
+    pub caller_claim: String,
+    /// The scopes that clients are told to ask for.
+    pub scopes: Vec<String>,
+    /// PEM certificates to trust for the issuer, besides the image's.
+    pub ca_bundle: String,
+}
+
+impl Default for OidcSettings {
+    fn default() -> Self {
+        Self {
+            issuer: String::new(),
+            audience: String::new(),
+            caller_claim: "sub".to_owned(),
+            scopes: Vec::new(),
+            ca_bundle: String::new(),
+        }
+    }
+}

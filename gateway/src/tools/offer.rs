@@ -1,0 +1,66 @@
+//! What this installation offers one caller, which is all that a tool's definition may promise.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use sandglass_crds::{Allowance, Runner};
+
+use crate::{app::App, auth::Caller, settings::Settings};
+
+pub struct Offer<'a> {
+    pub settings: &'a Settings,
+    pub allowance: Allowance,
+    /// Whether there is a file store.
+    pub store: bool,
+    /// The Runners that the caller may use, by name.
+    pub runners: Vec<Arc<Runner>>,
+    /// File names, with their extensions.
+    pub snippets: Vec<String>,
+}
+
+impl<'a> Offer<'a> {
+    pub fn new(app: &'a App, caller: &Caller) -> Self {
+        let allowance = app.settings.allowances.of(&caller.tenant());
+        let mut runners = app.runners.state();
+        runners.retain(|runner| {
+            allowance.languages.is_empty() || allowance.languages.contains(&runner.name_any())
+        });
+        runners.sort_by_key(|runner| runner.name_any());
+        let snippets = app.snippets.get().keys().cloned().collect();
+        Self { settings: &app.settings, allowance, store: app.files.is_some(), runners, snippets }
+    }
+
+    /// Default limits with every feature on, for the reference.
+    pub fn fullest_settings() -> Settings {
+        let mut settings = Settings::default();
+        settings.network.enabled = true;
+        settings.gateway.list_all_tools = true;
+        settings
+    }
+
+    /// Everything that `settings` can offer, apart from the cluster's own Runners.
+    pub fn fullest(settings: &'a Settings) -> Self {
+        let (allowance, snippets) = (Allowance::default(), vec!["hello_world.py".to_owned()]);
+        Self { settings, allowance, store: true, runners: Vec::new(), snippets }
+    }
+
+    pub fn languages(&self) -> Vec<String> {
+        self.runners.iter().map(|runner| runner.name_any()).collect()
+    }
+
+    pub fn network(&self) -> bool {
+        self.settings.network.enabled && self.allowance.network
+    }
+
+    pub fn max_timeout_seconds(&self) -> u32 {
+        self.settings.limits.max_timeout_seconds.min(self.allowance.max_timeout_seconds.unwrap_or(u32::MAX))
+    }
+
+    pub fn default_timeout_seconds(&self) -> u32 {
+        self.settings.limits.default_timeout_seconds.min(self.max_timeout_seconds())
+    }
+
+    pub fn max_memory_mb(&self) -> u32 {
+        self.settings.limits.max_memory_mb.min(self.allowance.max_memory_mb.unwrap_or(u32::MAX))
+    }
+}
