@@ -95,7 +95,7 @@ impl Store {
             versions.extend(version_of(&object.location).map(|version| (version, written)));
         }
         versions.sort_unstable();
-        let head = self.snapshot_at(id, versions.last().map_or(0, |(version, _)| *version)).await?;
+        let mut head = self.snapshot_at(id, versions.last().map_or(0, |(version, _)| *version)).await?;
         if head.version > 0 && head.expired().is_none() && older_than(head.manifest.used, retention.idle, now)
         {
             let marker = Manifest { expired: Some(now), fence: head.manifest.fence, ..Manifest::default() };
@@ -105,14 +105,21 @@ impl Store {
 
         let cutoff = now.checked_sub(retention.grace).unwrap_or(Timestamp::UNIX_EPOCH);
         let (obsolete, readable) = versions.split_at(count_obsolete(&versions, cutoff));
-        let garbage = self.unused_blobs(&head, readable, cutoff).await?;
+        // One by one and oldest first: writers rely on that order. On a full volume it also makes room for the fence.
+        for (version, _) in obsolete {
+            self.objects.delete(&id.manifest(*version)).await?;
+        }
+
+        let mut settled = self.list(id.folder(BLOBS)).await?;
+        settled.retain(|blob| blobs::began(name(blob)).is_some_and(|began| began < cutoff));
+        let garbage = self.unused(settled.clone(), &head, readable).await?;
         if !garbage.is_empty() {
             // They may belong to a transaction that is still open. The fence makes its commit fail.
-            let fenced =
-                Manifest { fence: cutoff.max(head.manifest.fence), ..Manifest::clone(&head.manifest) };
-            let used = if head.version == 0 { now } else { fenced.used };
-            if self.append(&head, Manifest { used, ..fenced }).await?.is_none() {
-                return Ok(());
+            let used = if head.version == 0 { now } else { head.manifest.used };
+            let fence = cutoff.max(head.manifest.fence);
+            match self.append(&head, Manifest { used, fence, ..Manifest::clone(&head.manifest) }).await? {
+                Some(fenced) => head = fenced,
+                None => return Ok(()),
             }
             let paths =
                 stream::iter(garbage.iter().map(|blob| Ok(blob.location.clone())).collect::<Vec<_>>());
@@ -121,29 +128,20 @@ impl Store {
             done.bytes_deleted += garbage.iter().map(|blob| blob.size).sum::<u64>();
         }
 
-        // One by one and oldest first: writers rely on that order.
-        for (version, _) in obsolete {
-            self.objects.delete(&id.manifest(*version)).await?;
-        }
         let forgotten = head.expired().is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now));
         if forgotten && garbage.is_empty() && readable.len() == 1 {
             self.objects.delete(&id.manifest(head.version)).await?;
         }
-        Ok(())
+        self.repack(&head, &settled).await
     }
 
-    /// The blobs begun before `cutoff` that no readable version names.
-    async fn unused_blobs(
+    /// Those of the blobs that no readable version names.
+    async fn unused(
         &self,
+        mut unused: Vec<ObjectMeta>,
         head: &Snapshot,
         readable: &[(u64, Timestamp)],
-        cutoff: Timestamp,
     ) -> Result<Vec<ObjectMeta>> {
-        fn name(blob: &ObjectMeta) -> &str {
-            blob.location.filename().unwrap_or_default()
-        }
-        let mut unused = self.list(head.id.folder(BLOBS)).await?;
-        unused.retain(|blob| blobs::began(name(blob)).is_some_and(|began| began < cutoff));
         for (version, _) in readable.iter().rev() {
             if unused.is_empty() {
                 break;
@@ -163,6 +161,10 @@ impl Store {
     async fn list(&self, folder: Path) -> Result<Vec<ObjectMeta>> {
         Ok(self.objects.list(Some(&folder)).try_collect().await?)
     }
+}
+
+fn name(blob: &ObjectMeta) -> &str {
+    blob.location.filename().unwrap_or_default()
 }
 
 /// How many of the oldest versions had been replaced by `cutoff`, and so have no reader left.

@@ -1,5 +1,7 @@
 //! What can go wrong, in words that are fit to show to a caller.
 
+use std::{io, iter::successors};
+
 use sandglass_crds::MIB;
 
 use crate::manifest::FORMAT;
@@ -28,11 +30,24 @@ pub enum Error {
     Format(u32),
     #[error("the workspace's manifest is damaged: {0}")]
     Damaged(#[from] serde_json::Error),
+    #[error("the file store's volume is full; an administrator must enlarge it")]
+    Full,
     #[error("{0}")]
     Configuration(String),
     /// The cause may name buckets and paths, so it is left to `source()`, for logs.
     #[error("the file store failed")]
-    Backend(#[from] object_store::Error),
+    Backend(#[source] object_store::Error),
+}
+
+impl From<object_store::Error> for Error {
+    fn from(error: object_store::Error) -> Self {
+        let mut causes = successors(std::error::Error::source(&error), |cause| cause.source());
+        let kind = causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
+        match kind {
+            Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => Self::Full,
+            _ => Self::Backend(error),
+        }
+    }
 }
 
 impl Error {
@@ -62,5 +77,22 @@ fn size(bytes: u64) -> String {
         format!("{} MiB", bytes / MIB)
     } else {
         format!("{bytes} bytes")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_volume_is_told_from_other_failures() {
+        let from = |kind: io::ErrorKind| {
+            Error::from(object_store::Error::Generic {
+                store: "volume",
+                source: Box::new(io::Error::from(kind)),
+            })
+        };
+        assert!(matches!(from(io::ErrorKind::StorageFull), Error::Full));
+        assert!(matches!(from(io::ErrorKind::PermissionDenied), Error::Backend(_)));
     }
 }

@@ -16,6 +16,7 @@ mod links;
 mod manifest;
 mod open;
 mod read;
+mod repack;
 mod transaction;
 mod usage;
 

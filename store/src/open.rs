@@ -43,9 +43,12 @@ impl Store {
         let create = || objects.put_opts(&probe, "probe".into(), PutMode::Create.into());
         create().await?;
         let second = create().await;
-        objects.delete(&probe).await?;
+        let deleted = objects.delete(&probe).await;
         match second {
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(Self { objects, links, usage: Arc::default() }),
+            Err(object_store::Error::AlreadyExists { .. }) => {
+                deleted?;
+                Ok(Self { objects, links, usage: Arc::default() })
+            }
             Err(cause) => Err(cause.into()),
             Ok(_) => Err(Error::Configuration(
                 "the file store overwrote an object in spite of If-None-Match; use one with conditional writes".into(),

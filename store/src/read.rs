@@ -105,7 +105,7 @@ impl Store {
     }
 }
 
-fn cut_short(blob: &Path) -> Error {
+pub(crate) fn cut_short(blob: &Path) -> Error {
     Error::io(std::io::Error::other(format!("{blob} is shorter than its manifest says")))
 }
 

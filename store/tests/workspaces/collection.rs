@@ -37,6 +37,22 @@ async fn replaced_content_stays_for_its_readers_and_then_goes() {
 }
 
 #[tokio::test]
+async fn a_deleted_file_leaves_the_pack_that_it_shared() {
+    let fixture = Fixture::new().await;
+    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    for (file, content) in [("a", "1"), ("b", "secret"), ("c", "23")] {
+        run.put(Area::Files, name(file), content.as_bytes()).await.unwrap();
+    }
+    run.commit().await.unwrap();
+    fixture.delete("b").await;
+    fixture.collect_after(DAY).await;
+    fixture.collect_after(DAY).await;
+    let blobs: Vec<_> = fixture.objects("blobs").iter().map(|blob| std::fs::read(blob).unwrap()).collect();
+    assert_eq!(blobs, [b"123"]);
+    assert_eq!(fixture.listing().await, "a=1 c=23");
+}
+
+#[tokio::test]
 async fn an_idle_workspace_expires_says_so_and_is_forgotten_in_the_end() {
     let fixture = Fixture::new().await;
     fixture.upload("f", "1").await.unwrap();
