@@ -1,0 +1,79 @@
+//! Storing one file, which is the same for the tool, the `PUT` route and upload links.
+
+use std::{pin::pin, time::Duration};
+
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt};
+use http::StatusCode;
+use sandglass_crds::{FileName, MIB};
+use sandglass_store::{Area, NewFile, Quota, WorkspaceId};
+use serde_json::{Value, json};
+
+use super::{Failure, FileLink, Files};
+use crate::hosts::BaseUrl;
+
+/// The most that the store buffers for one writer.
+const BUFFER_MIB: u64 = 12;
+const QUEUE_TIME: Duration = Duration::from_secs(30);
+
+pub struct Upload {
+    pub id: WorkspaceId,
+    pub storage_mb: u32,
+    pub name: FileName,
+    /// Unknown for a chunked request.
+    pub size: Option<u64>,
+}
+
+pub struct Saved {
+    id: WorkspaceId,
+    pub name: FileName,
+    pub size: u64,
+    pub message: String,
+}
+
+impl Files {
+    /// Replaces the file only once all of `content` has arrived.
+    pub(super) async fn save(
+        &self,
+        upload: Upload,
+        content: impl Stream<Item = Result<Bytes, Failure>>,
+    ) -> Result<Saved, Failure> {
+        let Upload { id, storage_mb, name, size } = upload;
+        let buffer_mib = size.unwrap_or(u64::MAX).div_ceil(MIB).clamp(1, BUFFER_MIB);
+        let buffer = tokio::time::timeout(QUEUE_TIME, self.upload_buffers.acquire_many(buffer_mib as u32));
+        let _buffer = buffer.await.map_err(|_| Failure::busy("uploads"))?;
+
+        let before = self.visit(id).await?;
+        let mut transaction = self.store.begin(&before, Quota::new(&self.limits, storage_mb));
+        transaction.start_file(NewFile::new(Area::Files, name.clone(), size))?;
+        let (mut content, mut size) = (pin!(content), 0);
+        while let Some(chunk) = content.try_next().await? {
+            size += chunk.len() as u64;
+            transaction.write(&chunk).await?;
+        }
+        transaction.finish_file().await?;
+        let committed = transaction.commit().await?;
+        if !committed.clashes.is_empty() {
+            let other = committed.snapshot.files().keys().find(|other| other.clashes_with(&name));
+            let message = format!(
+                "\"{name}\" cannot be stored beside \"{}\": one name cannot be both a file and a folder.",
+                other.unwrap_or(&name)
+            );
+            return Err(Failure::new(StatusCode::CONFLICT, message));
+        }
+
+        let verb = if before.files().contains_key(&name) { "Replaced" } else { "Stored" };
+        let stored = format!("{verb} /data/{name} ({size} bytes).");
+        let message = before.expiry_notice().map_or(stored.clone(), |notice| format!("{notice} {stored}"));
+        Ok(Saved { id, name, size, message })
+    }
+
+    /// The answer for the workspace's owner.
+    pub(super) fn receipt(&self, saved: &Saved, base: &BaseUrl, conversation: &str) -> (FileLink, Value) {
+        let file =
+            FileLink::new(&self.folder_url(base, saved.id, Area::Files), saved.name.as_str(), saved.size);
+        let receipt =
+            json!({"success": true, "message": saved.message, "conversation_id": conversation, "file": file});
+        (file, receipt)
+    }
+}
