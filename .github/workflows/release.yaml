@@ -70,7 +70,7 @@ jobs:
       - name: Publish the chart
         run: |
           helm registry login --username "$GITHUB_ACTOR" --password-stdin ghcr.io <<<"$GH_TOKEN"
-          cargo xtask images --push "ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" --no-images
+          cargo xtask images --push "ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" --only
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true

@@ -43,6 +43,13 @@ cgroups_join() {
   while read -r group; do echo 0 >"$group/$1/cgroup.procs"; done <"$cgroup_list"
 }
 
+cgroups_members() {
+  local group
+  while read -r group; do
+    [[ ! -d $group ]] || find "$group" -name cgroup.procs -exec cat {} +
+  done <"$cgroup_list" | sort -u
+}
+
 # Kills what is in the cgroups and removes them. The kernel refuses to remove one that still has
 # a process, so success proves that none is left.
 cgroups_remove() {

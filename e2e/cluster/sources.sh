@@ -107,7 +107,8 @@ program() {
       "from_${source%%=*}" "$folder" "${source#*=}" || continue
       touch "$folder/.complete"
     fi
-    found=$(find -L "$folder" -maxdepth 3 -name "$name" ! -path '*/init.d/*' -type f -executable -print -quit)
+    # Debian may name a program after its package.
+    found=$(find -L "$folder" -maxdepth 3 \( -name "$name" -o -name "${source#debian=}" \) ! -path '*/init.d/*' -type f -executable -print -quit)
     fits "$found" "$2" "$3" || die "$source gave no $name that runs here"
     ln -sf "$found" "$link"
     return

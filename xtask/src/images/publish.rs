@@ -23,15 +23,15 @@ pub struct Options {
     /// Publish the images but not the chart
     #[arg(long, requires = "push")]
     no_chart: bool,
-    /// Publish the chart but not the images
-    #[arg(long, requires = "push", conflicts_with = "no_chart")]
-    no_images: bool,
+    /// Only these images. With no names, only the chart
+    #[arg(long, value_name = "IMAGE", num_args = 0.., value_delimiter = ',')]
+    only: Option<Vec<String>>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let registry =
         options.push.as_ref().map(|prefix| Registry::new(prefix, options.plain_http)).transpose()?;
-    let images = if options.no_images { Vec::new() } else { Image::all()? };
+    let images = options.only.as_deref().map_or_else(Image::all, Image::named)?;
     super::build(&images, &[])?;
     for image in &images {
         match &registry {
