@@ -39,7 +39,11 @@ func send(format string, arguments ...any) error {
 
 // waitForJob joins the pool, and returns when the job is in place.
 func waitForJob() (job, error) {
-	if err := send("ready"); err != nil {
+	var used syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
+		return job{}, err
+	}
+	if err := send("ready %d", (used.Utime.Nano()+used.Stime.Nano())/1e6); err != nil {
 		return job{}, err
 	}
 	if _, err := os.NewFile(wakeDescriptor, "wake").Read(make([]byte, 1)); err != nil {

@@ -5,7 +5,7 @@
 const { readFileSync } = require("node:fs");
 const Module = require("node:module");
 const { dirname } = require("node:path");
-const { send, waitForJob } = require("./protocol.cjs");
+const { send, sendExit, waitForJob } = require("./protocol.cjs");
 const { classify } = require("./syntax.cjs");
 const { defineVariables } = require("./variables.cjs");
 
@@ -38,18 +38,17 @@ function runJob() {
   }
   if (job.checkOnly) return stop(0);
 
-  if (syntax.kind === "module") offerCommonJs(job.entry);
-  // Node decides after the last event whether a top-level await never settled, and then exits with 13.
-  if (syntax.kind === "commonjs" || !source.includes("await")) reportExitEarly();
-  process.argv[1] = job.entry;
-  // From a tick of its own, so that no frame of this file is in the program's stack traces.
-  const { nextTick } = process;
   const problem = job.variables && defineVariables(job.variables);
   if (problem) {
     send(`rejected ${problem}`);
     return stop(1);
   }
-  nextTick(Module.runMain, job.entry);
+  if (syntax.kind === "module") offerCommonJs(job.entry);
+  // Node decides after the last event whether a top-level await never settled, and then exits with 13.
+  if (syntax.kind === "commonjs" || !source.includes("await")) reportExitEarly();
+  process.argv[1] = job.entry;
+  // From a tick of its own, so that no frame of this file is in the program's stack traces.
+  process.nextTick(Module.runMain, job.entry);
 }
 
 /**
@@ -74,14 +73,20 @@ function offerCommonJs(entry) {
  * @returns {void}
  */
 function reportExitEarly() {
-  const report = () => send(`exit ${Number(process.exitCode ?? 0) & 0xff}`);
+  const report = () => sendExit(Number(process.exitCode ?? 0) & 0xff);
   process.on("beforeExit", () => {
     process.off("exit", report);
     // A program with listeners of its own may have more to do or to say, so its exit is left to Node.
-    if (process.listenerCount("beforeExit") === 1 && process.listenerCount("exit") === 0) {
-      process.on("exit", report);
-    }
+    // So is one that had children, whose CPU time and memory Node cannot tell.
+    const hasListeners = process.listenerCount("beforeExit") > 1 || process.listenerCount("exit") > 0;
+    if (!hasListeners && !hadChildren()) process.on("exit", report);
   });
+}
+
+/** @returns {boolean} */
+function hadChildren() {
+  const { moduleLoadList } = /** @type {{moduleLoadList?: string[]}} */ (process);
+  return moduleLoadList?.includes("NativeModule child_process") ?? true;
 }
 
 /**
@@ -89,7 +94,7 @@ function reportExitEarly() {
  * @returns {never}
  */
 function stop(code) {
-  send(`exit ${code}`);
+  sendExit(code);
   process.exit(code);
 }
 

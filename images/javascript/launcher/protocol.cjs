@@ -2,8 +2,9 @@
 // The launcher's side of docs/launchers.md. Node itself keeps descriptors 3 and 4 from children.
 "use strict";
 
-// Taken now, because the program may replace what `fs` exports.
+// Taken now, because the program may replace them.
 const { readFileSync, readSync, writeSync } = require("node:fs");
+const { resourceUsage } = process;
 
 const WAKE = 3;
 const EVENTS = 4;
@@ -29,12 +30,28 @@ function send(event) {
 }
 
 /**
+ * Ends the run, as far as the caller is concerned.
+ * @param {number} code
+ * @returns {void}
+ */
+function sendExit(code) {
+  const { cpuMs, peakBytes } = usage();
+  send(`exit ${code} ${cpuMs} ${peakBytes}`);
+}
+
+/** @returns {{cpuMs: number, peakBytes: number}} */
+function usage() {
+  const { userCPUTime, systemCPUTime, maxRSS } = resourceUsage();
+  return { cpuMs: Math.round((userCPUTime + systemCPUTime) / 1000), peakBytes: maxRSS * 1024 };
+}
+
+/**
  * Joins the pool, and blocks until the job is in place.
  * @returns {Job}
  */
 function waitForJob() {
   parseJob("mode=run\0entry=index.js\0env=A=b\0");
-  send("ready");
+  send(`ready ${usage().cpuMs}`);
   if (readSync(WAKE, Buffer.alloc(1)) === 0) throw new Error("the supervisor left without giving a job");
   return parseJob(readFileSync("/sandglass/job", "utf8"));
 }
@@ -64,4 +81,4 @@ function splitField(field) {
   return [field.slice(0, equals), field.slice(equals + 1)];
 }
 
-module.exports = { send, waitForJob };
+module.exports = { send, sendExit, waitForJob };

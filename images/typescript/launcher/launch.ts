@@ -1,6 +1,7 @@
 // Runs the caller's code in a Bun that started before the call, as `bun index.ts` would.
 import { readFileSync } from "node:fs";
 
+import { writeAtOnce } from "./output.ts";
 import { send, waitForJob } from "./protocol.ts";
 import { syntaxErrors } from "./syntax.ts";
 import { defineVariables } from "./variables.ts";
@@ -8,6 +9,8 @@ import { defineVariables } from "./variables.ts";
 /** Bun makes its streams and its formatter on first use. */
 function warmUp(): void {
   syntaxErrors(readFileSync(import.meta.path, "utf8"), import.meta.path);
+  writeAtOnce(process.stdout, 1);
+  writeAtOnce(process.stderr, 2);
   console.log("warming up", 1, [{ arguments: process.argv.length }]);
   process.stdout.write("warming up\n");
 }

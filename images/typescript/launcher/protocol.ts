@@ -22,7 +22,8 @@ export function send(event: string): void {
 /** Joins the pool, and blocks until the job is in place. */
 export function waitForJob(): Job {
   parseJob("mode=run\0entry=index.ts\0env=A=b\0");
-  send("ready");
+  const { user, system } = process.cpuUsage();
+  send(`ready ${Math.round((user + system) / 1000)}`);
   if (readSync(WAKE, Buffer.alloc(1)) === 0) throw new Error("the supervisor left without giving a job");
   return parseJob(readFileSync("/sandglass/job", "utf8"));
 }

@@ -32,7 +32,7 @@ def finish(code: int, launcher_pid: int) -> None:
         raise KeyboardInterrupt
     if settled and _thread._count() == 0:
         try:
-            protocol.send(f"exit {code}")
+            protocol.send_exit(code)
         except OSError:
             # The program closed the event pipe. The process's own exit says the same.
             raise SystemExit(code) from None

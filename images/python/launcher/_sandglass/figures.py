@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.artist import Artist
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure
 
 from . import fonts
 
@@ -66,7 +66,7 @@ def install(pyplot: ModuleType) -> None:
             plain_savefig(*args, **kwargs)
 
     vars(pyplot).update(show=show, savefig=savefig)
-    Figure.savefig = _save_for_program  # type: ignore[method-assign]
+    Figure.savefig = _save_for_program  # type: ignore[method-assign,assignment]
     Figure.show = _show  # type: ignore[method-assign,assignment]
 
 
@@ -137,7 +137,7 @@ def _artists(figure: Figure) -> set[Artist]:
     return {*figure.get_children(), *(child for axes in figure.axes for child in axes.get_children())}
 
 
-def _is_blank(figure: FigureBase) -> bool:
+def _is_blank(figure: Figure) -> bool:
     """Empty axes count as blank: a stray `plt.xlabel` after `show` makes some."""
     drawn = (figure.texts, figure.images, figure.lines, figure.patches, figure.artists, figure.legends)
     return not any(drawn) and not any(

@@ -7,7 +7,7 @@ the rest: seaborn's themes replace that list, and programs often name a font fro
 import dataclasses
 from typing import Any
 
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontPath, FontProperties, fontManager
 
 _FALLBACK = "WenQuanYi Micro Hei"
 _DESKTOP_FONTS = (
@@ -27,10 +27,10 @@ def install() -> None:
         for name in ("DejaVu Sans", _FALLBACK)
     ]
     # Every renderer gets its fonts from this private method. The version is pinned, and a test draws with it.
-    find = fontManager._find_fonts_by_props  # type: ignore[attr-defined]
+    find = fontManager._find_fonts_by_props
 
-    def find_with_fallbacks(*args: Any, **kwargs: Any) -> list[str]:
-        found: list[str] = find(*args, **kwargs)
+    def find_with_fallbacks(*args: Any, **kwargs: Any) -> list[FontPath]:
+        found = find(*args, **kwargs)
         return found + [font for font in fallbacks if font not in found]
 
     vars(fontManager)["_find_fonts_by_props"] = find_with_fallbacks

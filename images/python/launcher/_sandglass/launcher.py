@@ -79,6 +79,7 @@ def _rehearse() -> None:
     """Takes a small program down the same path, since a first touch of any page is dear under gVisor."""
     protocol.Job(b"mode=run\0entry=main.py\0env=A=b\0")
     protocol.read(__file__)
+    os.environ.update(LANG=os.environ["LANG"])
     source = b"def f(n):\n    return [f'{i}' for i in range(n)]\nif f(2): print(1, 'warming up')\n"
     code = program.parse(source, "main.py")
     if code is not None:

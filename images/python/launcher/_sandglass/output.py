@@ -24,7 +24,7 @@ def _buffer_lines_when_busy(stream: io.TextIOWrapper) -> None:
     write = stream.buffer.write
     writes = 0
 
-    def counting_write(data: bytes) -> int:
+    def counting_write(data: bytes) -> object:
         nonlocal writes
         writes += 1
         written = write(data)

@@ -1,6 +1,11 @@
 """The launcher's side of docs/launchers.md."""
 
 import os
+import resource
+import sys
+
+# Forgotten, so that a workspace's own resource.py is found as it would be by a new interpreter.
+del sys.modules["resource"]
 
 JOB = "/sandglass/job"
 _WAKE = 3
@@ -63,9 +68,21 @@ def send(event: str) -> None:
     os.write(_EVENTS_ASIDE, line.encode(errors="replace"))
 
 
+def send_exit(code: int) -> None:
+    """Ends the run, as far as the caller is concerned."""
+    cpu_ms, peak_bytes = _usage()
+    send(f"exit {code} {cpu_ms} {peak_bytes}")
+
+
+def _usage() -> tuple[int, int]:
+    both = (resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN))
+    seconds = sum(used.ru_utime + used.ru_stime for used in both)
+    return round(seconds * 1000), max(used.ru_maxrss for used in both) * 1024
+
+
 def wait_for_job() -> None:
     """Joins the pool, and returns when the job is in place."""
-    send("ready")
+    send(f"ready {_usage()[0]}")
     if not os.read(_WAKE, 1):
         raise SystemExit("the supervisor left without giving a job")
     os.close(_WAKE)
