@@ -104,7 +104,7 @@ fn accept_syncs(sender: SyncSender<Event>) -> Result<()> {
     }
     let listener = UnixListener::bind(SOCKET)?;
     thread::spawn(move || {
-        listener.incoming().flatten().try_for_each(|stream| sender.send(Event::Sync(stream)))
+        listener.incoming().flatten().try_for_each(|stream| sender.send(Event::Sync(stream)).ok())
     });
     Ok(())
 }
