@@ -3,6 +3,7 @@
 mod workspaces;
 
 mod capacity;
+mod gateway;
 mod isolation;
 mod network;
 mod release;
