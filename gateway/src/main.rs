@@ -2,6 +2,7 @@
 
 mod app;
 mod auth;
+mod connections;
 mod files;
 mod hosts;
 mod json;

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, extract::State, middleware, routing::get, serve::ListenerExt};
+use axum::{Router, extract::State, middleware, routing::get};
 use http::StatusCode;
 use tokio::{
     net::TcpListener,
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     app::{App, Sources},
-    auth, files, hosts,
+    auth, connections, files, hosts,
     mcp::{self, Refusal},
     metrics,
 };
@@ -41,12 +41,9 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     tracing::info!(address = %public.local_addr()?, metrics = %internal.local_addr()?, "listening");
 
     let internal_routes = health().route("/metrics", get(metrics::serve)).with_state(app.clone());
-    tokio::spawn(axum::serve(internal, internal_routes).into_future());
-    // Without this, a reply that is written in two parts waits for the client's delayed acknowledgement.
-    let public = public.tap_io(|connection| drop(connection.set_nodelay(true)));
+    tokio::spawn(connections::serve(internal, internal_routes, CancellationToken::new()));
     let closing = CancellationToken::new();
-    let server = axum::serve(public, routes(&app)).with_graceful_shutdown(closing.clone().cancelled_owned());
-    let server = tokio::spawn(server.into_future());
+    let server = tokio::spawn(connections::serve(public, routes(&app), closing.clone()));
 
     tokio::select! {
         _ = terminate.recv() => {}

@@ -1,6 +1,7 @@
 //! Bounds what requests can hold of this process: how many are in flight, and their bytes in memory.
 //!
 //! Limits on runs are the operator's, since they must hold over all replicas. These only protect a replica.
+//! A caller may have half of each, so that its flood leaves room for the others.
 
 use std::{
     collections::HashMap,
@@ -18,67 +19,79 @@ use super::Refusal;
 use crate::auth::Caller;
 
 const MAX_IN_FLIGHT: usize = 1024;
-/// Less than the whole, so that one caller's flood leaves room for the others.
 const MAX_IN_FLIGHT_PER_CALLER: usize = 512;
 /// Bodies up to this size draw on no shared budget, so uploads cannot hold up ordinary calls.
 const SMALL_BODY_BYTES: usize = 32 * 1024;
 /// How many largest bodies may be in memory at once.
-const LARGE_BODIES: usize = 2;
+const LARGE_BODIES: usize = 4;
+const LARGE_BODIES_PER_CALLER: usize = 2;
 const BODY_DEADLINE: Duration = Duration::from_secs(120);
 
-type Counts = Arc<Mutex<HashMap<Caller, usize>>>;
+type Shares = Arc<Mutex<HashMap<Caller, Share>>>;
+
+/// What a caller with requests in flight holds.
+struct Share {
+    requests: usize,
+    memory: Arc<Semaphore>,
+}
 
 pub struct Admission {
-    in_flight: Counts,
+    in_flight: Shares,
     max_body_bytes: usize,
     memory: Arc<Semaphore>,
 }
 
 /// A place among the requests in flight, given back when dropped.
 pub struct Ticket {
-    in_flight: Counts,
+    in_flight: Shares,
     caller: Caller,
+    memory: Arc<Semaphore>,
 }
 
 /// A body that gives its bytes back to the budget when the last slice of it is dropped.
 struct Charged {
     bytes: Vec<u8>,
-    permits: Option<OwnedSemaphorePermit>,
+    /// From the caller's share, and from the whole.
+    permits: [Option<OwnedSemaphorePermit>; 2],
 }
 
 impl Admission {
     pub fn new(max_body_bytes: usize) -> Self {
         let memory = Arc::new(Semaphore::new(max_body_bytes * LARGE_BODIES));
-        Self { in_flight: Counts::default(), max_body_bytes, memory }
+        Self { in_flight: Shares::default(), max_body_bytes, memory }
     }
 
     pub fn enter(&self, caller: &Caller) -> Result<Ticket, Refusal> {
-        let mut counts = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
-        if counts.get(caller).is_some_and(|count| *count >= MAX_IN_FLIGHT_PER_CALLER) {
+        let mut shares = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
+        if shares.get(caller).is_some_and(|share| share.requests >= MAX_IN_FLIGHT_PER_CALLER) {
             let cause = format!("A caller may have at most {MAX_IN_FLIGHT_PER_CALLER} requests in flight.");
             return Err(Refusal::busy(StatusCode::TOO_MANY_REQUESTS, &cause));
         }
-        if counts.values().sum::<usize>() >= MAX_IN_FLIGHT {
+        if shares.values().map(|share| share.requests).sum::<usize>() >= MAX_IN_FLIGHT {
             let cause = format!("This gateway has {MAX_IN_FLIGHT} requests in flight.");
             return Err(Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, &cause));
         }
-        *counts.entry(caller.clone()).or_default() += 1;
-        Ok(Ticket { in_flight: self.in_flight.clone(), caller: caller.clone() })
+        let share = shares.entry(caller.clone()).or_insert_with(|| Share {
+            requests: 0,
+            memory: Arc::new(Semaphore::new(self.max_body_bytes * LARGE_BODIES_PER_CALLER)),
+        });
+        share.requests += 1;
+        Ok(Ticket { in_flight: self.in_flight.clone(), caller: caller.clone(), memory: share.memory.clone() })
     }
 
-    pub async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
-        tokio::time::timeout(BODY_DEADLINE, self.collect(body)).await.unwrap_or_else(|_| {
+    pub async fn read(&self, ticket: &Ticket, body: Body) -> Result<Bytes, Refusal> {
+        tokio::time::timeout(BODY_DEADLINE, self.collect(ticket, body)).await.unwrap_or_else(|_| {
             let message = format!("The request body did not arrive within {} s.", BODY_DEADLINE.as_secs());
             Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
         })
     }
 
-    async fn collect(&self, body: Body) -> Result<Bytes, Refusal> {
+    async fn collect(&self, ticket: &Ticket, body: Body) -> Result<Bytes, Refusal> {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let mut kept = if declared > self.max_body_bytes {
             Err(self.too_large())
         } else {
-            Ok(Charged { bytes: Vec::with_capacity(declared), permits: None })
+            Ok(Charged { bytes: Vec::with_capacity(declared), permits: [None, None] })
         };
         // A client that is still sending when the connection closes sees a reset and not the reason, so a
         // refused body is read and dropped, within reason.
@@ -91,27 +104,26 @@ impl Admission {
                 Refusal::new(StatusCode::BAD_REQUEST, format!("The request body was cut short: {error}."))
             })?;
             seen += chunk.len();
-            kept = kept.and_then(|body| self.append(body, &chunk));
+            kept = kept.and_then(|body| self.append(ticket, body, &chunk));
         }
         kept.map(Bytes::from_owner)
     }
 
-    fn append(&self, mut body: Charged, chunk: &[u8]) -> Result<Charged, Refusal> {
+    fn append(&self, ticket: &Ticket, mut body: Charged, chunk: &[u8]) -> Result<Charged, Refusal> {
         let size = body.bytes.len() + chunk.len();
         if size > self.max_body_bytes {
             return Err(self.too_large());
         }
         if size > SMALL_BODY_BYTES {
             let wanted = u32::try_from(chunk.len()).unwrap_or(u32::MAX);
-            let more = self.memory.clone().try_acquire_many_owned(wanted).map_err(|_| {
-                Refusal::busy(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "This gateway is busy with other large requests.",
-                )
-            })?;
-            match &mut body.permits {
-                Some(permits) => permits.merge(more),
-                None => body.permits = Some(more),
+            for (budget, held) in [&ticket.memory, &self.memory].into_iter().zip(&mut body.permits) {
+                let more = budget.clone().try_acquire_many_owned(wanted).map_err(|_| {
+                    Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, "Too many large requests are in flight.")
+                })?;
+                match held {
+                    Some(held) => held.merge(more),
+                    None => *held = Some(more),
+                }
             }
         }
         body.bytes.extend_from_slice(chunk);
@@ -136,10 +148,10 @@ impl AsRef<[u8]> for Charged {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let mut counts = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
-        match counts.get_mut(&self.caller) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(counts.remove(&self.caller)),
+        let mut shares = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
+        match shares.get_mut(&self.caller) {
+            Some(share) if share.requests > 1 => share.requests -= 1,
+            _ => drop(shares.remove(&self.caller)),
         }
     }
 }
@@ -170,18 +182,23 @@ mod tests {
     #[tokio::test]
     async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
         let admission = Admission::new(MIB);
-        let read = |size| admission.read(Body::from(vec![b' '; size]));
-        let held = [read(MIB).await.unwrap(), read(MIB).await.unwrap()];
-        assert!(read(MIB).await.unwrap_err().body().to_string().contains("Retry"));
-        assert!(read(SMALL_BODY_BYTES).await.is_ok());
-        drop(held);
-        assert!(read(MIB).await.is_ok());
+        let [a, b, c] = ["a", "b", "c"].map(|name| admission.enter(&caller(name)).unwrap());
+        let read = |ticket, size| admission.read(ticket, Body::from(vec![b' '; size]));
+        let first = [read(&a, MIB).await.unwrap(), read(&a, MIB).await.unwrap()];
+        assert!(read(&a, MIB).await.unwrap_err().body().to_string().contains("Retry"));
+        let _second = [read(&b, MIB).await.unwrap(), read(&b, MIB).await.unwrap()];
+        assert!(read(&c, MIB).await.is_err());
+        assert!(read(&a, SMALL_BODY_BYTES).await.is_ok());
+        drop(first);
+        assert!(read(&a, MIB).await.is_ok());
     }
 
     #[tokio::test]
     async fn an_endless_body_is_refused_with_the_limit() {
         let endless = futures::stream::repeat_with(|| Ok::<_, std::io::Error>(vec![b' '; 65_536]));
-        let refusal = Admission::new(MIB).read(Body::from_stream(endless)).await.unwrap_err();
+        let admission = Admission::new(MIB);
+        let ticket = admission.enter(&caller("a")).unwrap();
+        let refusal = admission.read(&ticket, Body::from_stream(endless)).await.unwrap_err();
         assert!(refusal.body().to_string().contains("limit of 1 MiB"));
     }
 }

@@ -49,7 +49,9 @@ fn split(body: &Bytes, message: Fields) -> Result<Opened, Refusal> {
         }
         Some("initialize") => {
             let mut params = params(&message)?;
-            for (name, default) in INITIALIZE_DEFAULTS {
+            // A revision that names itself only in `_meta` has no handshake, and must be told so.
+            let is_handshake = params.contains_key("protocolVersion") || !params.contains_key("_meta");
+            for (name, default) in INITIALIZE_DEFAULTS.iter().filter(|_| is_handshake) {
                 let default = serde_json::from_str(default).map_err(|error| unreadable(&error))?;
                 params.entry((*name).to_owned()).or_insert(default);
             }

@@ -8,10 +8,12 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
+        ServerConfig,
     },
     service::RequestContext,
 };
+use serde_json::json;
 
 use super::{Progress, admission::Ticket};
 use crate::{
@@ -50,7 +52,15 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        // There are only tools. The rest is declared so that a client that asks for it regardless, as many
+        // do, gets an empty list and not an error.
+        #[allow(deprecated, reason = "revisions before 2026-07-28 have logging")]
+        let empty = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_completions()
+            .enable_logging();
+        ServerConfig::new(empty.enable_tools().build())
             .with_server_info(
                 Implementation::new("sandglass", env!("CARGO_PKG_VERSION")).with_title("Sandglass"),
             )
@@ -98,6 +108,24 @@ impl ServerHandler for Handler {
         let result = reply.await.map_or_else(CallToolResult::from, CallToolResult::from);
         app.metrics.count_call(tool.name, result.is_error == Some(true), started.elapsed());
         Ok(result.into())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let message = "There are no resources. Files are read with the read_file tool.";
+        Err(ErrorData::resource_not_found(message, Some(json!({"uri": request.uri}))))
+    }
+
+    #[allow(deprecated, reason = "revisions before 2026-07-28 have logging")]
+    async fn set_level(
+        &self,
+        _: rmcp::model::SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
     }
 }
 

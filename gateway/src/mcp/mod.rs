@@ -65,7 +65,7 @@ async fn serve(
     }
     let ticket = Arc::new(app.admission.enter(&caller)?);
     let (mut parts, body) = request.into_parts();
-    let opened = envelope::open(&app.admission.read(body).await?)?;
+    let opened = envelope::open(&app.admission.read(&ticket, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
     parts.extensions.insert(Incoming { caller, base_url, arguments: opened.arguments, streams, ticket });
     Ok(service.handle(Request::from_parts(parts, Body::from(opened.message))).await.into_response())
