@@ -23,6 +23,8 @@ pub struct Allowance {
     pub concurrent_runs: u32,
     /// Runs that may wait. Further ones are refused.
     pub queued_runs: u32,
+    /// Kept sessions at one time.
+    pub sessions: u32,
     /// Names of the Runners it may use. Empty means all.
     pub languages: Vec<String>,
     /// Lowers `limits.maxMemoryMb`.
@@ -41,6 +43,7 @@ impl Default for Allowance {
             runs_per_minute: 600,
             concurrent_runs: 32,
             queued_runs: 64,
+            sessions: 8,
             languages: Vec::new(),
             max_memory_mb: None,
             max_timeout_seconds: None,
@@ -57,6 +60,7 @@ pub struct AllowanceOverride {
     pub runs_per_minute: Option<u32>,
     pub concurrent_runs: Option<u32>,
     pub queued_runs: Option<u32>,
+    pub sessions: Option<u32>,
     pub languages: Option<Vec<String>>,
     pub max_memory_mb: Option<u32>,
     pub max_timeout_seconds: Option<u32>,
@@ -82,6 +86,7 @@ impl Allowances {
             runs_per_minute: change.runs_per_minute.unwrap_or(base.runs_per_minute),
             concurrent_runs: change.concurrent_runs.unwrap_or(base.concurrent_runs),
             queued_runs: change.queued_runs.unwrap_or(base.queued_runs),
+            sessions: change.sessions.unwrap_or(base.sessions),
             languages: change.languages.clone().unwrap_or(base.languages),
             max_memory_mb: change.max_memory_mb.or(base.max_memory_mb),
             max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),

@@ -25,7 +25,7 @@ use crate::{ExecutionStatus, Outcome};
     printcolumn = r#"{"name": "Caller", "type": "string", "jsonPath": ".spec.caller", "priority": 1}"#,
     printcolumn = r#"{"name": "Pod", "type": "string", "jsonPath": ".status.pod", "priority": 1}"#
 )]
-#[x_kube(validation = Rule::new(IMMUTABLE).message("the spec is immutable, apart from cancel"))]
+#[x_kube(validation = Rule::new(immutable()).message("the spec is immutable, apart from cancel"))]
 #[x_kube(validation = Rule::new("self.cancel || !oldSelf.cancel").message("cancel cannot be taken back"))]
 #[x_kube(validation = Rule::new("has(self.caller) || !has(self.environmentNames)")
     .message("environmentNames is set only by the gateway"))]
@@ -92,6 +92,11 @@ pub struct ExecutionSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<WorkspaceRef>,
 
+    /// Runs in the interpreter that is kept for this workspace and language. `Keep` continues it or
+    /// starts one, `Reset` starts a new one, and `End` ends it without running the code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionAction>,
+
     /// Whether to write the output so far into the status while the program runs.
     #[serde(default)]
     pub stream_output: bool,
@@ -111,17 +116,30 @@ pub struct ExecutionSpec {
     pub cancel: bool,
 }
 
-/// CEL cannot compare two objects while leaving a field out, so this names all the others.
-/// A test holds it to the schema.
-const IMMUTABLE: &str = "self.language == oldSelf.language && self.code == oldSelf.code \
-    && self.mode == oldSelf.mode && self.?stdin == oldSelf.?stdin && self.?variables == oldSelf.?variables \
-    && self.?additionalFiles == oldSelf.?additionalFiles \
-    && self.?entrypointFilename == oldSelf.?entrypointFilename \
-    && self.?timeoutSeconds == oldSelf.?timeoutSeconds \
-    && self.?startTimeoutSeconds == oldSelf.?startTimeoutSeconds && self.?memoryMb == oldSelf.?memoryMb \
-    && self.network == oldSelf.network && self.?environmentNames == oldSelf.?environmentNames \
-    && self.?workspace == oldSelf.?workspace && self.streamOutput == oldSelf.streamOutput \
-    && self.?caller == oldSelf.?caller && self.?keepSeconds == oldSelf.?keepSeconds";
+/// CEL cannot compare two objects while leaving a field out, so this names all the others. A test holds
+/// it to the schema. The shorter `self.?field` is past the API server's budget for a rule.
+fn immutable() -> String {
+    let always = ["language", "code", "mode", "network", "streamOutput"];
+    let optional = [
+        "stdin",
+        "variables",
+        "additionalFiles",
+        "entrypointFilename",
+        "timeoutSeconds",
+        "startTimeoutSeconds",
+        "memoryMb",
+        "environmentNames",
+        "workspace",
+        "session",
+        "caller",
+        "keepSeconds",
+    ];
+    let same = |field| format!("self.{field} == oldSelf.{field}");
+    let same_or_absent = |field| {
+        format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || {})", same(field))
+    };
+    always.map(same).into_iter().chain(optional.map(same_or_absent)).collect::<Vec<_>>().join(" && ")
+}
 
 /// What to do with the code.
 #[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,6 +147,14 @@ pub enum Mode {
     #[default]
     Run,
     Check,
+}
+
+/// What to do with a kept interpreter.
+#[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionAction {
+    Keep,
+    Reset,
+    End,
 }
 
 /// A file beside the program.
@@ -177,7 +203,7 @@ mod tests {
         let crd = serde_json::to_value(Execution::crd()).unwrap();
         let fields =
             crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
-        let rule = IMMUTABLE.replace('?', "");
+        let rule = immutable();
         let mutable: Vec<_> = (fields.as_object().unwrap().keys())
             .filter(|field| !rule.contains(&format!("self.{field} == oldSelf.{field}")))
             .collect();

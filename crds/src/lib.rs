@@ -17,15 +17,17 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub use allowance::{Allowance, AllowanceOverride, Allowances, Tenant};
-pub use execution::{AdditionalFile, Execution, ExecutionSpec, Mode, WorkspaceRef};
+pub use execution::{AdditionalFile, Execution, ExecutionSpec, Mode, SessionAction, WorkspaceRef};
 pub use file_name::{FileName, FileNameError};
 pub use limits::{Limits, MIB, Retention};
 pub use outcome::{Outcome, Phase};
 pub use runner::{
     Hint, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus, VariableStyle,
 };
-pub use settings::{Kernel, NetworkSettings, PoolSettings, SandboxSettings, Settings, SettingsError};
-pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile};
+pub use settings::{
+    Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
+};
+pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile, SessionStatus};
 pub use validate::{Plan, Rejection, find_runner, validate};
 
 /// Every definition that a cluster needs.

@@ -12,8 +12,12 @@ pub const TEMPLATE_LABEL: &str = "sandglass.dev/template";
 pub const STATE_LABEL: &str = "sandglass.dev/state";
 /// The Pod has never been sent code.
 pub const FREE: &str = "free";
-/// The Pod belongs to one Execution, for good.
+/// The Pod belongs to one Execution, or one session, for good.
 pub const CLAIMED: &str = "claimed";
+/// On every sandbox Pod: its memory limit in MiB.
+pub const MEMORY_LABEL: &str = "sandglass.dev/memory-mb";
+/// On a Pod that holds a kept session: a hash of its workspace and language.
+pub const SESSION_LABEL: &str = "sandglass.dev/session";
 /// On a claimed Pod: the UID of its Execution.
 pub const EXECUTION_LABEL: &str = "sandglass.dev/execution";
 /// On every sandbox Pod: `true` or `false`. The egress policy selects on it.

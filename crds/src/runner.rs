@@ -81,6 +81,9 @@ pub struct RunnerSpec {
     #[schemars(length(min = 1, max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launcher: Option<Vec<String>>,
+    /// Says that the launcher can keep its interpreter between runs.
+    #[serde(default)]
+    pub sessions: bool,
     /// Environment variables for the program.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,

@@ -18,6 +18,7 @@ pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub sandbox: SandboxSettings,
     pub pools: PoolSettings,
     pub network: NetworkSettings,
+    pub sessions: SessionSettings,
     pub limits: Limits,
     pub retention: Retention,
     pub allowances: Allowances,
@@ -117,6 +118,25 @@ impl Default for PoolSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkSettings {
     pub enabled: bool,
+}
+
+/// Whether interpreters may be kept between runs, and for how long.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct SessionSettings {
+    pub enabled: bool,
+    /// A session ends after this long without a run.
+    pub idle_seconds: u32,
+    /// A session ends at this age, once the run in it is over.
+    pub max_seconds: u32,
+    /// Sessions over all callers. The rest of the sandbox quota is left to one-shot runs.
+    pub total: usize,
+}
+
+impl Default for SessionSettings {
+    fn default() -> Self {
+        Self { enabled: false, idle_seconds: 600, max_seconds: 4 * 3600, total: 32 }
+    }
 }
 
 /// Why the settings could not be loaded.

@@ -61,6 +61,10 @@ pub struct ExecutionStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_count: Option<u32>,
 
+    /// What became of the kept interpreter, for a run that asked for one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionStatus>,
+
     /// When a Pod was claimed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
@@ -118,6 +122,15 @@ pub struct OutputFile {
     pub name: String,
     /// Its size in bytes.
     pub size: u64,
+}
+
+/// The kept interpreter before and after a run.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SessionStatus {
+    /// The run had the state of earlier runs.
+    pub continued: bool,
+    /// The next run will have the state of this one.
+    pub alive: bool,
 }
 
 /// The checks that a sandbox passed.

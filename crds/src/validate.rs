@@ -67,6 +67,12 @@ pub enum Rejection {
     FileClash(String, String),
     #[error("{0} has no way to check code without running it")]
     CannotCheck(String),
+    #[error("keep_state is not allowed: an administrator must set the chart value `sessions.enabled`")]
+    SessionsDisabled,
+    #[error("{0} cannot keep state between calls; leave keep_state out, and keep what you need in files")]
+    NoSessions(String),
+    #[error("keep_state needs a conversation_id, and code to run rather than to check")]
+    SessionWithoutWorkspace,
 }
 
 /// The Runner that `language` names. A Runner's own name outranks another's alias, and among
@@ -109,6 +115,9 @@ pub fn validate<G: Default>(
     if spec.mode == Mode::Check && !can_check {
         return Err(Rejection::CannotCheck(runner.name_any()));
     }
+    if spec.session.is_some() {
+        check_session(spec, runner, settings.sessions.enabled)?;
+    }
     check_content(spec, limits.request_bytes)?;
 
     let max = limits.max_timeout_seconds.min(allowance.max_timeout_seconds.unwrap_or(u32::MAX));
@@ -132,6 +141,18 @@ pub fn validate<G: Default>(
         entrypoint,
         additional_files,
     })
+}
+
+fn check_session(spec: &ExecutionSpec, runner: &Runner, enabled: bool) -> Result<(), Rejection> {
+    if !enabled {
+        Err(Rejection::SessionsDisabled)
+    } else if !runner.spec.sessions || runner.spec.launcher.is_none() {
+        Err(Rejection::NoSessions(runner.name_any()))
+    } else if spec.workspace.is_none() || spec.mode == Mode::Check {
+        Err(Rejection::SessionWithoutWorkspace)
+    } else {
+        Ok(())
+    }
 }
 
 fn check_content(spec: &ExecutionSpec, limit: usize) -> Result<(), Rejection> {

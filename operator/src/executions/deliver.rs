@@ -1,0 +1,106 @@
+//! Moves a workspace into a sandbox.
+
+use futures::TryStreamExt;
+use sandglass_crds::{FileName, MIB};
+use sandglass_store::{Piece, Snapshot, Store};
+use sandglass_supervisor::frame::CHUNK_BYTES;
+use sandglass_supervisor::protocol::{FileHeader, Request};
+
+use crate::sandbox::{Link, LinkError, data_bytes};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StageError {
+    /// Another Pod may do better.
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    #[error(transparent)]
+    Store(#[from] sandglass_store::Error),
+}
+
+/// The memory for a run that asked for `memory_mb`: doubled until `/data` has room for the workspace
+/// and as much again, since a program often writes what it read in another form.
+pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> Result<u32, String> {
+    let mut memory = memory_mb;
+    while data_bytes(memory) < 2 * workspace_bytes && memory < max_memory_mb {
+        memory = max_memory_mb.min(memory.saturating_mul(2));
+    }
+    if data_bytes(memory) < workspace_bytes {
+        let size = workspace_bytes.div_ceil(MIB);
+        return Err(format!(
+            "the workspace holds {size} MiB, and must fit in half of the {memory} MiB of memory allowed; delete some files"
+        ));
+    }
+    Ok(memory)
+}
+
+/// Sends `now`, or only how it differs from `before` if the sandbox has that. Files that `hidden` would
+/// clash with are left out.
+pub async fn stage(
+    store: &Store,
+    now: &Snapshot,
+    before: Option<&Snapshot>,
+    hidden: &[FileName],
+    link: &mut Link,
+) -> Result<(), StageError> {
+    let is_visible = |name: &FileName| !hidden.iter().any(|other| other.clashes_with(name));
+    for name in
+        before.iter().flat_map(|before| before.files().keys()).filter(|name| !now.files().contains_key(*name))
+    {
+        link.send(&Request::Remove(name.to_string()), &[]).await?;
+    }
+    for folder in now.directories().iter().filter(|folder| is_visible(folder)) {
+        link.send(&Request::Directory(folder.to_string()), &[]).await?;
+    }
+
+    let mut pieces = match before {
+        None => store.read_all(now),
+        Some(before) => {
+            let changed = now
+                .files()
+                .iter()
+                .filter(|(name, file)| before.files().get(*name).is_none_or(|old| old.sha256 != file.sha256));
+            let streams = changed.map(|(name, file)| {
+                let header = futures::stream::iter([Ok(Piece::File(name.clone(), file.clone()))]);
+                futures::StreamExt::chain(header, store.read(now, file, 0..file.size).map_ok(Piece::Data))
+            });
+            Box::pin(futures::StreamExt::flatten(futures::stream::iter(streams.collect::<Vec<_>>())))
+        }
+    };
+    let mut is_wanted = false;
+    while let Some(piece) = pieces.try_next().await? {
+        match piece {
+            Piece::File(name, file) => {
+                is_wanted = is_visible(&name);
+                let (size, executable, modified) = (file.size, file.executable, file.modified.as_second());
+                if is_wanted {
+                    link.send(
+                        &Request::File(FileHeader { name: name.into(), size, executable, modified }),
+                        &[],
+                    )
+                    .await?;
+                }
+            }
+            Piece::Data(bytes) => {
+                for chunk in bytes.chunks(CHUNK_BYTES).filter(|_| is_wanted) {
+                    link.send(&Request::Data, chunk).await?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_workspace_gets_a_larger_pod() {
+        let memory = |asked, max, mib| memory_for(asked, max, mib * MIB).ok();
+        assert_eq!(memory(512, 2048, 128), Some(512));
+        assert_eq!(memory(256, 2048, 100), Some(512));
+        assert_eq!(memory(512, 2048, 512), Some(2048));
+        assert_eq!(memory(256, 300, 100), Some(300));
+        assert_eq!(memory(256, 256, 129), None);
+    }
+}

@@ -1,0 +1,109 @@
+//! Writes to one Execution's status. Each is conditional, and none follows a final one.
+
+use std::time::Duration;
+
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use sandglass_crds::{Execution, ExecutionStatus};
+use serde_json::json;
+use tracing::warn;
+
+use crate::client::{self, timed};
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+
+/// The Execution is no longer this task's to write: it is gone, finished, or claimed by another leader.
+#[derive(Debug)]
+pub struct Superseded;
+
+pub struct Record {
+    api: Api<Execution>,
+    name: String,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    /// The Pods that this task has written, or may have, or found there at the start.
+    own_pods: Vec<String>,
+    is_cancelled: bool,
+}
+
+impl Record {
+    pub fn new(client: Client, execution: &Execution) -> Self {
+        Self {
+            api: Api::namespaced(client, &execution.namespace().unwrap_or_default()),
+            name: execution.name_any(),
+            uid: execution.uid(),
+            resource_version: execution.resource_version(),
+            own_pods: execution.status.iter().filter_map(|status| status.pod.clone()).collect(),
+            is_cancelled: execution.spec.cancel,
+        }
+    }
+
+    /// Writes the claim in `status`. Gives false, and writes nothing, if the run was cancelled first:
+    /// whoever cancels an Execution that names no Pod may rely on its code never running.
+    pub async fn claim(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
+        self.own_pods.extend(status.pod.clone());
+        self.persist(status, true).await
+    }
+
+    /// Writes the final status, however long that takes.
+    pub async fn finish(&mut self, status: &ExecutionStatus) -> Result<(), Superseded> {
+        self.persist(status, false).await.map(drop)
+    }
+
+    /// One try, for a write that the next makes up for.
+    pub async fn show(&mut self, status: &ExecutionStatus) {
+        if self.write(status).await.is_err() {
+            let _ = self.read_again(status).await;
+        }
+    }
+
+    async fn persist(
+        &mut self,
+        status: &ExecutionStatus,
+        unless_cancelled: bool,
+    ) -> Result<bool, Superseded> {
+        let mut pause = FIRST_RETRY;
+        while !(unless_cancelled && self.is_cancelled) {
+            let Err(error) = self.write(status).await else { return Ok(true) };
+            if !matches!(client::code(&error), Some(404 | 409)) {
+                warn!(name = self.name, code = client::code(&error), "cannot write an Execution's status");
+                tokio::time::sleep(pause).await;
+                pause = LAST_RETRY.min(pause * 2);
+            }
+            if self.read_again(status).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn write(&mut self, status: &ExecutionStatus) -> kube::Result<()> {
+        let patch =
+            Patch::Merge(json!({"metadata": {"resourceVersion": self.resource_version}, "status": status}));
+        self.resource_version = timed(self.api.patch_status(&self.name, &PatchParams::default(), &patch))
+            .await?
+            .resource_version();
+        Ok(())
+    }
+
+    /// Catches up with the object. Gives true if it already has the final `status`: the answer to that write was lost.
+    async fn read_again(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
+        let Ok(found) = timed(self.api.get_opt(&self.name)).await else {
+            tokio::time::sleep(FIRST_RETRY).await;
+            return Ok(false);
+        };
+        let found = found.filter(|found| found.uid() == self.uid).ok_or(Superseded)?;
+        let theirs = found.status.clone().unwrap_or_default();
+        if theirs.outcome.is_some() {
+            let is_ours = (theirs.outcome, theirs.queued_ms, theirs.duration_ms)
+                == (status.outcome, status.queued_ms, status.duration_ms);
+            return if is_ours { Ok(true) } else { Err(Superseded) };
+        }
+        if theirs.pod.is_some_and(|pod| !self.own_pods.contains(&pod)) {
+            return Err(Superseded);
+        }
+        (self.resource_version, self.is_cancelled) = (found.resource_version(), found.spec.cancel);
+        Ok(false)
+    }
+}

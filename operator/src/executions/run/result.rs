@@ -1,0 +1,104 @@
+//! Turns a complete report into a verdict, committing the files first.
+
+use sandglass_crds::Outcome;
+use tokio::time::Instant;
+use tracing::warn;
+
+use super::Run;
+use crate::executions::follow::Follower;
+use crate::executions::keep::Kept;
+use crate::executions::verdict::{Bounds, Verdict, hint};
+use crate::text::clip;
+
+const MAX_LISTED_FILES: usize = 100;
+
+impl Run {
+    /// `is_resumed` says that an earlier leader may have committed these files already.
+    pub(super) async fn result(&mut self, follower: Follower, bounds: Bounds, is_resumed: bool) -> Verdict {
+        let Some(exit) = follower.exit else { return Verdict::lost("it gave no result") };
+        let verdict = Verdict::of_exit(&exit, bounds, &mut self.status);
+        if let (Some(runner), Some(stderr), true) =
+            (&self.runner, &self.status.stderr, verdict.outcome != Outcome::Ok)
+        {
+            self.notes.extend(hint(&runner.spec, stderr, self.execution.spec.network));
+        }
+        if !exit.session_alive && self.session.is_some() {
+            self.link = None;
+        }
+        // Until a commit says otherwise, what a session's Pod has in /data is not known.
+        self.session.iter_mut().for_each(|session| session.files = None);
+
+        let started = Instant::now();
+        let (outcome, cause) = match follower.keeper {
+            None if exit.too_much_to_keep => {
+                let limits = &self.context.settings.limits;
+                (
+                    Outcome::OutOfDisk,
+                    format!(
+                        "a workspace holds at most {} files and {} MiB",
+                        limits.workspace_files, limits.workspace_mb
+                    ),
+                )
+            }
+            None => return verdict,
+            Some(keeper) => match keeper.commit().await {
+                Ok(kept) => {
+                    self.context.metrics.observe("commit", started.elapsed());
+                    self.list_files(kept, &exit.skipped, is_resumed);
+                    return verdict;
+                }
+                Err(error) if error.is_limit() => (Outcome::OutOfDisk, error.to_string()),
+                Err(error) => {
+                    warn!(error = error.detail(), "cannot commit a run's files");
+                    (Outcome::Lost, error.to_string())
+                }
+            },
+        };
+        // A caller who sees `Ok` must be able to count on the files.
+        let message = format!(
+            "The code ran, but none of its changes to files were kept: {cause}. Earlier files are intact"
+        );
+        if verdict.outcome == Outcome::Ok {
+            return Verdict::new(outcome, message);
+        }
+        self.notes.push(message);
+        verdict
+    }
+
+    fn list_files(&mut self, kept: Kept, skipped_inside: &[String], is_resumed: bool) {
+        let files: Vec<_> = kept
+            .files
+            .into_iter()
+            .filter(|(_, is_changed)| *is_changed || is_resumed)
+            .map(|(file, _)| file)
+            .collect();
+        self.status.file_count = u32::try_from(files.len()).ok().filter(|count| *count > 0);
+        self.status.files = files.into_iter().take(MAX_LISTED_FILES).collect();
+        [self.status.stdout_file, self.status.stderr_file] = kept.saved;
+
+        let skipped: Vec<_> = skipped_inside
+            .iter()
+            .chain(&kept.skipped)
+            .take(10)
+            .map(|name| format!("{:?}", clip(name, 100)))
+            .collect();
+        if !skipped.is_empty() {
+            self.notes.push(format!(
+                "Only regular files with usable names are kept, and these were not: {}",
+                skipped.join(", ")
+            ));
+        }
+        // An upload during the run is in the commit but not in the Pod, and an additional file may have hidden another.
+        let is_as_given =
+            |name| self.workspace.as_ref().and_then(|base| base.files().get(name)).map(|file| &file.sha256);
+        let is_from_run =
+            |name: &sandglass_crds::FileName| self.status.files.iter().any(|file| file.name == name.as_str());
+        let now = kept.snapshot.files();
+        let is_in_step = self.execution.spec.additional_files.is_empty()
+            && now.iter().all(|(name, file)| is_as_given(name) == Some(&file.sha256) || is_from_run(name))
+            && self.workspace.iter().flat_map(|base| base.files().keys()).all(|name| now.contains_key(name));
+        if let (Some(session), true) = (&mut self.session, is_in_step) {
+            session.files = Some(kept.snapshot);
+        }
+    }
+}

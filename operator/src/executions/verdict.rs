@@ -1,0 +1,238 @@
+//! From what happened to an outcome, and the words that explain it.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use sandglass_crds::{Diagnostic, ExecutionStatus, MIB, Outcome, RunnerSpec, names};
+use sandglass_supervisor::protocol::{Ending, Exit, Volume};
+
+use crate::sandbox::data_bytes;
+use crate::sandbox::diagnose::Death;
+use crate::text::clip;
+
+const MAX_DIAGNOSTICS: usize = 20;
+const MAX_MESSAGE_CHARS: usize = 4000;
+/// No honest figure is near this, and the API server takes no larger integer exactly.
+const MAX_FIGURE: u64 = 1 << 53;
+
+/// An outcome and its cause.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub message: Option<String>,
+    pub retry_after_seconds: Option<u32>,
+}
+
+/// The limits that a message may have to name.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub timeout_seconds: u32,
+    pub memory_mb: u32,
+    pub tmp_mb: u32,
+}
+
+impl Verdict {
+    pub fn new(outcome: Outcome, message: impl ToString) -> Self {
+        Self { outcome, message: Some(message.to_string()), retry_after_seconds: None }
+    }
+
+    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
+        Self::new(
+            Outcome::Unavailable,
+            format!("The code did not run, and it is safe to try again. Cause: {cause}"),
+        )
+    }
+
+    pub fn cancelled_early() -> Self {
+        Self::new(Outcome::Cancelled, "Cancelled before the code ran")
+    }
+
+    pub fn lost(cause: impl std::fmt::Display) -> Self {
+        Self::new(
+            Outcome::Lost,
+            format!(
+                "The sandbox was lost, so the code may or may not have run; it is not run again. Cause: {cause}"
+            ),
+        )
+    }
+
+    pub fn timed_out(bounds: Bounds) -> Self {
+        Self::new(
+            Outcome::TimedOut,
+            format!("Stopped at the time limit of {} s (timeout_seconds)", bounds.timeout_seconds),
+        )
+    }
+
+    pub fn of_death(death: Death, bounds: Bounds) -> Self {
+        match death {
+            Death::OutOfMemory => Self::new(
+                Outcome::OutOfMemory,
+                format!(
+                    "Killed at the memory limit of {} MiB, which files in /tmp and /data count towards. Use less, or raise memory_mb",
+                    bounds.memory_mb
+                ),
+            ),
+            Death::OutOfDisk => Self::new(
+                Outcome::OutOfDisk,
+                format!("Killed for filling /tmp ({} MiB) or /data", bounds.tmp_mb),
+            ),
+            Death::Other(cause) => {
+                Self::lost(format!("{cause} (some gVisor versions report running out of memory like this)"))
+            }
+        }
+    }
+
+    /// Also copies the figures in `exit`, bounded, into `status`.
+    pub fn of_exit(exit: &Exit, bounds: Bounds, status: &mut ExecutionStatus) -> Self {
+        status.duration_ms = Some(exit.duration_ms.min(MAX_FIGURE));
+        status.cpu_ms = exit.usage.map(|usage| usage.cpu_ms.min(MAX_FIGURE));
+        status.memory_bytes = exit.usage.map(|usage| usage.peak_bytes.min(MAX_FIGURE));
+        let verdict = match &exit.ending {
+            Ending::Code(code) => {
+                status.exit_code = Some(*code);
+                Self {
+                    outcome: if *code == 0 { Outcome::Ok } else { Outcome::Error },
+                    message: None,
+                    retry_after_seconds: None,
+                }
+            }
+            Ending::Signal(name) => {
+                Self::new(Outcome::Signalled, format!("Killed by {}", status.signal.insert(clip(name, 16))))
+            }
+            Ending::CompileError { code, diagnostics } => {
+                status.exit_code = Some(*code);
+                status.diagnostics = (diagnostics.iter().take(MAX_DIAGNOSTICS))
+                    .map(|it| Diagnostic {
+                        line: it.line,
+                        column: it.column,
+                        message: clip(&it.message, 500),
+                    })
+                    .collect();
+                let first = status
+                    .diagnostics
+                    .first()
+                    .map(|it| format!(": line {}, column {}: {}", it.line, it.column, it.message));
+                Self::new(
+                    Outcome::CompileError,
+                    format!("The code did not parse or compile{}", first.unwrap_or_default()),
+                )
+            }
+            Ending::TimedOut => Self::timed_out(bounds),
+            Ending::Cancelled => Self::new(Outcome::Cancelled, "Cancelled while it ran"),
+            Ending::Rejected(cause) => Self::new(Outcome::Rejected, clip(cause, 1000)),
+            Ending::NotStarted(cause) => Self::unavailable(clip(cause, 1000)),
+        };
+        let full = match exit.full.filter(|_| matches!(verdict.outcome, Outcome::Error | Outcome::Signalled))
+        {
+            Some(Volume::Tmp) => format!("/tmp full, at its limit of {} MiB", bounds.tmp_mb),
+            Some(Volume::Data) => format!(
+                "/data full, at its limit of {} MiB, which is half of memory_mb",
+                data_bytes(bounds.memory_mb) / MIB
+            ),
+            None => return verdict,
+        };
+        Self::new(Outcome::OutOfDisk, format!("The program failed with {full}"))
+    }
+
+    /// Makes `status` final. `notes` follow the verdict's own message.
+    pub fn seal(self, notes: Vec<String>, status: &mut ExecutionStatus) {
+        let sentences = self
+            .message
+            .into_iter()
+            .chain(notes)
+            .map(|note| note.trim_end_matches(['.', ' ', '\n']).to_owned() + ".");
+        let message = clip(&sentences.collect::<Vec<_>>().join(" "), MAX_MESSAGE_CHARS);
+        let now = Time(Timestamp::now());
+        status.phase = Some(self.outcome.phase());
+        status.outcome = Some(self.outcome);
+        status.message = (!message.is_empty()).then_some(message);
+        status.retry_after_seconds = self.retry_after_seconds;
+        status.duration = status.duration_ms.map(readable);
+        status.completion_time = Some(now.clone());
+        status.conditions = vec![Condition {
+            type_: names::COMPLETE.into(),
+            status: "True".into(),
+            reason: self.outcome.to_string(),
+            message: String::new(),
+            last_transition_time: now,
+            observed_generation: None,
+        }];
+    }
+}
+
+/// The Runner's advice for a failed run, if it has any.
+pub fn hint(runner: &RunnerSpec, stderr: &str, network: bool) -> Option<String> {
+    let mut hints = runner.hints.iter().filter(|hint| !(hint.without_network && network));
+    let hint = hints.find(|hint| hint.stderr_contains.iter().any(|text| stderr.contains(text)))?;
+    let packages: Vec<_> = runner.packages.iter().map(|package| package.name.as_str()).collect();
+    Some(hint.message.replace("{packages}", &packages.join(", ")))
+}
+
+fn readable(millis: u64) -> String {
+    if millis < 1000 { format!("{millis}ms") } else { format!("{}.{}s", millis / 1000, millis % 1000 / 100) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const BOUNDS: Bounds = Bounds { timeout_seconds: 7, memory_mb: 256, tmp_mb: 64 };
+
+    fn sealed(ending: Ending, full: Option<Volume>) -> ExecutionStatus {
+        let exit = Exit {
+            ending,
+            duration_ms: u64::MAX,
+            usage: None,
+            full,
+            too_much_to_keep: false,
+            skipped: vec![],
+            session_alive: false,
+        };
+        let mut status = ExecutionStatus::default();
+        Verdict::of_exit(&exit, BOUNDS, &mut status).seal(vec![], &mut status);
+        status
+    }
+
+    #[test]
+    fn each_ending_has_its_outcome_and_names_its_limit() {
+        for (ending, full, outcome, words) in [
+            (Ending::Code(0), Some(Volume::Tmp), Outcome::Ok, ""),
+            (Ending::Code(137), None, Outcome::Error, ""),
+            (Ending::Code(1), Some(Volume::Tmp), Outcome::OutOfDisk, "64 MiB"),
+            (Ending::Code(1), Some(Volume::Data), Outcome::OutOfDisk, "128 MiB"),
+            (Ending::Signal("SIGSEGV".into()), None, Outcome::Signalled, "SIGSEGV"),
+            (Ending::TimedOut, Some(Volume::Tmp), Outcome::TimedOut, "7 s"),
+            (Ending::NotStarted("no such file".into()), None, Outcome::Unavailable, "no such file"),
+        ] {
+            let status = sealed(ending, full);
+            assert_eq!(status.outcome, Some(outcome));
+            assert_eq!(status.message.is_some(), !words.is_empty());
+            assert!(status.message.unwrap_or_default().contains(words));
+        }
+    }
+
+    #[test]
+    fn a_sandbox_cannot_make_a_status_too_large_to_store() {
+        let diagnostic =
+            sandglass_supervisor::protocol::Diagnostic { line: 1, column: 1, message: "\u{1}".repeat(9999) };
+        let status = sealed(Ending::CompileError { code: 1, diagnostics: vec![diagnostic; 99] }, None);
+        assert!(serde_json::to_vec(&status).unwrap().len() < 70_000);
+        assert_eq!(status.duration_ms, Some(MAX_FIGURE));
+    }
+
+    #[test]
+    fn a_hint_about_having_no_network_is_not_given_to_a_run_that_had_it() {
+        let hints = json!([
+            {"stderrContains": ["unreachable"], "withoutNetwork": true, "message": "No network"},
+            {"stderrContains": ["No module"], "message": "Use {packages}"},
+        ]);
+        let spec = json!({"image": "", "entrypoint": "", "hints": hints, "packages": [{"name": "a"}, {"name": "b"}]});
+        let runner = serde_json::from_value(spec).unwrap();
+        assert_eq!(hint(&runner, "No module x", false).unwrap(), "Use a, b");
+        assert_eq!(
+            [false, true].map(|network| hint(&runner, "unreachable", network)),
+            [Some("No network".into()), None]
+        );
+    }
+}

@@ -1,0 +1,50 @@
+//! Keeps the sandbox namespace's NetworkPolicies as the settings have them.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicySpec};
+use kube::api::{ObjectMeta, PostParams};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client};
+use sandglass_crds::SandboxSettings;
+use tracing::warn;
+
+use crate::client::timed;
+
+const RETRY: Duration = Duration::from_secs(5);
+
+pub async fn keep(client: Client, settings: &SandboxSettings) {
+    let api = Api::<NetworkPolicy>::namespaced(client, &settings.namespace);
+    let mut changes =
+        watcher(api.clone(), watcher::Config::default()).default_backoff().boxed().ready_chunks(64);
+    let mut has_failed = false;
+    loop {
+        tokio::select! {
+            _ = changes.next() => {}
+            () = tokio::time::sleep(RETRY), if has_failed => {}
+        }
+        has_failed = false;
+        for (name, spec) in &settings.network_policies {
+            if let Err(error) = restore(&api, name, spec).await {
+                warn!(policy = name, %error, "cannot put a NetworkPolicy in place");
+                has_failed = true;
+            }
+        }
+    }
+}
+
+/// Replaces rather than patches, so that a rule which someone added goes too.
+async fn restore(api: &Api<NetworkPolicy>, name: &str, spec: &NetworkPolicySpec) -> kube::Result<()> {
+    let (spec, how) = (Some(spec.clone()), PostParams::default());
+    match timed(api.get_opt(name)).await? {
+        Some(found) if found.spec == spec => return Ok(()),
+        Some(found) => timed(api.replace(name, &how, &NetworkPolicy { spec, ..found })).await?,
+        None => {
+            let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
+            timed(api.create(&how, &NetworkPolicy { metadata, spec })).await?
+        }
+    };
+    warn!(policy = name, "put a missing or edited NetworkPolicy in place");
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Carries decisions out. Calls to the API server run in tasks, and report back as messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, PostParams};
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
+
+use super::decide::Action;
+use super::state::{Slot, Stage, State};
+use super::{Message, Sandbox, Shortage};
+use crate::client::{self, timed};
+use crate::sandbox::{Kind, Reason, Sandboxes, Trouble, diagnose};
+
+/// No Pod is scheduled and started faster, so an earlier exec would be wasted.
+const EARLIEST_START: Duration = Duration::from_millis(400);
+const RETRY: Duration = Duration::from_secs(1);
+
+/// A deletion that was accepted needs no message: the watch shows its end.
+pub enum Deletion {
+    Gone,
+    Failed,
+}
+
+impl State {
+    pub fn apply(&mut self, action: Action) {
+        match action {
+            Action::Hand { waiter, pod } => self.hand(waiter, &pod),
+            Action::Refuse { waiter } => self.refuse(waiter),
+            Action::Create(kind) => self.create(kind),
+            Action::Delete(pod) => self.delete(pod),
+        }
+    }
+
+    fn hand(&mut self, waiter: u64, pod: &str) {
+        let Some(waiter) = self.waiters.remove(&waiter) else { return };
+        let Some((lease, Stage::Ready(link, isolation))) = self.lease(pod) else { return };
+        self.clock += 1;
+        self.turns.entry(waiter.tenant).or_default().0 = self.clock;
+        // If the run has just given up, the lease is dropped and the Pod removed.
+        let _ = waiter.reply.send(Ok(Sandbox { lease, link, isolation }));
+    }
+
+    fn refuse(&mut self, waiter: u64) {
+        let Some(waiter) = self.waiters.remove(&waiter) else { return };
+        let kind = waiter.kinds.last();
+        let shortage = match kind.and_then(|kind| self.failures.get(kind)) {
+            Some(failures) => Shortage::Trouble(failures.last.clone()),
+            None => {
+                let starting = self
+                    .slots
+                    .iter()
+                    .filter(|(_, it)| Some(&it.kind) == kind && matches!(it.stage, Stage::Starting { .. }));
+                Shortage::Late {
+                    pod: starting.min_by_key(|(_, slot)| slot.created).map(|(name, _)| name.clone()),
+                }
+            }
+        };
+        let _ = waiter.reply.send(Err(shortage));
+    }
+
+    fn create(&mut self, kind: Kind) {
+        let Some(template) = self.template(&kind) else {
+            return self
+                .fail(&kind, Reason::PodRefused.because(format!("the Runner {} was deleted", kind.runner)));
+        };
+        // Named here, so that it is counted from now on and known when the watch shows it.
+        let name = format!("{}-{}", kind.runner.replace('.', "-"), hex::encode(rand::random::<[u8; 5]>()));
+        let mut pod = template.pod.clone();
+        pod.metadata.name = Some(name.clone());
+        let pod = Arc::new(pod);
+        let stage = self.start(pod.clone(), &kind, true);
+        self.slots.insert(name, Slot::new(kind, pod, stage, Instant::now()));
+    }
+
+    /// Sets a task to bring `pod` up, creating it first if it `is_new`.
+    pub fn start(&self, pod: Arc<Pod>, kind: &Kind, is_new: bool) -> Stage {
+        let (sandboxes, messages, network) = (self.sandboxes.clone(), self.messages.clone(), kind.network);
+        let task = tokio::spawn(async move {
+            let created = if is_new { create(&sandboxes, &pod).await } else { Ok(()) };
+            let _ = messages.send(match created {
+                Ok(()) => {
+                    Message::Started { pod: pod.name_any(), result: sandboxes.start(&pod, network).await }
+                }
+                Err(trouble) => Message::NotCreated { pod: pod.name_any(), trouble },
+            });
+        });
+        Stage::Starting { _task: AbortOnDropHandle::new(task) }
+    }
+
+    fn delete(&mut self, pod: String) {
+        let Some(slot) = self.slots.get_mut(&pod) else { return };
+        slot.enter(Stage::Terminating);
+        let (pods, messages) = (self.sandboxes.pods.clone(), self.messages.clone());
+        tokio::spawn(async move {
+            let result = match timed(pods.delete(&pod, &DeleteParams::default())).await {
+                Ok(_) => return,
+                Err(error) if client::code(&error) == Some(404) => Deletion::Gone,
+                Err(error) => {
+                    warn!(pod, %error, "cannot delete a Pod");
+                    sleep(RETRY).await;
+                    Deletion::Failed
+                }
+            };
+            let _ = messages.send(Message::Deleted { pod, result });
+        });
+    }
+}
+
+async fn create(sandboxes: &Sandboxes, pod: &Pod) -> Result<(), Trouble> {
+    loop {
+        match timed(sandboxes.pods.create(&PostParams::default(), pod)).await {
+            Ok(_) => break,
+            // An earlier try went through after all.
+            Err(kube::Error::Api(status)) if status.is_already_exists() => break,
+            // Creates that come together conflict on the quota's count.
+            Err(kube::Error::Api(status)) if status.is_conflict() => sleep(RETRY / 20).await,
+            Err(kube::Error::Api(status)) if status.code < 429 => {
+                return Err(diagnose::refusal(&status.message));
+            }
+            Err(error) => {
+                warn!(pod = pod.name_any(), %error, "cannot create a Pod");
+                sleep(RETRY).await;
+            }
+        }
+    }
+    sleep(EARLIEST_START).await;
+    Ok(())
+}

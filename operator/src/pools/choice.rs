@@ -1,0 +1,57 @@
+//! Which Pods can serve a run.
+
+use kube::ResourceExt;
+use sandglass_crds::Runner;
+
+use crate::sandbox::Kind;
+
+/// The kinds that suit a run, best first. A wrong guess costs only time, as any of them can run anything.
+pub fn kinds_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<Kind> {
+    let pools = &runner.spec.pools;
+    let is_pooled = memory_mb == runner.spec.resources.memory_mb && !network;
+    let special = pools
+        .iter()
+        .skip(1)
+        .find(|pool| is_pooled && imports(code).any(|it| pool.imports.iter().any(|name| name == it)));
+    let default = pools.first().map_or("", |pool| &pool.name);
+    let names = special.map(|pool| pool.name.as_str()).into_iter().chain([default]);
+    names.map(|pool| Kind { runner: runner.name_any(), pool: pool.into(), memory_mb, network }).collect()
+}
+
+/// The words of every statement that has `import` or `require` among them.
+fn imports(code: &str) -> impl Iterator<Item = &str> {
+    fn words(statement: &str) -> impl Iterator<Item = &str> {
+        statement.split(|character: char| !character.is_alphanumeric() && character != '_')
+    }
+    code.split(['\n', ';'])
+        .filter(|it| words(it).any(|word| matches!(word, "import" | "require")))
+        .flat_map(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn imports_pick_the_pool() {
+        let pools = json!([{"name": "plain", "min": 1, "max": 1}, {"name": "data", "min": 1, "max": 1, "imports": ["pandas"]}]);
+        let runner = Runner::new(
+            "python",
+            serde_json::from_value(json!({"image": "", "entrypoint": "", "pools": pools})).unwrap(),
+        );
+        for (code, memory_mb, expected) in [
+            ("print(1)", 256, vec!["plain"]),
+            ("import os, pandas as pd", 256, vec!["data", "plain"]),
+            ("x = 1\n  from pandas.io import json", 256, vec!["data", "plain"]),
+            ("import os; print('pandas')", 256, vec!["plain"]),
+            ("import geopandas", 256, vec!["plain"]),
+            ("import pandas", 1024, vec!["plain"]),
+        ] {
+            let chosen: Vec<_> =
+                kinds_for(&runner, code, memory_mb, false).into_iter().map(|kind| kind.pool).collect();
+            assert_eq!(chosen, expected, "{code}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Keeps started Pods, hands each out once, and removes every Pod in the end.
+//!
+//! A run that finds its pool empty waits here for the next Pod to come up. That is all that a cold start is.
+
+mod apply;
+mod choice;
+mod controller;
+mod decide;
+mod demand;
+mod observe;
+mod state;
+mod status;
+
+use std::sync::{Arc, OnceLock};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::runtime::reflector::Store;
+use sandglass_crds::{Isolation, Runner, Tenant};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
+
+pub use self::choice::kinds_for;
+pub use self::controller::controller;
+use crate::sandbox::{Kind, Link, Trouble};
+
+/// A handle on the pool controller.
+#[derive(Clone)]
+pub struct Pools {
+    /// Unbounded as a type, but each message stands for an admitted run or a Pod, which are bounded.
+    messages: mpsc::UnboundedSender<Message>,
+    runners: Store<Runner>,
+    is_synced: watch::Receiver<bool>,
+}
+
+/// The sole right to a Pod. Dropping it has the Pod removed.
+pub struct Lease {
+    pub kind: Kind,
+    /// The Pod, without its status.
+    pub pod: Arc<Pod>,
+    /// Filled in when the node reports it, which may be after the run has started.
+    pub image_digest: Arc<OnceLock<String>>,
+    messages: mpsc::UnboundedSender<Message>,
+}
+
+/// A Pod that has proven its isolation, and the open stream into it.
+pub struct Sandbox {
+    pub lease: Lease,
+    pub link: Link,
+    pub isolation: Isolation,
+}
+
+/// Why a run got no sandbox.
+#[derive(Debug)]
+pub enum Shortage {
+    Trouble(Trouble),
+    /// Time ran out. `pod` is one that was still starting.
+    Late {
+        pod: Option<String>,
+    },
+}
+
+struct Waiter {
+    /// Best first. The last is the one to start if none is ready.
+    kinds: Vec<Kind>,
+    tenant: Tenant,
+    since: Instant,
+    deadline: Instant,
+    reply: oneshot::Sender<Result<Sandbox, Shortage>>,
+}
+
+enum Message {
+    Acquire(Waiter),
+    Adopt { pod: String, reply: oneshot::Sender<Option<Lease>> },
+    AdoptionOver,
+    Release(String),
+    Started { pod: String, result: Result<(Link, Isolation), Trouble> },
+    NotCreated { pod: String, trouble: Trouble },
+    Deleted { pod: String, result: apply::Deletion },
+}
+
+impl Pools {
+    /// Waits until all Runners and Pods have been seen.
+    pub async fn synced(&self) {
+        let _ = self.is_synced.clone().wait_for(|is_synced| *is_synced).await;
+    }
+
+    pub fn runners(&self) -> Vec<Arc<Runner>> {
+        self.runners.state()
+    }
+
+    /// Waits for a sandbox of one of `kinds`. Safe to cancel.
+    pub async fn acquire(
+        &self,
+        kinds: Vec<Kind>,
+        tenant: Tenant,
+        deadline: Instant,
+    ) -> Result<Sandbox, Shortage> {
+        self.ask(|reply| Message::Acquire(Waiter { kinds, tenant, since: Instant::now(), deadline, reply }))
+            .await
+    }
+
+    /// Takes over a Pod that an earlier leader claimed, if it is still there.
+    pub async fn adopt(&self, pod: String) -> Option<Lease> {
+        self.ask(|reply| Message::Adopt { pod, reply }).await
+    }
+
+    /// Says that a claimed Pod which nobody has adopted by now belongs to nobody.
+    pub fn end_adoption(&self) {
+        let _ = self.messages.send(Message::AdoptionOver);
+    }
+
+    /// The controller ends only with the process, and then no answer is better than a wrong one.
+    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> T {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.messages.send(message(reply));
+        match answer.await {
+            Ok(answer) => answer,
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+impl Lease {
+    pub fn name(&self) -> &str {
+        self.pod.metadata.name.as_deref().unwrap_or_default()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let _ = self.messages.send(Message::Release(self.name().into()));
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads a Pod's status for the cause of a failure.
+
+use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod};
+
+use super::{Reason, Trouble};
+
+/// How a Pod ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Death {
+    OutOfMemory,
+    /// Evicted for passing a limit on storage.
+    OutOfDisk,
+    Other(String),
+}
+
+/// Why a Pod that has not had code will not become a sandbox, or not yet.
+pub fn trouble(pod: &Pod) -> Option<Trouble> {
+    let said = |reason: &str, message: &Option<String>| {
+        format!("{reason}: {}", message.as_deref().unwrap_or_default())
+    };
+    for waiting in states(pod).filter_map(|state| state.waiting.as_ref()) {
+        let name = waiting.reason.as_deref().unwrap_or_default();
+        let reason = match name {
+            "ErrImagePull"
+            | "ImagePullBackOff"
+            | "ErrImageNeverPull"
+            | "InvalidImageName"
+            | "ImageInspectError"
+            | "RegistryUnavailable" => Reason::ImageUnavailable,
+            "CreateContainerError" | "CreateContainerConfigError" | "RunContainerError" => {
+                Reason::StartFailed
+            }
+            _ => continue,
+        };
+        return Some(reason.because(said(name, &waiting.message)));
+    }
+    if let Some(death) = death(pod) {
+        return Some(
+            Reason::StartFailed.because(match death {
+                Death::OutOfMemory => "the Pod ran out of memory before it had any code".into(),
+                Death::OutOfDisk => "the Pod was evicted for its use of storage".into(),
+                Death::Other(cause) => {
+                    cause
+                        + failure(pod)
+                            .and_then(|it| it.message.as_deref())
+                            .map(|it| format!(": {it}"))
+                            .unwrap_or_default()
+                            .as_str()
+                }
+            }),
+        );
+    }
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let stuck =
+        conditions.find(|it| it.type_ == "PodScheduled" && it.reason.as_deref() == Some("Unschedulable"))?;
+    Some(Reason::NoCapacity.because(said("the Pod is unschedulable", &stuck.message)))
+}
+
+/// How the Pod ended, if it has. The text holds nothing that a program wrote.
+pub fn death(pod: &Pod) -> Option<Death> {
+    let status = pod.status.as_ref()?;
+    let message = status.message.as_deref().unwrap_or_default();
+    match (status.reason.as_deref(), failure(pod)) {
+        (_, Some(ended)) if ended.reason.as_deref() == Some("OOMKilled") => Some(Death::OutOfMemory),
+        (Some("Evicted"), _) if message.contains("exceeds") => Some(Death::OutOfDisk),
+        (Some(reason), _) if status.phase.as_deref() == Some("Failed") => {
+            Some(Death::Other(format!("{reason}: {message}")))
+        }
+        (_, Some(ended)) => Some(Death::Other(format!("the container ended with code {}", ended.exit_code))),
+        _ if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) => {
+            Some(Death::Other("the Pod ended".into()))
+        }
+        _ => None,
+    }
+}
+
+/// Sorts the API server's refusal to create a Pod.
+pub fn refusal(message: &str) -> Trouble {
+    // The second is what a quota says until its controller has counted for the first time.
+    let is_quota = message.contains("exceeded quota") || message.contains("status unknown for quota");
+    if is_quota { Reason::NoCapacity } else { Reason::PodRefused }.because(message)
+}
+
+/// The image that the node is running, once it has said.
+pub fn image_digest(pod: &Pod) -> Option<&str> {
+    Some(pod.status.as_ref()?.container_statuses.as_ref()?.first()?.image_id.as_str())
+        .filter(|id| !id.is_empty())
+}
+
+fn states(pod: &Pod) -> impl Iterator<Item = &ContainerState> {
+    let lists =
+        pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+    lists.flatten().flatten().filter_map(|container| container.state.as_ref())
+}
+
+fn failure(pod: &Pod) -> Option<&ContainerStateTerminated> {
+    states(pod).filter_map(|state| state.terminated.as_ref()).find(|ended| ended.exit_code != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod(status: Value) -> Pod {
+        serde_json::from_value(json!({"status": status})).unwrap()
+    }
+
+    fn container(state: Value) -> Pod {
+        pod(json!({"containerStatuses": [{"state": state}]}))
+    }
+
+    #[test]
+    fn a_slow_start_is_not_trouble() {
+        assert_eq!(trouble(&container(json!({"waiting": {"reason": "ContainerCreating"}}))), None);
+        assert_eq!(
+            trouble(&pod(json!({"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]}))),
+            None
+        );
+    }
+
+    #[test]
+    fn trouble_is_sorted_by_who_can_mend_it() {
+        let unschedulable =
+            json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
+        for (pod, expected) in [
+            (container(json!({"waiting": {"reason": "ErrImagePull"}})), Reason::ImageUnavailable),
+            (container(json!({"terminated": {"exitCode": 128}})), Reason::StartFailed),
+            (pod(unschedulable), Reason::NoCapacity),
+        ] {
+            assert_eq!(trouble(&pod).unwrap().reason, expected);
+        }
+        assert_eq!(refusal("pods \"a\" is forbidden: exceeded quota: q").reason, Reason::NoCapacity);
+        assert_eq!(refusal("RuntimeClass \"gvisor\" not found").reason, Reason::PodRefused);
+    }
+
+    #[test]
+    fn only_the_reason_tells_memory_from_a_crash() {
+        let ended = |reason| {
+            death(&container(json!({"terminated": {"exitCode": 128, "reason": reason, "message": "theirs"}})))
+        };
+        assert_eq!(ended("OOMKilled"), Some(Death::OutOfMemory));
+        assert_eq!(ended("Error"), Some(Death::Other("the container ended with code 128".into())));
+    }
+}

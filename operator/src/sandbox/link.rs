@@ -1,0 +1,119 @@
+//! Frames over an exec stream.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{AttachParams, AttachedProcess};
+use kube::{Api, ResourceExt};
+use sandglass_supervisor::frame::{self, Decoder, Frame, FrameError, MAX_REPORT_BYTES};
+use sandglass_supervisor::protocol::{HEARTBEAT, Report, Request};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::template::{CONTAINER, relay_command};
+use crate::client::timed;
+
+const PIPE_BYTES: usize = 64 * 1024;
+const SILENCE: Duration = HEARTBEAT.saturating_mul(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    /// Another stream to the same Pod may work.
+    #[error("the stream to the sandbox ended")]
+    Closed,
+    #[error("the sandbox broke the protocol: {0}")]
+    Frame(#[from] FrameError),
+}
+
+/// One connection to a supervisor. Dropping it closes the stream and leaves the Pod running.
+pub struct Link {
+    requests: Box<dyn AsyncWrite + Send + Sync + Unpin>,
+    reports: mpsc::Receiver<Result<Frame<Report>, LinkError>>,
+    reader: AbortOnDropHandle<()>,
+}
+
+impl Link {
+    /// Connects, and gives the id of the last job that the supervisor says it was sent.
+    pub async fn open(pods: &Api<Pod>, pod: &Pod) -> Result<(Self, Option<String>), LinkError> {
+        let streams = AttachParams::default()
+            .container(CONTAINER)
+            .stdin(true)
+            .stderr(false)
+            .max_stdin_buf_size(PIPE_BYTES)
+            .max_stdout_buf_size(PIPE_BYTES);
+        let mut process = timed(pods.exec(&pod.name_any(), relay_command(pod), &streams))
+            .await
+            .map_err(|_| LinkError::Closed)?;
+        let (stdin, stdout) = process.stdin().zip(process.stdout()).ok_or(LinkError::Closed)?;
+        let mut link = Self::over(stdin, stdout, Some(process));
+        match link.next().await?.message {
+            Report::Hello { job } => Ok((link, job)),
+            _ => Err(FrameError::Malformed.into()),
+        }
+    }
+
+    /// A link over any pair of pipes. `process` is kept for as long as they are read.
+    pub fn over(
+        requests: impl AsyncWrite + Send + Sync + Unpin + 'static,
+        from: impl AsyncRead + Send + Unpin + 'static,
+        process: Option<AttachedProcess>,
+    ) -> Self {
+        let (sender, reports) = mpsc::channel(1);
+        let reader = tokio::spawn(async move {
+            let error = read(from, &sender).await;
+            drop(process);
+            let _ = sender.send(Err(error)).await;
+        });
+        Self { requests: Box::new(requests), reports, reader: AbortOnDropHandle::new(reader) }
+    }
+
+    /// Success means only that the request is on its way.
+    pub async fn send(&mut self, request: &Request, payload: &[u8]) -> Result<(), LinkError> {
+        let mut bytes = Vec::new();
+        frame::encode(request, payload, &mut bytes);
+        let write = self.requests.write_all(&bytes);
+        // A write to a stream that has ended can block for ever, and only the reader knows of the end.
+        tokio::select! {
+            biased;
+            written = timeout(SILENCE, write) => written.ok().and_then(Result::ok).ok_or(LinkError::Closed),
+            _ = &mut self.reader, if !self.reader.is_finished() => Err(LinkError::Closed),
+        }
+    }
+
+    /// The next report that is not a heartbeat. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Frame<Report>, LinkError> {
+        self.reports.recv().await.unwrap_or(Err(LinkError::Closed))
+    }
+
+    /// Whether an idle link is still good. Anything that an idle supervisor says is bad news.
+    pub fn is_quiet(&self) -> bool {
+        self.reports.is_empty() && !self.reports.is_closed()
+    }
+}
+
+async fn read(
+    mut from: impl AsyncRead + Unpin,
+    reports: &mpsc::Sender<Result<Frame<Report>, LinkError>>,
+) -> LinkError {
+    let (mut decoder, mut buffer) = (Decoder::new(MAX_REPORT_BYTES), vec![0; PIPE_BYTES]);
+    let mut next_heartbeat = Instant::now();
+    loop {
+        match decoder.take::<Report>() {
+            Ok(Some(Frame { message: Report::Heartbeat, .. })) => {
+                // Paced, so that a flood of them costs no CPU.
+                if Instant::now() < next_heartbeat {
+                    tokio::time::sleep_until(next_heartbeat).await;
+                }
+                next_heartbeat = Instant::now() + Duration::from_millis(100);
+            }
+            Ok(Some(frame)) => drop(reports.send(Ok(frame)).await),
+            Ok(None) => match timeout(SILENCE, from.read(&mut buffer)).await {
+                Ok(Ok(length @ 1..)) => decoder.push(&buffer[..length]),
+                _ => return LinkError::Closed,
+            },
+            Err(error) => return error.into(),
+        }
+    }
+}

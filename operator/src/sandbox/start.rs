@@ -1,0 +1,100 @@
+//! From a Pod that exists to a sandbox that may be given code.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::ListParams;
+use sandglass_crds::Isolation;
+use sandglass_supervisor::protocol::{Report, Request};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Link, LinkError, Reason, Sandboxes, Trouble, isolation};
+use crate::client::timed;
+use crate::listeners::{CONTROL_PORT, FORBIDDEN_PORT};
+
+/// Long enough to pull a large image.
+const PULL_TIME: Duration = Duration::from_secs(600);
+const WARM_UP_TIME: Duration = Duration::from_secs(180);
+/// Some network plugins leave a new Pod open for its first seconds.
+const POLICY_TIME: Duration = Duration::from_secs(15);
+
+impl Sandboxes {
+    /// Connects to a free Pod as soon as it can be, and has it prove its isolation.
+    pub async fn start(&self, pod: &Pod, network: bool) -> Result<(Link, Isolation), Trouble> {
+        let slow = |what: &str, time: Duration| {
+            Reason::StartFailed.because(format!("{what} within {} s", time.as_secs()))
+        };
+        loop {
+            let link = timeout(PULL_TIME, self.connect(pod))
+                .await
+                .map_err(|_| slow("the Pod did not start", PULL_TIME))??;
+            match timeout(WARM_UP_TIME, self.prove(link, network)).await {
+                Ok(Ok(proven)) => return proven,
+                // If it is the Pod that ended, the watch says why and cancels this.
+                Ok(Err(LinkError::Closed)) => sleep(Duration::from_millis(200)).await,
+                Ok(Err(error)) => return Err(Reason::StartFailed.because(error.to_string())),
+                Err(_) => return Err(slow("the launcher was not ready", WARM_UP_TIME)),
+            }
+        }
+    }
+
+    /// The newest warning about a Pod. Some failures, such as a node without the runtime, show nowhere else.
+    pub async fn last_warning(&self, pod: &str) -> Option<String> {
+        let about =
+            ListParams::default().fields(&format!("involvedObject.name={pod},type=Warning")).limit(20);
+        timed(self.events.list(&about)).await.ok()?.items.pop()?.message
+    }
+
+    /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
+    async fn connect(&self, pod: &Pod) -> Result<Link, Trouble> {
+        let started = Instant::now();
+        loop {
+            match Link::open(&self.pods, pod).await {
+                Ok((link, None)) => return Ok(link),
+                Ok((_, Some(_))) => {
+                    return Err(Reason::StartFailed.because("a Pod that is labelled free has had a job"));
+                }
+                Err(LinkError::Closed) => {}
+                Err(error) => return Err(Reason::StartFailed.because(error.to_string())),
+            }
+            sleep((started.elapsed() / 8).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
+        }
+    }
+
+    async fn prove(
+        &self,
+        mut link: Link,
+        network: bool,
+    ) -> Result<Result<(Link, Isolation), Trouble>, LinkError> {
+        let judged = match link.next().await?.message {
+            Report::Ready(proof) => isolation::judge(proof, &self.settings.sandbox),
+            Report::Failed(cause) => Err(Reason::StartFailed.because(cause)),
+            _ => Err(Reason::StartFailed.because("the supervisor spoke out of turn")),
+        };
+        Ok(match judged {
+            Ok(isolation) if network || !isolation.network_namespace => self
+                .probe(&mut link, network)
+                .await?
+                .map(|()| (link, Isolation { network_policy: true, ..isolation })),
+            judged => judged.map(|isolation| (link, isolation)),
+        })
+    }
+
+    async fn probe(&self, link: &mut Link, network: bool) -> Result<Result<(), Trouble>, LinkError> {
+        let at = |port| SocketAddr::new(self.operator_ip, port);
+        let probe =
+            Request::Probe { forbidden: at(FORBIDDEN_PORT), control: network.then(|| at(CONTROL_PORT)) };
+        let deadline = Instant::now() + POLICY_TIME;
+        loop {
+            link.send(&probe, &[]).await?;
+            let Report::Probed { forbidden, control } = link.next().await?.message else {
+                return Ok(Err(Reason::StartFailed.because("the launcher ended before its job")));
+            };
+            match isolation::judge_probe(network, forbidden, control) {
+                Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(250)).await,
+                judged => return Ok(judged),
+            }
+        }
+    }
+}

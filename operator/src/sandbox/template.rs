@@ -1,0 +1,271 @@
+//! The sandbox Pod. All of its hardening is here, and nothing from a caller is.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, ResourceRequirements,
+    SeccompProfile, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use sandglass_crds::{Kernel, MIB, RunnerSpec, Settings, names};
+use sandglass_supervisor::protocol::{Config, DATA_DIR, JOB_DIR, Program, TMP_DIR};
+
+pub const CONTAINER: &str = "sandbox";
+const USER: i64 = 1000;
+const BUILT_IN_SUPERVISOR: &str = "/usr/local/bin/sandglass-supervisor";
+const SUPPLIED_DIR: &str = "/sandglass-bin";
+const SUPPLIED_SUPERVISOR: &str = "/sandglass-bin/sandglass-supervisor";
+/// Time for moving files in and out, on top of the longest run.
+const TRANSFER_SECONDS: i64 = 300;
+
+/// Pods of one kind are interchangeable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind {
+    pub runner: String,
+    /// Empty for a Runner without pools.
+    pub pool: String,
+    pub memory_mb: u32,
+    pub network: bool,
+}
+
+impl Kind {
+    /// The kind that a Pod's labels claim.
+    pub fn of(pod: &Pod) -> Option<Self> {
+        let label = |name| pod.labels().get(name);
+        Some(Self {
+            runner: label(names::RUNNER_LABEL)?.clone(),
+            pool: label(names::POOL_LABEL)?.clone(),
+            memory_mb: label(names::MEMORY_LABEL)?.parse().ok()?,
+            network: label(names::NETWORK_LABEL)?.parse().ok()?,
+        })
+    }
+}
+
+/// The size of `/data`, which counts as memory.
+pub fn data_bytes(memory_mb: u32) -> u64 {
+    u64::from(memory_mb) * MIB / 2
+}
+
+/// A Pod without a name.
+pub struct Template {
+    pub pod: Pod,
+    /// Changes whenever the Pod would.
+    pub hash: String,
+}
+
+impl Template {
+    pub fn new(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Self {
+        let mut pod = Pod {
+            metadata: metadata(kind, settings),
+            spec: Some(spec(kind, runner, settings)),
+            status: None,
+        };
+        let hash =
+            names::sha256_hex(&serde_json::to_vec(&pod).expect("a Pod is plain data"))[..16].to_owned();
+        pod.labels_mut().insert(names::TEMPLATE_LABEL.into(), hash.clone());
+        Self { pod, hash }
+    }
+}
+
+/// The command that connects an exec stream to the supervisor in `pod`.
+pub fn relay_command(pod: &Pod) -> [&'static str; 2] {
+    let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let is_supplied = volumes.any(|volume| volume.name == volume_name(SUPPLIED_DIR));
+    [if is_supplied { SUPPLIED_SUPERVISOR } else { BUILT_IN_SUPERVISOR }, "relay"]
+}
+
+fn metadata(kind: &Kind, settings: &Settings) -> ObjectMeta {
+    let (mut labels, mut annotations) =
+        (settings.sandbox.labels.clone(), settings.sandbox.annotations.clone());
+    labels.extend([
+        (names::RUNNER_LABEL.into(), kind.runner.clone()),
+        (names::POOL_LABEL.into(), kind.pool.clone()),
+        (names::MEMORY_LABEL.into(), kind.memory_mb.to_string()),
+        (names::NETWORK_LABEL.into(), kind.network.to_string()),
+        (names::STATE_LABEL.into(), names::FREE.into()),
+    ]);
+    annotations.insert(super::SAFE_TO_EVICT.into(), "true".into());
+    ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
+}
+
+fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
+    let (sandbox, config) = (&settings.sandbox, config(kind, runner, settings));
+    let mut folders =
+        vec![(TMP_DIR, config.tmp_bytes), (DATA_DIR, config.data_bytes), (JOB_DIR, config.tmp_bytes)];
+    let mut volumes: Vec<_> =
+        folders.iter().map(|(path, bytes)| volume(path, *bytes, Some("Memory"))).collect();
+    let mut container = container(kind, runner, settings);
+    let mut init_containers = None;
+    if !runner.has_supervisor {
+        volumes.push(volume(SUPPLIED_DIR, 32 * MIB, None));
+        folders.push((SUPPLIED_DIR, 0));
+        init_containers = Some(vec![Container {
+            name: "supervisor".into(),
+            image: Some(sandbox.supervisor_image.clone()),
+            image_pull_policy: sandbox.supervisor_image_pull_policy.clone(),
+            command: Some([BUILT_IN_SUPERVISOR, "install", SUPPLIED_SUPERVISOR].map(String::from).into()),
+            volume_mounts: Some(vec![mount(SUPPLIED_DIR, false)]),
+            ..container.clone()
+        }]);
+    }
+    let supervisor = if runner.has_supervisor { BUILT_IN_SUPERVISOR } else { SUPPLIED_SUPERVISOR };
+    // The kubelet rewrites `$$` and `$(NAME)` in a command, so no dollar sign may be left in it.
+    let config = serde_json::to_string(&config).expect("the config is plain data").replace('$', "\\u0024");
+    container.command = Some(vec![supervisor.into(), "serve".into(), config]);
+    container.volume_mounts =
+        Some(folders.iter().map(|(path, _)| mount(path, *path == SUPPLIED_DIR)).collect());
+
+    let session_seconds =
+        if settings.sessions.enabled && runner.sessions { settings.sessions.max_seconds } else { 0 };
+    let lifetime = [settings.pools.max_idle_seconds, session_seconds, settings.limits.max_timeout_seconds];
+    PodSpec {
+        runtime_class_name: (sandbox.kernel != Kernel::UnsafeHost)
+            .then(|| sandbox.runtime_class_name.clone()),
+        restart_policy: Some("Never".into()),
+        active_deadline_seconds: Some(lifetime.map(i64::from).iter().sum::<i64>() + TRANSFER_SECONDS),
+        // Not zero, which would drop the object while the sandbox may still be running.
+        termination_grace_period_seconds: Some(1),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(USER),
+            run_as_group: Some(USER),
+            seccomp_profile: (sandbox.seccomp_profile)
+                .then(|| SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..PodSecurityContext::default()
+        }),
+        node_selector: Some(sandbox.node_selector.clone()),
+        tolerations: Some(sandbox.tolerations.clone()),
+        affinity: sandbox.affinity.clone(),
+        priority_class_name: sandbox.priority_class_name.clone().filter(|name| !name.is_empty()),
+        image_pull_secrets: Some(sandbox.image_pull_secrets.clone()),
+        volumes: Some(volumes),
+        init_containers,
+        containers: vec![container],
+        ..PodSpec::default()
+    }
+}
+
+fn container(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Container {
+    let limits = BTreeMap::from([
+        ("cpu".into(), Quantity(format!("{}m", runner.resources.cpu_millis))),
+        ("memory".into(), Quantity(format!("{}Mi", kind.memory_mb))),
+    ]);
+    let requests = settings.sandbox.requests.clone();
+    Container {
+        name: CONTAINER.into(),
+        image: Some(runner.image.clone()),
+        image_pull_policy: runner.image_pull_policy.clone(),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        resources: Some(ResourceRequirements {
+            limits: Some(limits),
+            requests: Some(requests),
+            claims: None,
+        }),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+fn config(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Config {
+    let pool_args = runner.pools.iter().filter(|pool| pool.name == kind.pool).flat_map(|pool| &pool.args);
+    let program = match &runner.launcher {
+        Some(launcher) => Program::Launcher(launcher.iter().chain(pool_args).cloned().collect()),
+        None => Program::Commands {
+            checks: runner.check.iter().chain(&runner.compile).cloned().collect(),
+            run: runner.run.clone().unwrap_or_default(),
+        },
+    };
+    let mut env =
+        BTreeMap::from([("SANDGLASS_CPUS".into(), runner.resources.cpu_millis.div_ceil(1000).to_string())]);
+    env.extend(runner.env.clone());
+    Config {
+        program,
+        env,
+        inner_namespaces: settings.sandbox.inner_namespaces,
+        network: kind.network,
+        processes: settings.limits.processes,
+        open_files: settings.limits.open_files,
+        tmp_bytes: u64::from(settings.limits.tmp_mb) * MIB,
+        data_bytes: data_bytes(kind.memory_mb),
+    }
+}
+
+fn volume_name(path: &str) -> &str {
+    path.trim_start_matches('/')
+}
+
+fn volume(path: &str, bytes: u64, medium: Option<&str>) -> Volume {
+    let source = EmptyDirVolumeSource {
+        medium: medium.map(Into::into),
+        size_limit: Some(Quantity(bytes.to_string())),
+    };
+    Volume { name: volume_name(path).into(), empty_dir: Some(source), ..Volume::default() }
+}
+
+fn mount(path: &str, read_only: bool) -> VolumeMount {
+    VolumeMount {
+        name: volume_name(path).into(),
+        mount_path: path.into(),
+        read_only: Some(read_only),
+        ..VolumeMount::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn template(change: impl FnOnce(&mut RunnerSpec, &mut Settings)) -> Template {
+        let mut runner =
+            RunnerSpec { run: Some(vec!["sh".into(), "echo $$ $(HOME)".into()]), ..RunnerSpec::default() };
+        let mut settings = Settings::default();
+        change(&mut runner, &mut settings);
+        Template::new(
+            &Kind { runner: "sh".into(), pool: String::new(), memory_mb: 256, network: false },
+            &runner,
+            &settings,
+        )
+    }
+
+    #[test]
+    fn every_container_is_hardened() {
+        let spec = json!(template(|_, _| {}).pod.spec);
+        assert_eq!(spec["runtimeClassName"], "gvisor");
+        assert_eq!(spec["automountServiceAccountToken"], false);
+        assert_eq!(spec["securityContext"]["runAsNonRoot"], true);
+        for container in [&spec["containers"][0], &spec["initContainers"][0]] {
+            let expected = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+            assert_eq!(container["securityContext"], expected);
+            assert_eq!(container["resources"]["limits"], json!({"cpu": "500m", "memory": "256Mi"}));
+        }
+    }
+
+    #[test]
+    fn the_kubelet_finds_nothing_to_expand() {
+        let config = template(|_, _| {}).pod.spec.unwrap().containers.remove(0).command.unwrap().remove(2);
+        assert!(!config.contains('$'));
+        let Program::Commands { run, .. } = serde_json::from_str::<Config>(&config).unwrap().program else {
+            panic!()
+        };
+        assert_eq!(run[1], "echo $$ $(HOME)");
+    }
+
+    #[test]
+    fn the_hash_follows_the_pod_and_nothing_else() {
+        let plain = template(|_, _| {}).hash;
+        assert_eq!(plain, template(|runner, _| runner.aliases.push("other".into())).hash);
+        assert_ne!(plain, template(|runner, _| runner.image = "other".into()).hash);
+        assert_ne!(plain, template(|_, settings| settings.limits.processes = 9).hash);
+    }
+}

@@ -1,0 +1,94 @@
+//! Wires the controllers together, and ends them in good order.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use kube::Client;
+use sandglass_crds::Settings;
+use sandglass_store::{Store, StoreOptions};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use crate::executions::{self, Context, Shutdown};
+use crate::leader::Election;
+use crate::metrics::Metrics;
+use crate::sandbox::Sandboxes;
+use crate::sessions::Sessions;
+use crate::{listeners, policies, pools};
+
+/// Within the Pod's 30 seconds of grace.
+const DRAIN_TIME: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The settings file.
+    #[arg(long, env = "SANDGLASS_SETTINGS")]
+    settings: PathBuf,
+    /// This replica's name in the election.
+    #[arg(long, env = "POD_NAME")]
+    pod_name: String,
+    /// Where sandboxes aim their probes.
+    #[arg(long, env = "POD_IP")]
+    pod_ip: IpAddr,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let settings = Arc::new(Settings::load(&options.settings)?);
+    let store = options.store.open().await?;
+    let metrics = Arc::new(Metrics::new());
+    let mut election = Election::join(client.clone(), &options.pod_name).await?;
+    listeners::start(options.pod_ip, metrics.clone()).await?;
+
+    tokio::select! {
+        result = election.until(true) => result?,
+        _ = terminate.recv() => return election.leave().await,
+    }
+    info!("leading");
+    metrics.leader.set(1);
+    let shutdown = Shutdown::default();
+    let sandboxes = Sandboxes::new(client.clone(), settings, options.pod_ip);
+    let mut controllers = tokio::spawn(lead(client, sandboxes, store, metrics, shutdown.clone()));
+    tokio::select! {
+        result = &mut controllers => return result?,
+        // Starting again is the surest way to forget all that a leader knew.
+        _ = election.until(false) => bail!("another replica has taken the lease"),
+        _ = terminate.recv() => {}
+    }
+
+    if tokio::time::timeout(DRAIN_TIME, shutdown.drain()).await.is_err() {
+        warn!("leaving runs in the middle of a transfer");
+    }
+    controllers.abort();
+    election.leave().await
+}
+
+async fn lead(
+    client: Client,
+    sandboxes: Sandboxes,
+    store: Option<Store>,
+    metrics: Arc<Metrics>,
+    shutdown: Shutdown,
+) -> anyhow::Result<()> {
+    let settings = sandboxes.settings.clone();
+    let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
+    let mut pool_controller = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(pool_controller));
+    let run_executions = async {
+        pools.synced().await;
+        let sessions = Sessions::recover(&sandboxes, &pools, metrics.clone()).await?;
+        let context = Context::new(client.clone(), sandboxes, pools, sessions, store, metrics, shutdown);
+        executions::control(Arc::new(context)).await;
+        anyhow::Ok(())
+    };
+    tokio::select! {
+        result = run_executions => result?,
+        result = &mut pool_controller => result?,
+        () = policies::keep(client.clone(), &settings.sandbox) => {}
+    }
+    bail!("a controller ended")
+}
