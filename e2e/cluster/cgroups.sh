@@ -20,12 +20,12 @@ cgroup_paths() {
 }
 
 cgroups_create() {
-  local group setting
+  local group level setting
   cgroup_paths >"$cgroup_list"
   while read -r group; do
     mkdir -p "$group"
     if cgroup_v2; then
-      echo '+cpu +cpuset +memory +pids' | tee "${group%/*}/cgroup.subtree_control" >"$group/cgroup.subtree_control"
+      for level in "${group%/*}" "$group"; do echo '+cpu +cpuset +io +memory +pids' >"$level/cgroup.subtree_control"; done
     elif [[ -e $group/cpuset.cpus ]]; then
       for setting in cpuset.cpus cpuset.mems; do cat "${group%/*}/$setting" >"$group/$setting"; done
       echo 1 >"$group/cgroup.clone_children"

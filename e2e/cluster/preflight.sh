@@ -12,8 +12,8 @@ preflight() {
   unshare --mount --net --pid --uts --cgroup --fork true 2>/dev/null ||
     die "root cannot make namespaces here: use a virtual machine or a privileged container, or another cluster with --context"
   [[ -w /sys/fs/cgroup ]] || die "/sys/fs/cgroup is read-only: use a virtual machine or a privileged container"
-  for controller in cpu cpuset memory pids; do
-    if cgroup_v2; then grep -qw $controller /sys/fs/cgroup/cgroup.controllers; else grep -qw $controller /proc/self/cgroup; fi ||
+  for controller in cpu cpuset io memory pids; do
+    if cgroup_v2; then grep -qw $controller /sys/fs/cgroup/cgroup.controllers; else grep -qw "${controller/io/blkio}" /proc/self/cgroup; fi ||
       die "the $controller cgroup controller is off: add cgroup_enable=$controller to the kernel's command line"
   done
   grep -qw overlay /proc/filesystems || modprobe overlay || die "the kernel has no overlay file system"
