@@ -14,7 +14,7 @@ async fn a_person_uploads_in_chromium_and_no_download_runs_as_a_page() {
     let folder = tempfile::tempdir().unwrap();
     let binary: Vec<u8> = (0..=255).cycle().take(300_000).collect();
     let [sheet, odd, clashing] =
-        ["Año #2 50%.xlsx", "<img src=x>.txt", "in"].map(|name| folder.path().join(name));
+        ["An\u{303}o #2 50%.xlsx", "<img src=x>.txt", "in"].map(|name| folder.path().join(name));
     for path in [&sheet, &odd, &clashing] {
         std::fs::write(path, &binary).unwrap();
     }

@@ -33,7 +33,8 @@ pub async fn uploads_go_up_to_their_limits_and_no_further(cluster: Cluster) {
 
 pub async fn too_many_files_are_refused_and_the_earlier_ones_stay(cluster: Cluster) {
     let chat = Chat::new(&cluster);
-    let run = chat.bash("for n in {1..1000}; do echo $n > f$n; done").await.ok().says("900 more");
+    let run =
+        chat.bash("for n in {1..1000}; do echo $n > f$n; done").await.ok().says("100 of the 1000 files");
     assert_eq!(names_in(&run).len(), 100);
     let flood = chat.bash("cat f* | wc -l; rm f1; for n in {1..9002}; do : > g$n; done").await;
     flood.has("stdout", "1000\n").says("10000 files");

@@ -21,7 +21,8 @@ function send(file) {
   const progress = document.createElement("progress");
   row.append(file.name, progress);
   const request = new XMLHttpRequest();
-  request.open("PUT", location.pathname + (fixedName ? "" : encodeURIComponent(file.name)));
+  // macOS gives accents as separate characters, and a model that types the name would then not find the file.
+  request.open("PUT", location.pathname + (fixedName ? "" : encodeURIComponent(file.name.normalize())));
   request.responseType = "json";
   request.upload.onprogress = (event) => {
     progress.value = event.loaded / (event.total || 1);
