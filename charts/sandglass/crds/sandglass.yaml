@@ -127,6 +127,17 @@ spec:
                 default: false
                 description: Whether the program may reach the network, which an administrator must have allowed.
                 type: boolean
+              session:
+                description: |-
+                  Runs in the interpreter that is kept for this workspace and language. `Keep` continues it or
+                  starts one, `Reset` starts a new one, and `End` ends it without running the code.
+                enum:
+                - Keep
+                - Reset
+                - End
+                - null
+                nullable: true
+                type: string
               startTimeoutSeconds:
                 description: |-
                   How long to wait for a sandbox before the outcome is `Unavailable`. The default is what
@@ -185,7 +196,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: the spec is immutable, apart from cancel
-              rule: self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.?stdin == oldSelf.?stdin && self.?variables == oldSelf.?variables && self.?additionalFiles == oldSelf.?additionalFiles && self.?entrypointFilename == oldSelf.?entrypointFilename && self.?timeoutSeconds == oldSelf.?timeoutSeconds && self.?startTimeoutSeconds == oldSelf.?startTimeoutSeconds && self.?memoryMb == oldSelf.?memoryMb && self.network == oldSelf.network && self.?environmentNames == oldSelf.?environmentNames && self.?workspace == oldSelf.?workspace && self.streamOutput == oldSelf.streamOutput && self.?caller == oldSelf.?caller && self.?keepSeconds == oldSelf.?keepSeconds
+              rule: self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.network == oldSelf.network && self.streamOutput == oldSelf.streamOutput && has(self.stdin) == has(oldSelf.stdin) && (!has(self.stdin) || self.stdin == oldSelf.stdin) && has(self.variables) == has(oldSelf.variables) && (!has(self.variables) || self.variables == oldSelf.variables) && has(self.additionalFiles) == has(oldSelf.additionalFiles) && (!has(self.additionalFiles) || self.additionalFiles == oldSelf.additionalFiles) && has(self.entrypointFilename) == has(oldSelf.entrypointFilename) && (!has(self.entrypointFilename) || self.entrypointFilename == oldSelf.entrypointFilename) && has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds == oldSelf.timeoutSeconds) && has(self.startTimeoutSeconds) == has(oldSelf.startTimeoutSeconds) && (!has(self.startTimeoutSeconds) || self.startTimeoutSeconds == oldSelf.startTimeoutSeconds) && has(self.memoryMb) == has(oldSelf.memoryMb) && (!has(self.memoryMb) || self.memoryMb == oldSelf.memoryMb) && has(self.environmentNames) == has(oldSelf.environmentNames) && (!has(self.environmentNames) || self.environmentNames == oldSelf.environmentNames) && has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace == oldSelf.workspace) && has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.caller) == has(oldSelf.caller) && (!has(self.caller) || self.caller == oldSelf.caller) && has(self.keepSeconds) == has(oldSelf.keepSeconds) && (!has(self.keepSeconds) || self.keepSeconds == oldSelf.keepSeconds)
             - message: cancel cannot be taken back
               rule: self.cancel || !oldSelf.cancel
             - message: environmentNames is set only by the gateway
@@ -394,6 +405,20 @@ spec:
                 description: The Runner that served the run.
                 nullable: true
                 type: string
+              session:
+                description: What became of the kept interpreter, for a run that asked for one.
+                nullable: true
+                properties:
+                  alive:
+                    description: The next run will have the state of this one.
+                    type: boolean
+                  continued:
+                    description: The run had the state of earlier runs.
+                    type: boolean
+                required:
+                - alive
+                - continued
+                type: object
               signal:
                 description: The signal that ended the program, such as `SIGSEGV`.
                 nullable: true
@@ -694,6 +719,10 @@ spec:
                 minItems: 1
                 nullable: true
                 type: array
+              sessions:
+                default: false
+                description: Says that the launcher can keep its interpreter between runs.
+                type: boolean
               variables:
                 default: Json
                 description: |-
