@@ -23,7 +23,6 @@ Helm. Not being part of the release, they outlive upgrades and an uninstall.
         {{- range $name, $key := $secrets }}
         - name: {{ $name }}
           args: [ensure-secret, --name, {{ $name }}, --key, {{ $key }}]
-          env: [{name: POD_NAMESPACE, value: {{ quote $.Release.Namespace }}}]
           {{- $container | nindent 10 }}
         {{- end }}
 ---
@@ -42,7 +41,6 @@ metadata:
 rules:
   # Makes the Secrets that are missing. RBAC cannot limit `create` by name.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: {{ keys $secrets | sortAlpha | toJson }}, verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -64,7 +62,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [executions.sandglass.dev, runners.sandglass.dev]
-    verbs: [get, create, patch]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
