@@ -39,10 +39,11 @@ from_conda() {
 # usage: from_debian FOLDER PACKAGE
 # Reads Debian 13 through a private source list and only unpacks, so the machine's own packages stay as they are.
 from_debian() {
-  local mirror apt=$tools/apt
-  has apt-get || return
+  local release mirror apt=$tools/apt
+  grep -qsx ID=debian /etc/os-release || return
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
   # shellcheck disable=SC2016 # The variable is apt's.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | head -1)
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sed -n 1p)
   [[ -n $mirror ]] || return
   say "unpacking $2 from Debian 13"
   mkdir -p "$apt/lists/partial" "$1"

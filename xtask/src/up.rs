@@ -55,6 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
             paths::checkout().join(file).display()
         );
     }
+    let _lock = images::lock()?;
     match (&options.context, &options.registry) {
         (Some(context), Some(registry)) => {
             up_context(context, Registry::new(registry, options.plain_http)?, options)

@@ -5,7 +5,8 @@ pub mod import;
 pub mod publish;
 
 use std::{
-    env, fs,
+    env,
+    fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::PermissionsExt,
     panic,
@@ -29,6 +30,16 @@ pub const LOCAL_REGISTRY: &str = "localhost";
 #[derive(Clone)]
 pub struct Image {
     pub name: String,
+}
+
+/// Keeps other commands, from any clone, away from the record of last builds until it is dropped.
+pub fn lock() -> Result<File> {
+    fs::create_dir_all(paths::home())?;
+    let file = File::create(paths::home().join("images.lock"))?;
+    if file.try_lock().is_err() {
+        step("Waiting for another cargo xtask", || Ok(file.lock()?))?;
+    }
+    Ok(file)
 }
 
 /// Compiles what the images hold, and any `extra` binaries, then builds the images whose content changed.

@@ -32,6 +32,7 @@ pub fn run(options: &Options) -> Result<()> {
     let registry =
         options.push.as_ref().map(|prefix| Registry::new(prefix, options.plain_http)).transpose()?;
     let images = options.only.as_deref().map_or_else(Image::all, Image::named)?;
+    let _lock = super::lock()?;
     super::build(&images, &[])?;
     for image in &images {
         match &registry {
