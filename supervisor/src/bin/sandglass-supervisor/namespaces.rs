@@ -13,6 +13,8 @@ use sandglass_supervisor::protocol::{Config, DATA_DIR, JOB_DIR, TMP_DIR};
 use crate::sys;
 
 const NONE: Option<&str> = None;
+/// On the container's own mount, gVisor loses wake-ups between processes that open one semaphore by name.
+const SHARED_MEMORY_DIR: &str = "/dev/shm";
 
 /// Moves the server into new user and mount namespaces. Its next child starts a PID namespace.
 pub fn enter_outer(config: &Config) -> io::Result<()> {
@@ -26,9 +28,12 @@ pub fn enter_outer(config: &Config) -> io::Result<()> {
     fs::write("/proc/self/gid_map", format!("{group} {group} 1\n"))?;
 
     // The kernel's own tmpfs is far faster under gVisor than a volume, and its size holds everywhere.
-    for (folder, bytes) in
-        [(TMP_DIR, config.tmp_bytes), (DATA_DIR, config.data_bytes), (JOB_DIR, config.tmp_bytes)]
-    {
+    for (folder, bytes) in [
+        (TMP_DIR, config.tmp_bytes),
+        (DATA_DIR, config.data_bytes),
+        (JOB_DIR, config.tmp_bytes),
+        (SHARED_MEMORY_DIR, config.tmp_bytes),
+    ] {
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
         mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(format!("size={bytes}").as_str()))?;
     }
