@@ -9,16 +9,15 @@
 
 # Fills the __sandglass_* variables from the job. docs/launchers.md has the format.
 __sandglass_read_job() {
-  local fields field
-  mapfile -d '' fields </sandglass/job
-  for field in "${fields[@]}"; do
+  local field
+  while IFS= read -r -d '' field; do
     case $field in
       mode=*) __sandglass_mode=${field#*=} ;;
       entry=*) __sandglass_entry=${field#*=} ;;
       variables=*) __sandglass_variables=${field#*=} ;;
       env=*) __sandglass_environment+=("${field#*=}") ;;
     esac
-  done
+  done </sandglass/job
 }
 
 # Does what `bash -n` does, in a subshell that is forked ahead of the call.
@@ -49,18 +48,20 @@ __sandglass_diagnose() {
 
 # Sets the caller's variables. They are not exported, as a large one would stop any command from starting.
 __sandglass_set_variables() {
-  local __sandglass_fields __sandglass_index __sandglass_name
-  mapfile -d '' __sandglass_fields < <(jq --raw-output0 --from-file /opt/sandglass/variables.jq "$1" 2>&1)
-  if [[ ${__sandglass_fields[0]} != valid ]]; then
-    __sandglass_reject "${__sandglass_fields[0]}"
-  fi
-  for ((__sandglass_index = 1; __sandglass_index < ${#__sandglass_fields[@]}; __sandglass_index += 2)); do
-    __sandglass_name=${__sandglass_fields[__sandglass_index]}
-    if [[ $__sandglass_name == __sandglass* ]] || declare -p "$__sandglass_name" &>/dev/null; then
-      __sandglass_reject "\"$__sandglass_name\" cannot be a variable in Bash: the shell already has one of that name"
-    fi
-    printf -v "$__sandglass_name" %s "${__sandglass_fields[__sandglass_index + 1]}"
-  done
+  local __sandglass_file=/tmp/.variables __sandglass_name
+  # Through a file, because Bash reads a pipe with one system call for each byte.
+  jq --raw-output0 --from-file /opt/sandglass/variables.jq "$1" &>"$__sandglass_file"
+  {
+    IFS= read -r -d '' __sandglass_name
+    [[ $__sandglass_name == valid ]] || __sandglass_reject "$__sandglass_name"
+    while IFS= read -r -d '' __sandglass_name; do
+      if [[ $__sandglass_name == __sandglass* ]] || declare -p "$__sandglass_name" &>/dev/null; then
+        __sandglass_reject "\"$__sandglass_name\" cannot be a variable in Bash: the shell already has one so named"
+      fi
+      IFS= read -r -d '' "${__sandglass_name?}"
+    done
+  } <"$__sandglass_file"
+  rm "$__sandglass_file"
 }
 
 __sandglass_reject() {

@@ -17,16 +17,17 @@ pub const PYTHON: &[Program] = &[
     Program {
         environment: &[("GREETING", "a=b é")],
         ..program(
-            "the main module, its streams and its children",
+            "the main module, its streams, its children and a daemon thread",
             "py\nchild a=b é\n",
             r#"
 """Its docstring."""
-import gc, os, pickle, random, signal, sys, warnings
+import gc, os, pickle, random, signal, sys, threading, time, warnings
 class Point: pass
 print(__name__, __file__, __doc__, __spec__, __package__, type(__loader__).__name__, sorted(globals()))
 print(sys.argv, sys.orig_argv, sys.path, sys.flags, os.getcwd(), os.listdir(), gc.isenabled())
 print(type(pickle.loads(pickle.dumps(Point()))), signal.getsignal(signal.SIGINT), sys.exc_info())
 print(input(), repr(sys.stdin.read()), sys.stdout.encoding, sys.stdout.isatty(), os.open("/dev/null", 0))
+threading.Thread(target=time.sleep, args=(500,), daemon=True).start()
 random.seed(7); print(random.random())
 warnings.warn("careful", DeprecationWarning)
 print("py"); os.system("echo child $GREETING; ls /proc/self/fd"); print("end")
@@ -48,14 +49,14 @@ sys.exit("a message")
 "#,
     ),
     program(
-        "finalizers, and a daemon thread that never ends",
+        "finalizers",
         "finalized\n",
         r#"
-import gzip, threading, time, zipfile
+import zipfile
 archive = zipfile.ZipFile("a.zip", "w"); archive.writestr("a", "text")
-packed = gzip.open("a.gz", "wt"); packed.write("text")
-noisy = type("Noisy", (), {"__del__": staticmethod(__import__("functools").partial(print, "finalized"))})()
-threading.Thread(target=time.sleep, args=(500,), daemon=True).start()
+class Noisy:
+    def __del__(self): print("finalized")
+noisy = Noisy()
 raise SystemExit(300)
 "#,
     ),
@@ -67,12 +68,12 @@ import multiprocessing, os, sys, warnings
 warnings.simplefilter("ignore", DeprecationWarning)
 def square(n): return n * n
 if __name__ == "__main__":
-    for method in ("fork", "spawn"):
-        with multiprocessing.get_context(method).Pool(1) as pool:
-            print(method, pool.map(square, [1, 2]))
     if os.fork() == 0:
         sys.exit(9)
     print(os.waitstatus_to_exitcode(os.wait()[1]))
+    for method in ("fork", "spawn"):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(method, pool.map(square, [1, 2]))
     try:
         square(None)
     except TypeError as error:

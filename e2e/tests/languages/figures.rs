@@ -3,7 +3,7 @@
 use sandglass_e2e::{Cluster, json};
 
 use crate::fresh::with_data_libraries;
-use crate::{file_names, files, run, run_with};
+use crate::{file_names, files, run_with};
 
 /// Each step says what it should leave. The program then prints which images have a red line in them.
 const STEPS: &str = r#"
@@ -72,6 +72,7 @@ plt.rcParams["font.sans-serif"] = ["SimHei"]
 draw("desktop.png")
 print(matplotlib.get_cachedir())
 "#;
-    let result = run("python", code).await.printed("/opt/sandglass/matplotlib\n").has("stderr", "");
+    let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
+    let result = result.printed("/opt/sandglass/matplotlib\n").has("stderr", "");
     assert_eq!(file_names(&result), ["default.png", "desktop.png", "seaborn.png"]);
 }

@@ -20,7 +20,12 @@ _DESKTOP_FONTS = (
 def install() -> None:
     """Lets the fallback font answer to the desktop names, and puts it behind every choice of fonts."""
     entry = next(font for font in fontManager.ttflist if font.name == _FALLBACK)
-    fontManager.ttflist += [dataclasses.replace(entry, name=name) for name in _DESKTOP_FONTS]
+    # It has one weight. Listing it as bold too spares each bold title a warning.
+    fontManager.ttflist += [
+        dataclasses.replace(entry, name=name, weight=weight)
+        for name in _DESKTOP_FONTS
+        for weight in (400, 700)
+    ]
     # The second font has what the first lacks, such as the minus sign, when the first is the one chosen.
     fallbacks = [
         fontManager.findfont(FontProperties(family=[name], style="normal", weight="normal"))
