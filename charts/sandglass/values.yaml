@@ -126,7 +126,7 @@ sandbox:
   quota:
     pods: 200
     secrets: 1000
-    limits.memory: 64Gi
+    limits.memory: 128Gi
   runtimeClassName: gvisor
   # Gvisor is verified in every Pod. Guest trusts the RuntimeClass to provide a virtual machine, as Kata does.
   kernel: Gvisor
@@ -171,6 +171,15 @@ network:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
       podSelector: {matchLabels: {k8s-app: kube-dns}}
 
+# Interpreters that keep their variables between calls, for callers who ask with `keep_state`.
+sessions:
+  enabled: false
+  # A session ends after this long without a call, and at this age.
+  idleSeconds: 600
+  maxSeconds: 14400
+  # Over all callers. Each holds a Pod of up to limits.maxMemoryMb, and sandbox.quota must have room for more.
+  total: 32
+
 limits:
   defaultTimeoutSeconds: 30
   maxTimeoutSeconds: 300
@@ -191,6 +200,17 @@ limits:
   workspaceFiles: 10000
   # Runs that may wait for a sandbox, over all callers.
   queuedRuns: 256
+  # What Executions may write to etcd. It keeps about ten minutes of writes until it compacts.
+  writeMbPerMinute: 100
+
+# Each Runner's canary program. 0 is never.
+canary:
+  intervalSeconds: 300
+
+tracing:
+  # An OTLP collector's HTTP address, such as http://otel-collector.monitoring:4318. Empty is no traces.
+  # Other OTEL_* variables go in `extraEnv`.
+  endpoint: ""
 
 # Finished Executions go, oldest first, when any of their three bounds is passed.
 retention:
@@ -211,6 +231,8 @@ allowances:
     storageMb: 10240
     # Counts only with network.enabled.
     network: true
+    # At one time. Counts only with sessions.enabled.
+    sessions: 8
   namespaces: {}
   callers: {}
 

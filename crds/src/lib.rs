@@ -25,7 +25,8 @@ pub use runner::{
     Hint, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus, VariableStyle,
 };
 pub use settings::{
-    Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
+    CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings,
+    SettingsError,
 };
 pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile, SessionStatus};
 pub use validate::{Plan, Rejection, find_runner, validate};

@@ -39,6 +39,8 @@ pub struct Limits {
     pub workspace_files: u32,
     /// Runs that may wait for a sandbox, over all callers.
     pub queued_runs: usize,
+    /// What Executions may write to etcd in a minute, counting the whole object for every write.
+    pub write_mb_per_minute: u32,
 }
 
 impl Default for Limits {
@@ -59,6 +61,7 @@ impl Default for Limits {
             workspace_mb: 512,
             workspace_files: 10_000,
             queued_runs: 256,
+            write_mb_per_minute: 100,
         }
     }
 }

@@ -26,6 +26,15 @@ pub const NETWORK_LABEL: &str = "sandglass.dev/network";
 /// On a Secret that carries a run's environment: `true`. Each of its keys is a variable.
 pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";
 
+/// On an Execution that is a Runner's canary: `true`.
+pub const CANARY_LABEL: &str = "sandglass.dev/canary";
+/// On an Execution: the W3C `traceparent` that the operator's spans continue.
+pub const TRACEPARENT_ANNOTATION: &str = "sandglass.dev/traceparent";
+
+/// The condition that says whether a Runner's last canary passed.
+pub const CANARY: &str = "Canary";
+/// The condition that every Runner has while the budget of writes to etcd is overdrawn.
+pub const ADMISSION_PAUSED: &str = "AdmissionPaused";
 /// The condition that is true once an Execution has ended.
 pub const COMPLETE: &str = "Complete";
 /// The condition that is true while a Runner's sandboxes start.

@@ -96,6 +96,11 @@ pub struct RunnerSpec {
     #[schemars(length(max = 32))]
     pub hints: Vec<Hint>,
 
+    /// A program that prints `42`. It is run at an interval, and the `Canary` condition has the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4096))]
+    pub canary: Option<String>,
+
     /// Each sandbox's limits.
     #[serde(default)]
     pub resources: Resources,
@@ -190,7 +195,8 @@ pub struct RunnerStatus {
     /// The same, for each pool.
     pub pools: Vec<PoolStatus>,
     /// `Ready` says whether sandboxes start. Its reason is `Available`, `Starting`, `NoCapacity`,
-    /// `PodRefused`, `ImageUnavailable`, `StartFailed` or `IsolationFailed`.
+    /// `PodRefused`, `ImageUnavailable`, `StartFailed` or `IsolationFailed`. `Canary` has the result of
+    /// the last canary. `AdmissionPaused` is there while new Executions are refused to protect etcd.
     pub conditions: Vec<Condition>,
 }
 

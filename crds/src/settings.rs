@@ -19,6 +19,7 @@ pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub pools: PoolSettings,
     pub network: NetworkSettings,
     pub sessions: SessionSettings,
+    pub canary: CanarySettings,
     pub limits: Limits,
     pub retention: Retention,
     pub allowances: Allowances,
@@ -137,6 +138,14 @@ impl Default for SessionSettings {
     fn default() -> Self {
         Self { enabled: false, idle_seconds: 600, max_seconds: 4 * 3600, total: 32 }
     }
+}
+
+/// How often each Runner's canary runs.
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct CanarySettings {
+    /// Zero is never.
+    pub interval_seconds: u32,
 }
 
 /// Why the settings could not be loaded.

@@ -54,7 +54,7 @@ pub struct ExecutionStatus {
     /// The workspace's saved copy of standard error, when that was cut.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr_file: Option<OutputFile>,
-    /// The first 100 workspace files that the run added or changed.
+    /// Workspace files that the run added or changed: the first 100, or fewer if their names are long.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<OutputFile>,
     /// How many files the run added or changed in all.

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, extract::State, middleware, routing::get};
+use axum::{Router, middleware, routing::get};
 use http::StatusCode;
 use tokio::{
     net::TcpListener,
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     app::{App, Sources},
-    auth, connections, files, hosts,
+    auth, connections, files, health, hosts,
     mcp::{self, Refusal},
     metrics,
 };
@@ -40,7 +40,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let (public, internal) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
     tracing::info!(address = %public.local_addr()?, metrics = %internal.local_addr()?, "listening");
 
-    let internal_routes = health().route("/metrics", get(metrics::serve)).with_state(app.clone());
+    let internal_routes = health::routes().route("/metrics", get(metrics::serve)).with_state(app.clone());
     tokio::spawn(connections::serve(internal, internal_routes, CancellationToken::new()));
     let closing = CancellationToken::new();
     let server = tokio::spawn(connections::serve(public, routes(&app), closing.clone()));
@@ -72,16 +72,8 @@ fn routes(app: &Arc<App>) -> Router {
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "No such route. The MCP endpoint is /mcp."))
         .layer(middleware::from_fn_with_state(app.clone(), hosts::check_host))
         .layer(middleware::from_fn_with_state(app.clone(), metrics::count_request))
-        .merge(health())
+        .merge(health::routes())
         .with_state(app.clone())
-}
-
-fn health() -> Router<Arc<App>> {
-    let ready = async |State(app): State<Arc<App>>| match app.is_ready() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the Runners have not been listed yet\n"),
-    };
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready))
 }
 
 async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {

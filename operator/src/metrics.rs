@@ -22,6 +22,9 @@ pub struct Metrics {
     pub pods: Family<Labels<1>, Gauge>,
     pub start_failures: Family<Labels<2>, Counter>,
     pub runner_ready: Family<Labels<1>, Gauge>,
+    pub canary_ok: Family<Labels<1>, Gauge>,
+    pub admission_paused: Gauge,
+    pub written_bytes: Counter,
     pub sessions: Gauge,
     pub leader: Gauge,
 }
@@ -51,6 +54,13 @@ impl Metrics {
                 "Sandboxes that did not start, by Runner and reason",
             ),
             runner_ready: add(&mut registry, "runner_ready", "1 while the Runner's sandboxes start"),
+            canary_ok: add(&mut registry, "canary_ok", "1 if the Runner's last canary passed"),
+            admission_paused: add(
+                &mut registry,
+                "admission_paused",
+                "1 while Executions are refused to protect etcd",
+            ),
+            written_bytes: add(&mut registry, "etcd_written_bytes", "What Executions have written to etcd"),
             sessions: add(&mut registry, "sessions", "Kept sessions"),
             leader: add(&mut registry, "leader", "1 on the replica that runs the controllers"),
             registry,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use kube::Client;
 use sandglass_crds::Settings;
 use sandglass_store::{Store, StoreOptions};
@@ -15,9 +15,10 @@ use tracing::{info, warn};
 use crate::executions::{self, Context, Shutdown};
 use crate::leader::Election;
 use crate::metrics::Metrics;
+use crate::pools::Pools;
 use crate::sandbox::Sandboxes;
 use crate::sessions::Sessions;
-use crate::{listeners, policies, pools};
+use crate::{canary, listeners, policies, pools};
 
 /// Within the Pod's 30 seconds of grace.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
@@ -53,42 +54,45 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     metrics.leader.set(1);
     let shutdown = Shutdown::default();
     let sandboxes = Sandboxes::new(client.clone(), settings, options.pod_ip);
-    let mut controllers = tokio::spawn(lead(client, sandboxes, store, metrics, shutdown.clone()));
-    tokio::select! {
-        result = &mut controllers => return result?,
+    let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
+    let mut pool_controller = tokio::spawn(pool_controller);
+    let mut the_rest = tokio::spawn(lead(client, sandboxes, pools, store, metrics, shutdown.clone()));
+    let is_orderly = tokio::select! {
+        _ = &mut pool_controller => bail!("the pool controller ended"),
+        result = &mut the_rest => result.map_err(Into::into).flatten(),
         // Starting again is the surest way to forget all that a leader knew.
-        _ = election.until(false) => bail!("another replica has taken the lease"),
-        _ = terminate.recv() => {}
-    }
-
-    if tokio::time::timeout(DRAIN_TIME, shutdown.drain()).await.is_err() {
+        _ = election.until(false) => Err(anyhow!("another replica has taken the lease")),
+        _ = terminate.recv() => Ok(()),
+    };
+    if is_orderly.is_ok() && tokio::time::timeout(DRAIN_TIME, shutdown.drain()).await.is_err() {
         warn!("leaving runs in the middle of a transfer");
     }
-    controllers.abort();
+    // The pools stop first. They would remove the Pod of every run that is dropped here, and the
+    // next leader is to finish those runs.
+    pool_controller.abort();
+    let _ = pool_controller.await;
+    the_rest.abort();
+    is_orderly?;
     election.leave().await
 }
 
+/// Ends only with an error.
 async fn lead(
     client: Client,
     sandboxes: Sandboxes,
+    pools: Pools,
     store: Option<Store>,
     metrics: Arc<Metrics>,
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     let settings = sandboxes.settings.clone();
-    let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
-    let mut pool_controller = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(pool_controller));
-    let run_executions = async {
-        pools.synced().await;
-        let sessions = Sessions::recover(&sandboxes, &pools, metrics.clone()).await?;
-        let context = Context::new(client.clone(), sandboxes, pools, sessions, store, metrics, shutdown);
-        executions::control(Arc::new(context)).await;
-        anyhow::Ok(())
-    };
+    pools.synced().await;
+    let sessions = Sessions::recover(&sandboxes, &pools, metrics.clone()).await?;
+    let context = Context::new(client.clone(), sandboxes, pools.clone(), sessions, store, metrics, shutdown);
     tokio::select! {
-        result = run_executions => result?,
-        result = &mut pool_controller => result?,
-        () = policies::keep(client.clone(), &settings.sandbox) => {}
+        () = executions::control(Arc::new(context)) => {}
+        () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}
+        () = policies::keep(client, &settings.sandbox) => {}
     }
     bail!("a controller ended")
 }

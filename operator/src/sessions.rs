@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use sandglass_crds::{Isolation, SessionSettings, Tenant, names};
-use sandglass_store::{Snapshot, WorkspaceId};
+use sandglass_store::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use crate::client::timed;
+use crate::executions::Held;
 use crate::metrics::Metrics;
 use crate::pools::{Lease, Pools};
 use crate::sandbox::{Link, Sandboxes};
@@ -48,8 +49,8 @@ pub struct Session {
     pub is_continued: bool,
     /// Why the session before this one ended.
     pub earlier_end: Option<String>,
-    /// The workspace, if the Pod is known to have exactly this in `/data`.
-    pub files: Option<Snapshot>,
+    /// What the Pod has in `/data`, if that is known.
+    pub files: Option<Held>,
     key: String,
     owner: String,
     started: Timestamp,
@@ -118,7 +119,7 @@ impl Sessions {
         let mut book = lock(&self.book);
         if book.owners.values().filter(|other| **other == owner).count() >= limit as usize {
             return Err(format!(
-                "this caller already has {limit} sessions (`sessions` in its allowance); end one, or leave keep_state out"
+                "this caller already has as many sessions as it may, {limit} (`sessions` in its allowance); end one with end_session, or leave keep_state out"
             ));
         }
         if book.owners.len() >= self.settings.total {

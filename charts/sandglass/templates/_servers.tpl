@@ -66,6 +66,9 @@ livenessProbe:
 - {name: RUST_LOG, value: {{ $values.logLevel | quote }}}
 - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
 - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+{{- with (first .).Values.tracing.endpoint }}
+- {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+{{- end }}
 {{- if ne $storage.type "none" }}
 - {name: SANDGLASS_LINK_KEY_FILE, value: /etc/sandglass/link-key/key}
 {{- end }}

@@ -17,6 +17,8 @@ rules:
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
   # Results and the pools' health are reported in the status.
   - {apiGroups: [sandglass.dev], resources: [executions/status, runners/status], verbs: [patch]}
+  # What needs a person is an event, in the namespace of the object that it is about.
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -49,6 +51,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "sandglass.metadata" (list . "sandglass-operator") | nindent 2 }}
 rules:
+  # Canaries.
+  - {apiGroups: [sandglass.dev], resources: [executions], verbs: [create]}
   # Leader election. RBAC cannot limit `create` by name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - apiGroups: [coordination.k8s.io]

@@ -13,6 +13,7 @@ use rmcp::{
     },
     service::RequestContext,
 };
+use sandglass_process::Span;
 use serde_json::json;
 
 use super::{Progress, admission::Ticket};
@@ -38,6 +39,8 @@ pub struct Incoming {
     pub arguments: Option<Bytes>,
     /// Whether the client accepts an event stream.
     pub streams: bool,
+    /// The `traceparent` header.
+    pub traceparent: Option<String>,
     pub ticket: Arc<Ticket>,
 }
 
@@ -87,7 +90,8 @@ impl ServerHandler for Handler {
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (app, started) = (&self.0, Instant::now());
-        let Incoming { caller, base_url, arguments, streams, ticket: _ticket } = incoming(&mut context)?;
+        let Incoming { caller, base_url, arguments, streams, traceparent, ticket: _ticket } =
+            incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
             let known: Vec<_> =
                 tools::listed(&Offer::new(app, &caller)).into_iter().map(|it| it.name).collect();
@@ -98,6 +102,9 @@ impl ServerHandler for Handler {
             );
             return Err(ErrorData::invalid_params(message, None));
         };
+        let in_message = context.meta.get("traceparent").and_then(|value| value.as_str());
+        let span = Span::start(format!("tools/call {}", tool.name), in_message.or(traceparent.as_deref()));
+        span.set("sandglass.caller", caller.name.clone());
         let token = context.meta.get_progress_token().filter(|_| streams);
         let progress = token.map(|token| Progress::new(context.peer, token));
         let reply = app.calls.track_future(async {
@@ -105,7 +112,10 @@ impl ServerHandler for Handler {
             let (app, disconnected) = (app.clone(), context.ct);
             (tool.call)(Call { app, caller, base_url, arguments, progress, disconnected }).await
         });
-        let result = reply.await.map_or_else(CallToolResult::from, CallToolResult::from);
+        let result = span.around(reply).await.map_or_else(CallToolResult::from, CallToolResult::from);
+        if result.is_error == Some(true) {
+            span.fail();
+        }
         app.metrics.count_call(tool.name, result.is_error == Some(true), started.elapsed());
         Ok(result.into())
     }

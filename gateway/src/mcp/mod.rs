@@ -67,7 +67,16 @@ async fn serve(
     let (mut parts, body) = request.into_parts();
     let opened = envelope::open(&app.admission.read(&ticket, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
-    parts.extensions.insert(Incoming { caller, base_url, arguments: opened.arguments, streams, ticket });
+    let traceparent =
+        parts.headers.get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
+    parts.extensions.insert(Incoming {
+        caller,
+        base_url,
+        arguments: opened.arguments,
+        streams,
+        traceparent,
+        ticket,
+    });
     Ok(service.handle(Request::from_parts(parts, Body::from(opened.message))).await.into_response())
 }
 

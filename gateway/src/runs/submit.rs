@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt, api::ObjectMeta};
 use sandglass_crds::{Execution, ExecutionStatus, Outcome, names};
+use sandglass_process::Span;
 use tokio::time::Instant;
 
 use super::{
@@ -67,8 +68,11 @@ impl Runs {
         &self,
         api: &Executions,
         order: &Order,
-        execution: Execution,
+        mut execution: Execution,
     ) -> Result<(Submitted, bool), Verdict> {
+        if let Some(parent) = Span::current_traceparent() {
+            execution.annotations_mut().insert(names::TRACEPARENT_ANNOTATION.into(), parent);
+        }
         let name = execution.name_any();
         if !order.environment.is_empty() {
             let (secrets, secret) =

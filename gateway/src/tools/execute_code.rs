@@ -7,6 +7,7 @@ use sandglass_crds::Runner;
 use super::{
     Call, Definition, Offer, Reply, Schema, Tool, ToolError, compatible, request, result,
     schema::{array, boolean, choice, integer_between, map, string},
+    session,
 };
 
 /// A description is sent with every prompt, so a long list of packages is left to `list_runners`.
@@ -56,11 +57,16 @@ fn description(offer: &Offer) -> String {
     };
     let network =
         if offer.network() { "There is no network unless you set `network`" } else { "There is no network" };
+    let state = if offer.sessions() {
+        "Variables and processes do not last between calls unless you set `keep_state`, which suits loading data \
+         once and asking several questions of it."
+    } else {
+        "Variables and processes never last between calls, so each program must be complete."
+    };
     let mut description = format!(
-        "Runs a program in a fresh sandbox and returns its output. Print what you want to see. Variables and \
-         processes never last between calls, so each program must be complete. {files} {network}, and packages \
-         cannot be installed. The time limit is {} s unless you raise it. Each output stream is cut to {} \
-         characters.",
+        "Runs a program in a fresh sandbox and returns its output. Print what you want to see. {state} {files} \
+         {network}, and packages cannot be installed. The time limit is {} s unless you raise it. Each output \
+         stream is cut to {} characters.",
         offer.default_timeout_seconds(),
         offer.settings.limits.output_chars,
     );
@@ -133,7 +139,7 @@ pub fn input(offer: &Offer) -> Schema {
         "Values for the program, by name. They become variables, or in some languages a JSON file.";
     let key = "A unique string. If the call is repeated with it, the first result is returned and nothing runs twice.";
     let (min_memory, max_memory) = (offer.settings.limits.min_memory_mb.into(), offer.max_memory_mb().into());
-    program
+    session::add_input(program, offer)
         .optional("stdin", string("Text for the program's standard input."))
         .optional("timeout_seconds", integer_between(&timeout, 1, offer.max_timeout_seconds().into()))
         .optional("memory_mb", integer_between(memory, min_memory, max_memory))
@@ -145,6 +151,6 @@ pub fn input(offer: &Offer) -> Schema {
             array("Modules or data to put beside the program, for this run only.", file.described("A file.")),
         )
         .optional("entrypoint_filename", string("A name for the file that holds the code, such as main.py."))
-        .optional_if(offer.store, "conversation_id", conversation_id())
+        .optional_if(offer.store || offer.sessions(), "conversation_id", conversation_id())
         .optional("idempotency_key", string(key))
 }

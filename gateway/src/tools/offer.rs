@@ -34,6 +34,7 @@ impl<'a> Offer<'a> {
     pub fn fullest_settings() -> Settings {
         let mut settings = Settings::default();
         settings.network.enabled = true;
+        settings.sessions.enabled = true;
         settings.gateway.list_all_tools = true;
         settings
     }
@@ -50,6 +51,10 @@ impl<'a> Offer<'a> {
 
     pub fn network(&self) -> bool {
         self.settings.network.enabled && self.allowance.network
+    }
+
+    pub fn sessions(&self) -> bool {
+        self.settings.sessions.enabled && self.allowance.sessions > 0
     }
 
     pub fn max_timeout_seconds(&self) -> u32 {

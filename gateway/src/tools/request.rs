@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use sandglass_crds::{ExecutionSpec, Mode, Outcome, Rejection, Runner, WorkspaceRef, validate};
 use serde::de::IgnoredAny;
 
-use super::{Arguments, Call, ToolError, environment, program::Program, result::RunResult};
+use super::{Arguments, Call, ToolError, environment, program::Program, result::RunResult, session};
 use crate::{
     files,
     mounted::Entries,
@@ -58,12 +58,6 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut ExecutionSpec) -> Result<(),
 
 impl Request {
     fn read(arguments: &Arguments, runners: &[Arc<Runner>], snippets: &Entries) -> Result<Self, ToolError> {
-        if arguments.flag("keep_state")? {
-            return Err(ToolError::new(
-                "`keep_state` is not available: variables never last between calls. Leave it out, and save \
-                 what you need to a file.",
-            ));
-        }
         let Program { runner, code, was_fenced } = Program::read(arguments, runners, snippets)?;
         let text = |name| Ok::<_, ToolError>(arguments.text(name)?.map(String::from));
         let (seconds, timeout_ms) = (arguments.count("timeout_seconds")?, arguments.count("timeout")?);
@@ -86,6 +80,7 @@ impl Request {
             network: arguments.flag("network")?,
             environment_names: environment.keys().cloned().collect(),
             workspace: id(arguments, "conversation_id")?.map(|id| WorkspaceRef { id, ..Default::default() }),
+            session: session::action(arguments)?,
             ..ExecutionSpec::default()
         };
         let (idempotency_key, timeout_ms) =
@@ -97,12 +92,12 @@ impl Request {
     fn complete(self, call: &Call) -> Result<(Order, RunResult), ToolError> {
         let Self { mut spec, runner, environment, idempotency_key, timeout_ms, was_fenced } = self;
         let conversation_was_given = spec.workspace.is_some();
-        if conversation_was_given && call.app.files.is_none() {
+        if conversation_was_given && call.app.files.is_none() && spec.session.is_none() {
             return Err(ToolError::new(
                 "`conversation_id` cannot be used: this installation has no file store, so files are not kept.",
             ));
         }
-        if call.app.files.is_some() && spec.mode == Mode::Run {
+        if (call.app.files.is_some() || spec.session.is_some()) && spec.mode == Mode::Run {
             let fresh = || WorkspaceRef { id: files::new_conversation_id(), fresh: true, base_url: None };
             spec.workspace.get_or_insert_with(fresh).base_url = Some(call.base_url.0.clone());
         }
@@ -175,7 +170,7 @@ mod tests {
     fn an_error_names_the_argument() {
         for (options, cause) in [
             (r#""timeout": 30, "timeout_seconds": 30"#.to_owned(), "milliseconds"),
-            (r#""keep_state": "true""#.to_owned(), "`keep_state` is not available"),
+            (r#""keep_state": "perhaps""#.to_owned(), "`keep_state`"),
             (r#""memoryLimit": "1GB""#.to_owned(), "`memoryLimit` must be a positive number"),
             (r#""additional_files": [{"name": "a"}]"#.to_owned(), "`additional_files` must be an array"),
             (format!(r#""conversationId": "{}""#, "x".repeat(257)), "256 bytes"),

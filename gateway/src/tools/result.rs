@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Offer, Reply, Schema,
     schema::{array, boolean, choice, integer, string},
+    session,
 };
 use crate::{files::RunFiles, runs::Finished};
 
@@ -29,7 +30,7 @@ const OUTCOMES: [Outcome; 11] = [
 pub struct RunResult {
     pub status: ExecutionStatus,
     pub execution: Option<String>,
-    /// Present when the caller named one, or has files to come back to.
+    /// Present when the caller named one, or has files or a session to come back to.
     pub conversation: Option<String>,
     pub files: RunFiles,
     /// Running out of time was expected, and is not a failure.
@@ -44,6 +45,7 @@ pub struct RunResult {
 impl RunResult {
     pub fn ended(self, Finished { execution, conversation, status }: Finished) -> Self {
         let useful = self.conversation_was_given
+            || status.session.is_some_and(|session| session.alive)
             || !status.files.is_empty()
             || status.stdout_file.is_some()
             || status.stderr_file.is_some();
@@ -106,6 +108,7 @@ impl RunResult {
             "memoryBytes": status.memory_bytes.unwrap_or(0),
             "files": self.files.files,
             "conversation_id": self.conversation,
+            "session": status.session,
             "execution": self.execution,
             "message": self.message(),
             "retryAfterSeconds": status.retry_after_seconds,
@@ -151,6 +154,9 @@ impl RunResult {
         }
         for file in &self.files.files {
             section("\n- ", &file.to_string());
+        }
+        if let Some(state) = status.session {
+            section("\n\nSession: ", session::summary(state));
         }
         if let Some(conversation) = &self.conversation {
             section("\n\nconversation_id: ", conversation);
@@ -205,7 +211,12 @@ pub fn schema(offer: &Offer) -> Schema {
         .required("durationMs", integer("How long the program ran."))
         .required("memoryBytes", integer("Its peak memory, or 0 if unknown."))
         .required("files", files_schema("The files that the run added or changed."))
-        .optional_if(offer.store, "conversation_id", string("Pass it to later calls to use the same files."))
+        .optional_if(
+            offer.store || offer.sessions(),
+            "conversation_id",
+            string("Pass it to later calls to use the same files."),
+        )
+        .optional_if(offer.sessions(), "session", session::schema())
         .optional("retryAfterSeconds", integer("When overloaded, how long to wait before trying again."))
 }
 

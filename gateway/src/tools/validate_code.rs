@@ -16,7 +16,7 @@ pub static TOOL: Tool = Tool { name: "validate_code", define, call: |call| Box::
 
 async fn validate(call: Call) -> Result<Reply, ToolError> {
     let result = request::run(call, |_, spec| {
-        spec.mode = Mode::Check;
+        (spec.mode, spec.session) = (Mode::Check, None);
         Ok(())
     });
     Ok(reply(&result.await))

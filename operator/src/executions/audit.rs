@@ -1,12 +1,13 @@
-//! The one log line, and the metrics, for each finished run. No code, output or secret is in them.
+//! The one log line, the metrics and the span of each finished run. No code, output or secret is in them.
 
 use kube::ResourceExt;
-use sandglass_crds::{Execution, ExecutionStatus, names};
+use sandglass_crds::{Execution, ExecutionStatus, Outcome, names};
+use sandglass_process::Span;
 use tracing::info;
 
-use crate::metrics::Metrics;
+use super::Context;
 
-pub fn record(execution: &Execution, status: &ExecutionStatus, metrics: &Metrics) {
+pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus, span: &Span) {
     // The Runner's name, not the caller's spelling of the language.
     let language = status.runner.as_deref().unwrap_or_default();
     let outcome = status.outcome.map(|outcome| outcome.to_string()).unwrap_or_default();
@@ -30,5 +31,19 @@ pub fn record(execution: &Execution, status: &ExecutionStatus, metrics: &Metrics
         memory_bytes = status.memory_bytes,
         "run finished"
     );
-    metrics.runs.get_or_create(&[("runner", language.into()), ("outcome", outcome)]).inc();
+    span.set("sandglass.execution", execution.name_any());
+    span.set("sandglass.language", language.into());
+    span.set("sandglass.outcome", outcome.clone());
+    // The other failures are the program's or the caller's.
+    if matches!(status.outcome, Some(Outcome::Lost | Outcome::Unavailable)) {
+        span.fail();
+    }
+    if status.outcome == Some(Outcome::Lost) {
+        context.events.warn(
+            execution,
+            "Lost",
+            "The run's result could not be recovered; its status has the cause",
+        );
+    }
+    context.metrics.runs.get_or_create(&[("runner", language.into()), ("outcome", outcome)]).inc();
 }

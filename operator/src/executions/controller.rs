@@ -12,9 +12,11 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 use sandglass_crds::{Execution, names};
 use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
+use super::budget::Budget;
 use super::retention::{self, Finished};
 use super::run::Run;
 use super::{Context, environment, keep};
@@ -40,10 +42,11 @@ struct Controller {
     /// While the watch lists: the UIDs that it has not shown yet, and the runs to start when it is done.
     listing: Option<(HashSet<String>, Vec<Run>)>,
     runs: JoinSet<()>,
+    budget: Budget,
     expiry: Option<JoinHandle<()>>,
 }
 
-/// Ends only if a run's task panics, since starting again is then the way to recover that run.
+/// Never returns. If a run's task panics it ends the process, as starting again is what recovers that run.
 pub async fn control(context: Arc<Context>) {
     let api = Api::<Execution>::all(context.client.clone());
     let mut events = watcher(api, Config::default().page_size(PAGE_SIZE)).default_backoff().boxed();
@@ -52,8 +55,9 @@ pub async fn control(context: Arc<Context>) {
     let _collector =
         tokio_util::task::AbortOnDropHandle::new(tokio::spawn(keep::collect_garbage(context.clone())));
     let listing = Some(Default::default());
+    let budget = Budget::new(context.settings.limits.write_mb_per_minute, Instant::now());
     let mut controller =
-        Controller { context, tracked: HashMap::new(), listing, runs: JoinSet::new(), expiry: None };
+        Controller { context, tracked: HashMap::new(), listing, budget, runs: JoinSet::new(), expiry: None };
     loop {
         tokio::select! {
             Some(event) = events.next() => match event {
@@ -61,7 +65,9 @@ pub async fn control(context: Arc<Context>) {
                 Err(error) => warn!(%error, "cannot watch Executions"),
             },
             Some(ended) = controller.runs.join_next() => if ended.is_err() {
-                return error!("a run's task panicked");
+                error!("a run's task panicked");
+                // Not by returning, which would drop the other runs and have their Pods removed.
+                std::process::exit(1);
             },
             _ = expiry.tick(), if controller.listing.is_none() => controller.expire(),
             _ = sweep.tick(), if controller.listing.is_none() => controller.sweep_secrets(),
@@ -72,7 +78,15 @@ pub async fn control(context: Arc<Context>) {
 impl Controller {
     async fn observe(&mut self, event: Event<Execution>) {
         match event {
-            Event::Apply(execution) | Event::InitApply(execution) => self.track(execution),
+            Event::Apply(execution) => {
+                let bytes = self.track(execution);
+                self.context.metrics.written_bytes.inc_by(bytes);
+                self.budget.charge(bytes, Instant::now());
+                self.review_budget();
+            }
+            Event::InitApply(execution) => {
+                self.track(execution);
+            }
             Event::Delete(execution) => self.forget(&execution.uid().unwrap_or_default()),
             Event::Init => self.listing.get_or_insert_default().0 = self.tracked.keys().cloned().collect(),
             Event::InitDone => {
@@ -89,16 +103,17 @@ impl Controller {
         }
     }
 
-    fn track(&mut self, execution: Execution) {
-        let uid = execution.uid().unwrap_or_default();
+    /// Gives the size of the object.
+    fn track(&mut self, execution: Execution) -> u64 {
+        let (uid, bytes) = (execution.uid().unwrap_or_default(), retention::stored_bytes(&execution));
         if let Some((unseen, _)) = &mut self.listing {
             unseen.remove(&uid);
         }
         let wants_to_stop = execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
-        if let Some(finished) = Finished::of(&execution) {
+        if let Some(finished) = Finished::of(&execution, bytes) {
             self.forget(&uid);
             self.tracked.insert(uid, Tracked::Finished(finished));
-            return;
+            return bytes;
         }
         let tracked = self.tracked.entry(uid).or_insert_with(|| {
             let cancel = CancellationToken::new();
@@ -115,6 +130,14 @@ impl Controller {
         if let (Tracked::Active { cancel, .. }, true) = (tracked, wants_to_stop) {
             cancel.cancel();
         }
+        bytes
+    }
+
+    fn review_budget(&mut self) {
+        if let Some(pause) = self.budget.review(Instant::now()) {
+            self.context.metrics.admission_paused.set(pause.is_some().into());
+            self.context.pools.report_admission_paused(pause.map(|pause| self.budget.explain(pause)));
+        }
     }
 
     fn forget(&mut self, uid: &str) {
@@ -124,6 +147,7 @@ impl Controller {
     }
 
     fn expire(&mut self) {
+        self.review_budget();
         self.context.sessions.expire();
         if self.expiry.as_ref().is_some_and(|task| !task.is_finished()) {
             return;

@@ -1,5 +1,7 @@
 //! Moves a workspace into a sandbox.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use futures::TryStreamExt;
 use sandglass_crds::{FileName, MIB};
 use sandglass_store::{Piece, Snapshot, Store};
@@ -7,6 +9,9 @@ use sandglass_supervisor::frame::CHUNK_BYTES;
 use sandglass_supervisor::protocol::{FileHeader, Request};
 
 use crate::sandbox::{Link, LinkError, data_bytes};
+
+/// The files in a session's `/data`, each with its content's hash if the store took that content.
+pub type Held = BTreeMap<FileName, Option<String>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StageError {
@@ -38,14 +43,13 @@ pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> R
 pub async fn stage(
     store: &Store,
     now: &Snapshot,
-    before: Option<&Snapshot>,
+    before: Option<&Held>,
     hidden: &[FileName],
     link: &mut Link,
 ) -> Result<(), StageError> {
     let is_visible = |name: &FileName| !hidden.iter().any(|other| other.clashes_with(name));
-    for name in
-        before.iter().flat_map(|before| before.files().keys()).filter(|name| !now.files().contains_key(*name))
-    {
+    let is_stale = |name: &&FileName| !now.files().contains_key(*name) || !is_visible(name);
+    for name in before.into_iter().flat_map(Held::keys).filter(is_stale) {
         link.send(&Request::Remove(name.to_string()), &[]).await?;
     }
     for folder in now.directories().iter().filter(|folder| is_visible(folder)) {
@@ -58,7 +62,7 @@ pub async fn stage(
             let changed = now
                 .files()
                 .iter()
-                .filter(|(name, file)| before.files().get(*name).is_none_or(|old| old.sha256 != file.sha256));
+                .filter(|(name, file)| before.get(*name).and_then(Option::as_ref) != Some(&file.sha256));
             let streams = changed.map(|(name, file)| {
                 let header = futures::stream::iter([Ok(Piece::File(name.clone(), file.clone()))]);
                 futures::StreamExt::chain(header, store.read(now, file, 0..file.size).map_ok(Piece::Data))
@@ -90,9 +94,42 @@ pub async fn stage(
     Ok(())
 }
 
+/// What a sandbox holds after it was given `given` less `hidden`, and its run then made these changes.
+///
+/// This is not the commit, which also has whatever was uploaded meanwhile.
+pub fn held_after<'a>(
+    given: impl Iterator<Item = (&'a FileName, &'a String)>,
+    hidden: &[FileName],
+    removed: &BTreeSet<FileName>,
+    written: Held,
+) -> Held {
+    given
+        .filter(|(name, _)| !removed.contains(*name) && !hidden.iter().any(|other| other.clashes_with(name)))
+        .map(|(name, hash)| (name.clone(), Some(hash.clone())))
+        .chain(written)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sandbox_holds_what_it_was_given_and_what_its_run_did() {
+        let name = |name| FileName::new(name).unwrap();
+        let entry = |(file, hash): (_, Option<&str>)| (name(file), hash.map(String::from));
+        let (given, old) = (["same", "edited", "gone", "hidden/a"].map(name), "old".to_owned());
+        let written = [("edited", Some("new")), ("clash", None)].map(entry).into();
+        assert_eq!(
+            held_after(
+                given.iter().map(|name| (name, &old)),
+                &[name("hidden")],
+                &[name("gone")].into(),
+                written
+            ),
+            [("same", Some("old")), ("edited", Some("new")), ("clash", None)].map(entry).into()
+        );
+    }
 
     #[test]
     fn a_large_workspace_gets_a_larger_pod() {

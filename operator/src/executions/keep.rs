@@ -1,5 +1,6 @@
 //! Moves what a run made from the sandbox into the store.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use sandglass_supervisor::protocol::Report;
 use tracing::{info, warn};
 
 use super::Context;
+use super::deliver::Held;
 use crate::text::clip;
 
 const MAX_SKIPPED: usize = 10;
@@ -27,7 +29,10 @@ pub struct Destination {
 /// What a commit left.
 #[derive(Debug)]
 pub struct Kept {
-    pub snapshot: Snapshot,
+    /// The files that the run was given and deleted.
+    pub removed: BTreeSet<FileName>,
+    /// The files to which it gave new content.
+    pub written: Held,
     /// The files that the sandbox sent, and whether each differs from what the run was given.
     pub files: Vec<(OutputFile, bool)>,
     pub saved: [Option<OutputFile>; 2],
@@ -38,6 +43,8 @@ pub struct Kept {
 /// Feeds a sandbox's reports into a transaction. After an error it only discards.
 pub struct Keeper {
     transaction: Result<Transaction, sandglass_store::Error>,
+    base: Snapshot,
+    removed: BTreeSet<FileName>,
     execution: String,
     max_entries: usize,
     /// How much of the current file is still to come, and whether it is wanted.
@@ -54,6 +61,8 @@ impl Keeper {
         let (transaction, execution) = (Ok(to.store.begin(&to.base, to.quota)), clip(&to.execution, 200));
         Self {
             transaction,
+            base: to.base.clone(),
+            removed: BTreeSet::new(),
             execution,
             max_entries: to.quota.workspace_files as usize,
             incoming,
@@ -75,6 +84,7 @@ impl Keeper {
             Report::Data => return self.write(payload).await,
             Report::Removed(name) => {
                 if let (Ok(transaction), Ok(name)) = (&mut self.transaction, FileName::new(&name)) {
+                    self.removed.extend(self.base.files().contains_key(&name).then(|| name.clone()));
                     transaction.remove(name);
                 }
             }
@@ -117,7 +127,9 @@ impl Keeper {
             committed.changed.binary_search_by(|(name, _)| name.as_str().cmp(&file.name)).is_ok()
         };
         let files = self.sent.into_iter().map(|file| (file.clone(), is_changed(&file))).collect();
-        Ok(Kept { snapshot: committed.snapshot, files, saved: self.saved, skipped: self.skipped })
+        let stored = committed.changed.into_iter().map(|(name, file)| (name, Some(file.sha256)));
+        let written = stored.chain(committed.clashes.into_iter().map(|name| (name, None))).collect();
+        Ok(Kept { removed: self.removed, written, files, saved: self.saved, skipped: self.skipped })
     }
 
     fn name(&mut self, name: &str) -> Option<FileName> {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod audit;
+mod budget;
 mod claim;
 mod controller;
 mod deliver;
@@ -27,7 +28,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub use self::controller::control;
 use self::{admission::Admission, gates::Gates};
-use crate::{metrics::Metrics, pools::Pools, sandbox::Sandboxes, sessions::Sessions};
+use crate::{events::Events, metrics::Metrics, pools::Pools, sandbox::Sandboxes, sessions::Sessions};
 
 /// What all runs share.
 pub struct Context {
@@ -39,6 +40,7 @@ pub struct Context {
     sessions: Sessions,
     store: Option<Store>,
     metrics: Arc<Metrics>,
+    events: Events,
     shutdown: Shutdown,
     admission: Admission,
     /// Runs in one workspace take turns.
@@ -61,6 +63,7 @@ impl Context {
         Self {
             secrets: Api::namespaced(client.clone(), &settings.sandbox.namespace),
             admission: Admission::new(metrics.clone()),
+            events: Events::new(client.clone()),
             turns: Gates::default(),
             seats: Gates::default(),
             client,

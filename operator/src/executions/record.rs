@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kube::api::{Patch, PatchParams};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use sandglass_crds::{Execution, ExecutionStatus};
 use serde_json::json;
@@ -66,6 +66,13 @@ impl Record {
         let mut pause = FIRST_RETRY;
         while !(unless_cancelled && self.is_cancelled) {
             let Err(error) = self.write(status).await else { return Ok(true) };
+            if is_unwritable(&error) {
+                // It could never end, and so never expire.
+                warn!(name = self.name, "deleting an Execution that has no room for a status");
+                let this_one = Preconditions { uid: self.uid.clone(), resource_version: None };
+                let _ = timed(self.api.delete(&self.name, &DeleteParams::default().preconditions(this_one)))
+                    .await;
+            }
             if !matches!(client::code(&error), Some(404 | 409)) {
                 warn!(name = self.name, code = client::code(&error), "cannot write an Execution's status");
                 tokio::time::sleep(pause).await;
@@ -106,4 +113,12 @@ impl Record {
         (self.resource_version, self.is_cancelled) = (found.resource_version(), found.spec.cancel);
         Ok(false)
     }
+}
+
+/// etcd's refusal reaches clients as an internal error, known only by its text.
+fn is_unwritable(error: &kube::Error) -> bool {
+    let reason = client::reason(error);
+    client::code(error) == Some(413)
+        || reason.contains("request is too large")
+        || reason.contains("larger than max")
 }

@@ -21,7 +21,7 @@ pub struct Finished {
 }
 
 impl Finished {
-    pub fn of(execution: &Execution) -> Option<Self> {
+    pub fn of(execution: &Execution, bytes: u64) -> Option<Self> {
         let outcome = execution.outcome()?;
         let at = execution.status.as_ref()?.completion_time.clone().or(execution.creation_timestamp())?.0;
         // A refusal must not take up the room for lack of which it was refused.
@@ -33,9 +33,14 @@ impl Finished {
             uid: execution.uid()?,
             at,
             keep_until: at + SignedDuration::from_secs(keep_seconds.into()),
-            bytes: serde_json::to_vec(execution).map_or(0, |json| json.len() as u64) + OVERHEAD_BYTES,
+            bytes,
         })
     }
+}
+
+/// About what `execution` takes in etcd.
+pub fn stored_bytes(execution: &Execution) -> u64 {
+    serde_json::to_vec(execution).map_or(0, |json| json.len() as u64) + OVERHEAD_BYTES
 }
 
 pub struct Decision<'a> {

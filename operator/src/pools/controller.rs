@@ -18,6 +18,7 @@ use super::Pools;
 use super::decide::{LULL, decide};
 use super::state::{Stage, State};
 use super::status::Reporter;
+use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::sandbox::Sandboxes;
 
@@ -36,13 +37,13 @@ pub fn controller(
     let (runners, writer) = reflector::store();
     let pools = Pools { messages: sender.clone(), runners: runners.clone(), is_synced };
 
-    let runner_api = Api::<Runner>::all(client);
+    let runner_api = Api::<Runner>::all(client.clone());
     let mut runner_events =
         watcher(runner_api.clone(), Config::default()).default_backoff().reflect(writer).boxed();
     let mut pod_events = watcher(sandboxes.pods.clone(), Config::default().labels(names::RUNNER_LABEL))
         .default_backoff()
         .boxed();
-    let mut reporter = Reporter::new(runner_api);
+    let mut reporter = Reporter::new(runner_api, Events::new(client));
     let mut state = State::new(sandboxes, runners, metrics, sender);
 
     let run = async move {

@@ -7,6 +7,7 @@ mod choice;
 mod controller;
 mod decide;
 mod demand;
+mod gauges;
 mod observe;
 mod state;
 mod status;
@@ -59,6 +60,14 @@ pub enum Shortage {
     },
 }
 
+/// A condition for a Runner's status, which only this controller writes.
+#[derive(Clone)]
+pub struct Finding {
+    pub holds: bool,
+    pub reason: String,
+    pub message: String,
+}
+
 struct Waiter {
     /// Best first. The last is the one to start if none is ready.
     kinds: Vec<Kind>,
@@ -72,6 +81,8 @@ enum Message {
     Acquire(Waiter),
     Adopt { pod: String, reply: oneshot::Sender<Option<Lease>> },
     AdoptionOver,
+    Canary { runner: String, finding: Finding },
+    AdmissionPaused(Option<Finding>),
     Release(String),
     Started { pod: String, result: Result<(Link, Isolation), Trouble> },
     NotCreated { pod: String, trouble: Trouble },
@@ -107,6 +118,14 @@ impl Pools {
     /// Says that a claimed Pod which nobody has adopted by now belongs to nobody.
     pub fn end_adoption(&self) {
         let _ = self.messages.send(Message::AdoptionOver);
+    }
+
+    pub fn report_canary(&self, runner: String, finding: Finding) {
+        let _ = self.messages.send(Message::Canary { runner, finding });
+    }
+
+    pub fn report_admission_paused(&self, finding: Option<Finding>) {
+        let _ = self.messages.send(Message::AdmissionPaused(finding));
     }
 
     /// The controller ends only with the process, and then no answer is better than a wrong one.

@@ -18,6 +18,9 @@ use crate::sandbox::{Kind, Reason, diagnose};
 
 /// A failure that nothing has repeated for this long is forgotten.
 const FAILURE_MEMORY: Duration = Duration::from_secs(60);
+/// How long another replica's claim is left alone. If this replica is the one that lost the lease, it
+/// finds out and exits well within that time.
+const RIVAL_TIME: Duration = Duration::from_secs(20);
 
 impl State {
     pub fn on_runner_change(&mut self, name: &str) {
@@ -25,6 +28,7 @@ impl State {
         self.failures.retain(|kind, _| kind.runner != name);
         self.digests.retain(|(runner, _), _| runner != name);
         self.proven.remove(name);
+        self.canaries.remove(name);
     }
 
     pub fn on_pod(&mut self, pod: &Pod) {
@@ -49,8 +53,8 @@ impl State {
             // Its run finds out for itself, and needs the Pod's status to say why.
             (Stage::Leased | Stage::Inherited | Stage::Terminating, _) => {}
             _ if pod.metadata.deletion_timestamp.is_some() => drop(slot.enter(Stage::Terminating)),
-            // Claimed by a leader that has since lost the lease.
-            (Stage::Starting { .. } | Stage::Ready(..), _) if !is_free => drop(slot.enter(Stage::Spent)),
+            // Claimed by another replica that believes, rightly or not, that it leads.
+            (Stage::Starting { .. } | Stage::Ready(..), _) if !is_free => drop(slot.enter(Stage::Inherited)),
             // It stays, since a pending Pod is what makes an autoscaler add a node.
             (Stage::Starting { .. }, Some(trouble)) if trouble.reason == Reason::NoCapacity => {
                 slot.unschedulable = Some(trouble)
@@ -73,8 +77,8 @@ impl State {
         let (kind, pod) = (Kind::of(&pod), Arc::new(pod));
         let stage = match &kind {
             Some(kind) if is_free => self.start(pod.clone(), kind, false),
-            Some(_) if self.is_adopting => Stage::Inherited,
-            _ => Stage::Spent,
+            Some(_) => Stage::Inherited,
+            None => Stage::Spent,
         };
         Slot::new(kind.unwrap_or_default(), pod, stage, created)
     }
@@ -106,6 +110,8 @@ impl State {
                     slot.enter(Stage::Spent);
                 }
             }
+            Message::Canary { runner, finding } => drop(self.canaries.insert(runner, finding)),
+            Message::AdmissionPaused(finding) => self.admission_paused = finding,
             Message::Release(pod) => {
                 self.stir();
                 self.slots.get_mut(&pod).map(|slot| slot.enter(Stage::Spent));
@@ -149,6 +155,12 @@ impl State {
         self.turns.retain(|tenant, _| self.waiters.values().any(|waiter| waiter.tenant == *tenant));
         self.failures.retain(|_, failures| now < failures.at + FAILURE_MEMORY);
         self.spell.take_if(|(first, last)| now >= *last + LULL || now >= *first + MAX_DEFERRAL);
+
+        for slot in self.slots.values_mut().filter(|slot| matches!(slot.stage, Stage::Inherited)) {
+            if !self.is_adopting && now >= slot.changed + RIVAL_TIME {
+                slot.enter(Stage::Spent);
+            }
+        }
 
         let mut unschedulable = Vec::new();
         for name in self.slots.keys().cloned().collect::<Vec<_>>() {

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::demand::Demand;
-use super::{Lease, Message, Waiter};
+use super::{Finding, Lease, Message, Waiter};
 use crate::metrics::Metrics;
 use crate::sandbox::{Kind, Link, Sandboxes, Template, Trouble};
 
@@ -35,6 +35,9 @@ pub struct State {
     pub templates: BTreeMap<Kind, Arc<Template>>,
     /// By Runner and node, for Pods that are used before their own status has it.
     pub digests: BTreeMap<(String, String), String>,
+    /// By Runner.
+    pub canaries: BTreeMap<String, Finding>,
+    pub admission_paused: Option<Finding>,
     pub is_adopting: bool,
     /// The first and last activity of the current spell of runs.
     pub spell: Option<(Instant, Instant)>,
@@ -59,7 +62,7 @@ pub enum Stage {
         _task: AbortOnDropHandle<()>,
     },
     Ready(Link, Isolation),
-    /// Claimed by an earlier leader.
+    /// Claimed by another leader.
     Inherited,
     Leased,
     Spent,
@@ -93,6 +96,8 @@ impl State {
             proven,
             templates,
             digests,
+            canaries: BTreeMap::new(),
+            admission_paused: None,
             clock: 0,
             is_adopting: true,
             spell: None,

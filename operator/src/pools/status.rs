@@ -1,4 +1,4 @@
-//! Shows the pools in each Runner's status and in metrics.
+//! Shows the pools in each Runner's status.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,27 +12,29 @@ use serde_json::json;
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::Finding;
 use super::decide::{Phase, Snapshot};
+use super::gauges::Gauges;
 use super::state::State;
 use crate::client::timed;
+use crate::events::Events;
 use crate::sandbox::{Reason, Trouble};
 
 /// A dip that the refill mends within this time is not written, so a run costs no write here.
 const DIP_TIME: Duration = Duration::from_secs(4);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-const STUCK_TIME: Duration = Duration::from_secs(60);
 
 pub struct Reporter {
     api: Api<Runner>,
+    events: Events,
     /// For Runners whose status is behind: since when, and when it was last written.
     behind: BTreeMap<String, (Instant, Option<Instant>)>,
-    /// The pools that the gauges have labels for.
-    shown: Vec<(String, String)>,
+    gauges: Gauges,
 }
 
 impl Reporter {
-    pub fn new(api: Api<Runner>) -> Self {
-        Self { api, behind: BTreeMap::new(), shown: Vec::new() }
+    pub fn new(api: Api<Runner>, events: Events) -> Self {
+        Self { api, events, behind: BTreeMap::new(), gauges: Gauges::default() }
     }
 
     pub fn report(&mut self, state: &State, snapshot: &Snapshot<'_>) {
@@ -44,13 +46,18 @@ impl Reporter {
             let trouble = failures
                 .max_by_key(|(_, it)| (it.last.reason != Reason::NoCapacity, it.at))
                 .map(|(_, it)| &it.last);
-            let status = status(&runner, snapshot, trouble, state.proven.contains(&name));
+            let mut status = status(&runner, snapshot, trouble, state.proven.contains(&name));
+            status.conditions.extend(findings(&runner, state));
             if runner.status.as_ref() != Some(&status) {
                 let (since, mut written) = self.behind.get(&name).copied().unwrap_or((now, None));
                 let is_news = runner.status.as_ref().is_none_or(|old| old.conditions != status.conditions);
                 let is_due = is_news || status.warm >= status.target || now >= since + DIP_TIME;
                 if is_due && written.is_none_or(|written| now >= written + WRITE_INTERVAL) {
                     written = Some(now);
+                    for condition in &status.conditions {
+                        alarm(&runner, condition)
+                            .inspect(|reason| self.events.warn(&*runner, reason, &condition.message));
+                    }
                     tokio::spawn(write(self.api.clone(), name.clone(), status.clone()));
                 }
                 behind.insert(name.clone(), (since, written));
@@ -58,46 +65,7 @@ impl Reporter {
             statuses.push((name, status));
         }
         self.behind = behind;
-        self.set_gauges(state, snapshot, &statuses);
-    }
-
-    fn set_gauges(&mut self, state: &State, snapshot: &Snapshot<'_>, statuses: &[(String, RunnerStatus)]) {
-        let metrics = &state.metrics;
-        let pools =
-            statuses.iter().flat_map(|(runner, status)| status.pools.iter().map(move |pool| (runner, pool)));
-        let mut shown: Vec<_> =
-            pools.clone().map(|(runner, pool)| (runner.clone(), pool.name.clone())).collect();
-        shown.extend(statuses.iter().map(|(runner, _)| (runner.clone(), String::new())));
-        shown.sort();
-        if std::mem::replace(&mut self.shown, shown) != self.shown {
-            metrics.pool_warm.clear();
-            metrics.pool_target.clear();
-            metrics.runner_ready.clear();
-        }
-        for (runner, pool) in pools {
-            let labels = [("runner", runner.clone()), ("pool", pool.name.clone())];
-            metrics.pool_warm.get_or_create(&labels).set(pool.warm.into());
-            metrics.pool_target.get_or_create(&labels).set(pool.target.into());
-        }
-        for (runner, status) in statuses {
-            let is_ready = status.conditions.iter().any(|it| it.type_ == names::READY && it.status == "True");
-            metrics.runner_ready.get_or_create(&[("runner", runner.clone())]).set(is_ready.into());
-        }
-        let mut counts =
-            BTreeMap::from(["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)));
-        for pod in &snapshot.pods {
-            let stage = match pod.phase {
-                Phase::Starting => "starting",
-                Phase::Ready => "ready",
-                Phase::Leased => "leased",
-                Phase::Terminating if pod.in_phase >= STUCK_TIME => "stuck",
-                Phase::Spent | Phase::Terminating => "terminating",
-            };
-            *counts.entry(stage).or_default() += 1;
-        }
-        for (stage, count) in counts {
-            metrics.pods.get_or_create(&[("stage", stage.into())]).set(count);
-        }
+        self.gauges.set(&state.metrics, snapshot, &statuses);
     }
 }
 
@@ -135,26 +103,59 @@ fn status(
         }
         _ => (false, "Starting".into(), "The first sandbox is starting".into()),
     };
-    let holds = if is_ready { "True" } else { "False" };
-    let mut earlier = runner.status.iter().flat_map(|status| &status.conditions);
-    let since = earlier
-        .find(|it| it.type_ == names::READY && it.status == holds)
-        .map(|it| it.last_transition_time.clone());
-    let ready = Condition {
-        type_: names::READY.into(),
-        status: holds.into(),
-        reason,
-        message,
-        observed_generation: runner.metadata.generation,
-        last_transition_time: since.unwrap_or(Time(Timestamp::now())),
-    };
+    let ready = Finding { holds: is_ready, reason, message };
+    let conditions = vec![condition(runner, names::READY, &ready)];
     RunnerStatus {
         observed_generation: runner.metadata.generation.unwrap_or(0),
         warm,
         target,
         pools,
-        conditions: vec![ready],
+        conditions,
     }
+}
+
+/// The conditions that other parts of the operator have found.
+fn findings(runner: &Runner, state: &State) -> impl Iterator<Item = Condition> {
+    // An earlier leader's stands until the next canary.
+    let is_current = |it: &&Condition| {
+        state.sandboxes.settings.canary.interval_seconds > 0
+            && it.observed_generation == runner.metadata.generation
+    };
+    let canary =
+        (state.canaries.get(&runner.name_any()).map(|finding| condition(runner, names::CANARY, finding)))
+            .or_else(|| shown(runner, names::CANARY).filter(is_current).cloned());
+    canary.into_iter().chain(
+        state.admission_paused.as_ref().map(|finding| condition(runner, names::ADMISSION_PAUSED, finding)),
+    )
+}
+
+fn shown<'a>(runner: &'a Runner, name: &str) -> Option<&'a Condition> {
+    runner.status.as_ref()?.conditions.iter().find(|it| it.type_ == name)
+}
+
+fn condition(runner: &Runner, name: &str, finding: &Finding) -> Condition {
+    let holds = if finding.holds { "True" } else { "False" };
+    let since = shown(runner, name).filter(|it| it.status == holds).map(|it| it.last_transition_time.clone());
+    Condition {
+        type_: name.into(),
+        status: holds.into(),
+        reason: finding.reason.clone(),
+        message: finding.message.clone(),
+        observed_generation: runner.metadata.generation,
+        last_transition_time: since.unwrap_or(Time(Timestamp::now())),
+    }
+}
+
+/// The reason for an event, if `condition` is bad news that the Runner does not show yet.
+fn alarm(runner: &Runner, condition: &Condition) -> Option<String> {
+    let is_new = shown(runner, &condition.type_).is_none_or(|old| old.reason != condition.reason);
+    let reason = match (condition.type_.as_str(), condition.status == "True") {
+        (names::READY, false) if condition.reason != "Starting" => &condition.reason,
+        (names::CANARY, false) => "CanaryFailed",
+        (names::ADMISSION_PAUSED, true) => names::ADMISSION_PAUSED,
+        _ => return None,
+    };
+    is_new.then(|| reason.into())
 }
 
 async fn write(api: Api<Runner>, runner: String, status: RunnerStatus) {

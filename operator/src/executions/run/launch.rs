@@ -48,7 +48,14 @@ impl Run {
             self.hold = Some(self.context.shutdown.hold().await);
             self.status.isolation = Some(isolation);
             let name = self.lease.insert(lease).name().to_owned();
-            if self.claim(name).await? && self.stage(&mut link, &plan.additional_files).await? {
+            let is_claimed = match self.claim(name).await {
+                Ok(is_claimed) => is_claimed,
+                Err(stop) => {
+                    self.spare_session(link);
+                    return Err(stop);
+                }
+            };
+            if is_claimed && self.stage(&mut link, &plan.additional_files).await? {
                 job.prune = self.session.as_ref().is_some_and(|session| session.files.is_none());
                 let stdin = self.execution.spec.stdin.take().unwrap_or_default();
                 // Even a failed write may have arrived. Whether it did is for the supervisor to say.
@@ -109,8 +116,8 @@ impl Run {
             return Err(Verdict::cancelled_early().into());
         }
         self.status = status;
-        self.context.metrics.observe("queue", queued);
-        self.context.metrics.observe("claim", claiming.elapsed());
+        self.observe("queue", queued);
+        self.observe("claim", claiming.elapsed());
         Ok(has_pod)
     }
 
@@ -121,7 +128,7 @@ impl Run {
             (self.session.as_ref().and_then(|session| session.files.as_ref()), Instant::now());
         let staged =
             tokio::time::timeout(STAGING_TIME, deliver::stage(store, workspace, before, hidden, link)).await;
-        self.context.metrics.observe("files_in", started.elapsed());
+        self.observe("files_in", started.elapsed());
         match staged {
             Ok(Ok(())) => Ok(true),
             Ok(Err(StageError::Link(_))) => Ok(false),

@@ -15,6 +15,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use sandglass_crds::{Allowance, Execution, ExecutionStatus, Outcome, Runner, SessionAction, Tenant, names};
+use sandglass_process::Span;
 use sandglass_store::{Snapshot, WorkspaceId};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -39,6 +40,7 @@ pub struct Run {
     /// Sentences for the status's message, besides the verdict's.
     notes: Vec<String>,
     arrived: Instant,
+    span: Span,
     runner: Option<Arc<Runner>>,
     /// The workspace as the run was given it.
     workspace: Option<Snapshot>,
@@ -80,6 +82,10 @@ impl Run {
             allowance: context.settings.allowances.of(&tenant),
             status: execution.status.take().unwrap_or_default(),
             arrived: Instant::now(),
+            span: Span::start(
+                "execution".into(),
+                execution.annotations().get(names::TRACEPARENT_ANNOTATION).map(String::as_str),
+            ),
             context,
             execution,
             tenant,
@@ -130,10 +136,10 @@ impl Run {
 
         let writing = Instant::now();
         let written = self.record.finish(&self.status).await;
-        self.context.metrics.observe("record", writing.elapsed());
+        self.observe("record", writing.elapsed());
         // Code that ran is audited even if its Execution was deleted meanwhile.
         if written.is_ok() || self.status.pod.is_some() {
-            audit::record(&self.execution, &self.status, &self.context.metrics);
+            audit::record(&self.context, &self.execution, &self.status, &self.span);
         }
     }
 
@@ -171,6 +177,11 @@ impl Run {
         Ok(self
             .watch(timeout_seconds, Timestamp::now().duration_since(started).try_into().unwrap_or_default())
             .await)
+    }
+
+    fn observe(&self, stage: &'static str, took: Duration) {
+        self.context.metrics.observe(stage, took);
+        self.span.stage(stage, took);
     }
 
     fn workspace_id(&self) -> Option<WorkspaceId> {

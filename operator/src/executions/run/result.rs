@@ -11,6 +11,8 @@ use crate::executions::verdict::{Bounds, Verdict, hint};
 use crate::text::clip;
 
 const MAX_LISTED_FILES: usize = 100;
+/// A hundred of the longest names would take most of the room in an object.
+const MAX_LISTED_NAME_BYTES: usize = 16 * 1024;
 
 impl Run {
     /// `is_resumed` says that an earlier leader may have committed these files already.
@@ -42,8 +44,12 @@ impl Run {
             }
             None => return verdict,
             Some(keeper) => match keeper.commit().await {
-                Ok(kept) => {
-                    self.context.metrics.observe("commit", started.elapsed());
+                Ok(mut kept) => {
+                    self.observe("commit", started.elapsed());
+                    // A run that was resumed does not know what its Pod was given.
+                    if !is_resumed {
+                        self.note_session_files(&kept.removed, std::mem::take(&mut kept.written));
+                    }
                     self.list_files(kept, &exit.skipped, is_resumed);
                     return verdict;
                 }
@@ -73,7 +79,12 @@ impl Run {
             .map(|(file, _)| file)
             .collect();
         self.status.file_count = u32::try_from(files.len()).ok().filter(|count| *count > 0);
-        self.status.files = files.into_iter().take(MAX_LISTED_FILES).collect();
+        let mut name_bytes = 0;
+        let fits = |file: &sandglass_crds::OutputFile| {
+            name_bytes += file.name.len();
+            name_bytes <= MAX_LISTED_NAME_BYTES
+        };
+        self.status.files = files.into_iter().take(MAX_LISTED_FILES).take_while(fits).collect();
         [self.status.stdout_file, self.status.stderr_file] = kept.saved;
 
         let skipped: Vec<_> = skipped_inside
@@ -87,18 +98,6 @@ impl Run {
                 "Only regular files with usable names are kept, and these were not: {}",
                 skipped.join(", ")
             ));
-        }
-        // An upload during the run is in the commit but not in the Pod, and an additional file may have hidden another.
-        let is_as_given =
-            |name| self.workspace.as_ref().and_then(|base| base.files().get(name)).map(|file| &file.sha256);
-        let is_from_run =
-            |name: &sandglass_crds::FileName| self.status.files.iter().any(|file| file.name == name.as_str());
-        let now = kept.snapshot.files();
-        let is_in_step = self.execution.spec.additional_files.is_empty()
-            && now.iter().all(|(name, file)| is_as_given(name) == Some(&file.sha256) || is_from_run(name))
-            && self.workspace.iter().flat_map(|base| base.files().keys()).all(|name| now.contains_key(name));
-        if let (Some(session), true) = (&mut self.session, is_in_step) {
-            session.files = Some(kept.snapshot);
         }
     }
 }

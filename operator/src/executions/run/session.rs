@@ -2,12 +2,14 @@
 //!
 //! The run holds its workspace's turn throughout, so nothing else can touch its session.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sandglass_crds::{ExecutionStatus, Outcome, SessionAction, SessionStatus};
+use sandglass_crds::{ExecutionStatus, FileName, Outcome, SessionAction, SessionStatus};
 use sandglass_supervisor::protocol::Report;
 
 use super::Run;
+use crate::executions::deliver::{Held, held_after};
 use crate::executions::verdict::Verdict;
 use crate::pools::{Lease, Sandbox};
 use crate::sandbox::Link;
@@ -79,6 +81,20 @@ impl Run {
         Some(session.marks(status.isolation.clone().unwrap_or_default()))
     }
 
+    /// Remembers what the Pod now has in `/data`, so that the next run is sent only what differs.
+    pub(super) fn note_session_files(&mut self, removed: &BTreeSet<FileName>, written: Held) {
+        let (Some(session), Some(given)) = (&mut self.session, &self.workspace) else { return };
+        let additional = self.execution.spec.additional_files.iter();
+        let hidden: Vec<_> = additional.filter_map(|file| FileName::new(&file.filename).ok()).collect();
+        let given = given.files().iter().map(|(name, file)| (name, &file.sha256));
+        session.files = Some(held_after(given, &hidden, removed, written));
+    }
+
+    /// Holds on to the stream of a session whose run stops before anything is sent, so that its state lasts.
+    pub(super) fn spare_session(&mut self, link: Link) {
+        self.link = self.session.as_ref().filter(|session| session.is_continued).map(|_| link);
+    }
+
     /// Takes the session back for a run that an earlier leader started in `pod`.
     pub(super) fn adopt_session(&mut self, pod: &str) -> bool {
         let key = self.session_key().filter(|_| self.execution.spec.session.is_some());
@@ -113,7 +129,7 @@ impl Run {
         }
         let alive = self.lease.is_some() && self.link.is_some();
         self.status.session = Some(SessionStatus { continued, alive });
-        if let (true, Some(lease)) = (alive, self.lease.take_if(|_| alive)) {
+        if let Some(lease) = self.lease.take_if(|_| alive) {
             let isolation = self.status.isolation.clone().unwrap_or_default();
             self.context.sessions.park(Parked { session, lease, link: self.link.take(), isolation });
         } else if self.lease.is_some() {

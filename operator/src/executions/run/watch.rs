@@ -40,7 +40,7 @@ impl Run {
         let mut follower = Follower::new(limits.output_chars, time_left, destination);
 
         let followed = self.follow(&mut follower, bounds).await;
-        self.context.metrics.observe("run", started.elapsed());
+        self.observe("run", started.elapsed());
         self.copy_output(&follower);
         match followed {
             Ok(()) => self.result(follower, bounds, !elapsed.is_zero()).await,
