@@ -295,7 +295,7 @@ spec:
                 nullable: true
                 type: integer
               files:
-                description: The first 100 workspace files that the run added or changed.
+                description: 'Workspace files that the run added or changed: the first 100, or fewer if their names are long.'
                 items:
                   description: Something that the run left in the file store.
                   properties:
@@ -541,6 +541,12 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              canary:
+                description: A program that prints `42`. It is run at an interval, and the `Canary` condition has the result.
+                maxLength: 4096
+                minLength: 1
+                nullable: true
+                type: string
               check:
                 description: |-
                   Parses the code without running it, ahead of every run. If it fails, the outcome is `CompileError`.
@@ -753,7 +759,8 @@ spec:
                 default: []
                 description: |-
                   `Ready` says whether sandboxes start. Its reason is `Available`, `Starting`, `NoCapacity`,
-                  `PodRefused`, `ImageUnavailable`, `StartFailed` or `IsolationFailed`.
+                  `PodRefused`, `ImageUnavailable`, `StartFailed` or `IsolationFailed`. `Canary` has the result of
+                  the last canary. `AdmissionPaused` is there while new Executions are refused to protect etcd.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

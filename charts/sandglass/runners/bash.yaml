@@ -26,12 +26,14 @@ spec:
   env:
     BASH_ENV: /opt/sandglass/launcher.sh
   variables: Native
+  sessions: true
   hints:
     - stderrContains: [command not found]
       message: "Programs cannot be installed. These are here: {packages}."
     - stderrContains: [Network is unreachable, Temporary failure in name resolution, Name or service not known, No route to host]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  canary: echo $((6 * 7))
   resources: {cpuMillis: 500, memoryMb: 256}
   pools:
     - {name: plain, min: 1, max: 10}

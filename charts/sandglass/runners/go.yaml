@@ -20,6 +20,7 @@ spec:
     - stderrContains: [network is unreachable, no route to host, "dial tcp: lookup"]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  canary: 'package main; import "fmt"; func main() { fmt.Println(6 * 7) }'
   resources: {cpuMillis: 1000, memoryMb: 512}
   pools:
     - {name: plain, min: 1, max: 2}

@@ -18,12 +18,14 @@ spec:
   entrypoint: index.js
   launcher: [/usr/local/bin/node, /opt/sandglass/launch.cjs]
   variables: Native
+  sessions: true
   hints:
     - stderrContains: [Cannot find module, Cannot find package, "npm: not found"]
       message: "Packages cannot be installed. Use Node's own modules, your files and these: {packages}."
     - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  canary: console.log(6 * 7)
   resources: {cpuMillis: 500, memoryMb: 256}
   pools:
     - {name: plain, min: 1, max: 10}

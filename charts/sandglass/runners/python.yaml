@@ -28,12 +28,14 @@ spec:
   entrypoint: main.py
   launcher: [/usr/bin/python3, /opt/sandglass/launch.py]
   variables: Native
+  sessions: true
   hints:
     - stderrContains: [ModuleNotFoundError, Missing optional dependency, Packages cannot be installed]
       message: "Packages cannot be installed. Use the standard library and these: {packages}."
     - stderrContains: [Network is unreachable, Temporary failure in name resolution, Name or service not known, No route to host]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  canary: print(6 * 7)
   resources: {cpuMillis: 1000, memoryMb: 512}
   pools:
     - {name: plain, min: 2, max: 10}

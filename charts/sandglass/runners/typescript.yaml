@@ -22,12 +22,14 @@ spec:
     BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0"
     DO_NOT_TRACK: "1"
   variables: Native
+  sessions: true
   hints:
     - stderrContains: [Cannot find module, Cannot find package]
       message: "Packages cannot be installed. Use Node's and Bun's own modules, your files and these: {packages}."
     - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND, FailedToOpenSocket, Unable to connect]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  canary: console.log((6 as number) * 7)
   resources: {cpuMillis: 500, memoryMb: 256}
   pools:
     - {name: plain, min: 1, max: 10}
