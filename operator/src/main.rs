@@ -33,7 +33,8 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let command = Command::parse();
     // kube reports each failed request itself, and most here are expected: an exec into a Pod that is still starting.
-    sandglass_process::run("sandglass-operator", "kube_client=off", async {
+    // The audit lines stay on when the log level is raised.
+    sandglass_process::run("sandglass-operator", "kube_client=off,audit=info", async {
         let client = client::connect().await?;
         match command {
             Command::Run(options) => serve::run(client, options).await,
