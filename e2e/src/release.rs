@@ -136,7 +136,7 @@ impl Reconfigured {
 impl Drop for Reconfigured {
     fn drop(&mut self) {
         if !self.restored {
-            self.upgrade(&json!({})).args(["--wait"]).clean_up();
+            self.upgrade(&json!({})).args(["--wait", "--timeout=90s"]).clean_up();
         }
     }
 }
