@@ -30,10 +30,11 @@ system_packages() {
 
 # usage: from_conda FOLDER PACKAGE
 from_conda() {
+  local output
   has micromamba || return
   say "installing $2 from conda-forge"
-  flock "$tools/conda.lock" micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" >/dev/null ||
-    die "micromamba could not install $2"
+  output=$(flock "$tools/conda.lock" micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "$2" 2>&1) ||
+    die "micromamba could not install $2:"$'\n'"$(tail <<<"$output")"
 }
 
 # usage: from_debian FOLDER PACKAGE
