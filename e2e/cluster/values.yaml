@@ -7,10 +7,14 @@ gateway:
     # Lets a test make a caller of its own without a restart.
     serviceAccounts: {enabled: true}
 
+sessions:
+  enabled: true
+
 allowances:
   # Tests of limits create these namespaces.
   namespaces:
     test-narrow: {languages: [bash], maxMemoryMb: 256, maxTimeoutSeconds: 5}
+    test-sessions: {sessions: 1}
     test-rate: {runsPerMinute: 2}
     test-storage: {storageMb: 1}
     test-serial: {concurrentRuns: 1, queuedRuns: 2}

@@ -14,6 +14,7 @@ __sandglass_read_job() {
     case $field in
       mode=*) __sandglass_mode=${field#*=} ;;
       entry=*) __sandglass_entry=${field#*=} ;;
+      stdin=*) __sandglass_stdin=${field#*=} ;;
       variables=*) __sandglass_variables=${field#*=} ;;
       env=*) __sandglass_environment+=("${field#*=}") ;;
     esac
@@ -77,6 +78,10 @@ __sandglass_wait() {
   echo ready >&4
   read -r -u 3 || exit
   __sandglass_read_job
+  if [[ $__sandglass_mode == session ]]; then
+    exec {request}>&-
+    return
+  fi
   printf '%s\0' "$__sandglass_entry" >&"$request"
   exec {request}>&-
   wait "$checker" || __sandglass_diagnose
@@ -91,7 +96,10 @@ else
   __sandglass_wait
   # `nproc` answers with this. It would otherwise count the node's processors.
   export OMP_NUM_THREADS=$SANDGLASS_CPUS
-  if [[ $__sandglass_entry != "$0" ]]; then
+  if [[ $__sandglass_mode == session ]]; then
+    # shellcheck source=/dev/null
+    source /opt/sandglass/session.sh
+  elif [[ $__sandglass_entry != "$0" ]]; then
     __sandglass_restarted=1 BASH_ENV=${BASH_SOURCE[0]} exec bash "$__sandglass_entry"
   fi
 fi

@@ -20,7 +20,7 @@ sandbox:
     sandglass-network: {{- include "sandglass.egress" . | nindent 6 }}
 network:
   enabled: {{ .Values.network.enabled }}
-{{ pick .Values "pools" "canary" "limits" "retention" "allowances" | toYaml }}
+{{ pick .Values "pools" "sessions" "canary" "limits" "retention" "allowances" | toYaml }}
 gateway:
   {{- pick .Values.gateway "listAllTools" "allowedOrigins" "callerNamespaces" "shutdownSeconds" | toYaml | nindent 2 }}
   publicUrl: {{ trimSuffix "/" .Values.gateway.publicUrl | quote }}

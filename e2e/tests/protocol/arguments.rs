@@ -36,7 +36,7 @@ async fn a_wrong_argument_is_named_and_leaves_nothing_behind() {
         (json!({"additional_files": [{"filename": "../a", "content": ""}]}), "additional_files"),
         (json!({"stdin": "x".repeat(600_000)}), "512 KiB"),
         (json!({"snippet_name": "hello_world"}), "not both"),
-        (json!({"keep_state": true}), "`keep_state` is not available"),
+        (json!({"keep_state": "perhaps"}), "`keep_state`"),
     ] {
         (arguments["language"], arguments["code"]) = ("bash".into(), format!("echo {mark}").into());
         cluster.mcp().execute(arguments).await.ended(Outcome::Rejected).says(cause);

@@ -25,6 +25,10 @@ async function warmUp() {
 /** @returns {void} */
 function runJob() {
   const job = waitForJob();
+  if (job.inSession) {
+    offerCommonJs(job.entry);
+    return void require("./session.cjs").serve(job);
+  }
   for (const [name, value] of job.environment) process.env[name] = value;
 
   const source = readFileSync(job.entry, "utf8");

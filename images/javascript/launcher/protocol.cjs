@@ -3,7 +3,7 @@
 "use strict";
 
 // Taken now, because the program may replace them.
-const { readFileSync, readSync, writeSync } = require("node:fs");
+const { read, readFileSync, readSync, writeSync } = require("node:fs");
 const { resourceUsage } = process;
 
 const WAKE = 3;
@@ -15,7 +15,9 @@ const MAX_EVENT_LENGTH = 1000;
  * What the supervisor asks for.
  * @typedef {object} Job
  * @property {boolean} checkOnly
+ * @property {boolean} inSession
  * @property {string} entry
+ * @property {string} stdin
  * @property {string | undefined} variables
  * @property {[string, string][]} environment
  */
@@ -57,14 +59,26 @@ function waitForJob() {
 }
 
 /**
+ * Waits for a session's next job, while its timers and connections go on.
+ * @returns {Promise<Job>}
+ */
+async function nextJob() {
+  const length = await new Promise((resolve) => read(WAKE, Buffer.alloc(1), 0, 1, null, (_, n) => resolve(n)));
+  if (!length) process.kill(process.pid, "SIGKILL");
+  return parseJob(readFileSync("/sandglass/job", "utf8"));
+}
+
+/**
  * @param {string} text
  * @returns {Job}
  */
 function parseJob(text) {
   /** @type {Job} */
-  const job = { checkOnly: false, entry: "", variables: undefined, environment: [] };
+  const job = { checkOnly: false, inSession: false, entry: "", stdin: "", variables: undefined, environment: [] };
   for (const [key, value] of text.split("\0").map(splitField)) {
     if (key === "mode") job.checkOnly = value === "check";
+    if (key === "mode") job.inSession = value === "session";
+    if (key === "stdin") job.stdin = value;
     if (key === "entry") job.entry = value;
     if (key === "variables") job.variables = value;
     if (key === "env") job.environment.push(splitField(value));
@@ -81,4 +95,4 @@ function splitField(field) {
   return [field.slice(0, equals), field.slice(equals + 1)];
 }
 
-module.exports = { send, sendExit, waitForJob };
+module.exports = { nextJob, send, sendExit, waitForJob };

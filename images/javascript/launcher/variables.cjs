@@ -29,9 +29,11 @@ function defineVariables(path) {
     const problem = problemWith(name);
     if (problem) return `${JSON.stringify(name.slice(0, 100))} cannot be a variable in JavaScript: ${problem}`;
   }
-  const { defineProperty } = Object;
+  const { defineProperty, set } = Reflect;
   for (const [name, value] of variables) {
-    defineProperty(globalThis, name, { value, writable: true, enumerable: true, configurable: true });
+    const property = { value, writable: true, enumerable: true, configurable: true };
+    // What an earlier call of a session declared can only be assigned.
+    if (!defineProperty(globalThis, name, property)) set(globalThis, name, value);
   }
   return undefined;
 }

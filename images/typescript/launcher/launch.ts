@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 
 import { writeAtOnce } from "./output.ts";
-import { send, waitForJob } from "./protocol.ts";
+import { type Job, send, waitForJob } from "./protocol.ts";
 import { syntaxErrors } from "./syntax.ts";
 import { defineVariables } from "./variables.ts";
 
@@ -16,8 +16,7 @@ function warmUp(): void {
 }
 
 /** Returns the path of the program to run, unless the job ends here. */
-function prepare(): string {
-  const job = waitForJob();
+function prepare(job: Job): string {
   for (const [name, value] of job.environment) process.env[name] = value;
 
   const errors = syntaxErrors(readFileSync(job.entry, "utf8"), job.entry);
@@ -40,4 +39,6 @@ function prepare(): string {
 }
 
 warmUp();
-await import(prepare());
+const job = waitForJob();
+if (job.inSession) await (await import("./session.ts")).serve(job);
+await import(prepare(job));

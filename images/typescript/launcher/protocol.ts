@@ -1,5 +1,5 @@
 // The launcher's side of docs/launchers.md. Bun itself keeps descriptors 3 and 4 from children.
-import { readFileSync, readSync, writeSync } from "node:fs";
+import { read, readFileSync, readSync, writeSync } from "node:fs";
 
 const WAKE = 3;
 const EVENTS = 4;
@@ -9,7 +9,9 @@ const MAX_EVENT_LENGTH = 1000;
 /** What the supervisor asks for. */
 export interface Job {
   checkOnly: boolean;
+  inSession: boolean;
   entry: string;
+  stdin: string;
   variables?: string;
   environment: [string, string][];
 }
@@ -28,10 +30,19 @@ export function waitForJob(): Job {
   return parseJob(readFileSync("/sandglass/job", "utf8"));
 }
 
+/** Waits for a session's next job, while its timers and connections go on. */
+export async function nextJob(): Promise<Job> {
+  const length = await new Promise((resolve) => read(WAKE, Buffer.alloc(1), 0, 1, null, (_, n) => resolve(n)));
+  if (!length) process.kill(process.pid, "SIGKILL");
+  return parseJob(readFileSync("/sandglass/job", "utf8"));
+}
+
 function parseJob(text: string): Job {
-  const job: Job = { checkOnly: false, entry: "", environment: [] };
+  const job: Job = { checkOnly: false, inSession: false, entry: "", stdin: "", environment: [] };
   for (const [key, value] of text.split("\0").map(splitField)) {
     if (key === "mode") job.checkOnly = value === "check";
+    if (key === "mode") job.inSession = value === "session";
+    if (key === "stdin") job.stdin = value;
     if (key === "entry") job.entry = value;
     if (key === "variables") job.variables = value;
     if (key === "env") job.environment.push(splitField(value));

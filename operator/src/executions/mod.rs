@@ -27,6 +27,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub use self::controller::control;
+pub use self::deliver::Held;
 use self::{admission::Admission, gates::Gates};
 use crate::{events::Events, metrics::Metrics, pools::Pools, sandbox::Sandboxes, sessions::Sessions};
 

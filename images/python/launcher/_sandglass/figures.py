@@ -80,6 +80,14 @@ def save_open() -> None:
             print(f"A figure that was left open could not be saved: {error}", file=sys.stderr)
 
 
+def start_over() -> None:
+    """Closes the figures and forgets what was saved, between the calls of a session."""
+    global _attempts
+    Gcf.destroy_all()
+    _saved.clear()
+    _attempts = itertools.count(1)
+
+
 def _show(figure: Figure, warn: bool = True) -> None:
     saved = _unchanged_since_saved(figure)
     if saved is None or not saved.returned:

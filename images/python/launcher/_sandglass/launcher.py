@@ -32,10 +32,16 @@ def main() -> None:
         protocol.wait_for_job()
 
     job = protocol.Job(protocol.read(protocol.JOB))
+    if not restarted and not job.in_session:
+        protocol.close_wake()
     os.environ.update(job.environment)
     if not restarted and _needs_new_interpreter(job, preloaded):
         protocol.pass_events_on()
         os.execv(sys.executable, [sys.executable, sys.argv[0], "--restarted"])
+    if job.in_session:
+        from . import session
+
+        session.serve(job)
     ending.finish(_run(job), pid)
 
 

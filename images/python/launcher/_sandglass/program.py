@@ -9,6 +9,7 @@ from . import protocol
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, TracebackType
 
 # What `run` returns for an uncaught KeyboardInterrupt, after which Python dies of SIGINT.
@@ -21,14 +22,19 @@ def parse(source: bytes, entry: str) -> "CodeType | None":
     """The compiled code, or None once the reason has been reported."""
     try:
         return compile(source, entry, "exec", dont_inherit=True)
-    except SyntaxError as error:
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        report_unparsed(error)
+        return None
+
+
+def report_unparsed(error: Exception) -> None:
+    """Says why the code did not compile."""
+    if isinstance(error, SyntaxError):
         position = f"{error.lineno or 0} {max(error.offset or 0, 0)}"
         protocol.send(f"diagnostic {position} {type(error).__name__}: {error.msg}")
-        _print_uncaught(error)
-    except (RecursionError, MemoryError) as error:
+    else:
         protocol.send(f"diagnostic 0 0 the code is nested too deeply to compile: {error}")
-        _print_uncaught(error)
-    return None
+    _print_uncaught(error)
 
 
 def become_main(entry: str, variables: dict[str, object]) -> dict[str, object]:
@@ -54,9 +60,14 @@ def become_main(entry: str, variables: dict[str, object]) -> dict[str, object]:
 
 def run(code: "CodeType", namespace: dict[str, object]) -> int:
     """Runs the program's main thread, and returns its exit code."""
+    return call(exec, code, namespace)
+
+
+def call(function: "Callable[..., object]", *arguments: object) -> int:
+    """Calls into the program, prints what it does not catch, and returns its exit code."""
     try:
         try:
-            exec(code, namespace)
+            function(*arguments)
         except SystemExit:
             raise
         except BaseException as error:

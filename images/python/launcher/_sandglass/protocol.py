@@ -12,6 +12,7 @@ _WAKE = 3
 _EVENTS = 4
 # The last descriptor that a sandbox may use, so that the program's first file is number 3, as it expects.
 _EVENTS_ASIDE = 255
+_WAKE_ASIDE = 254
 # At four bytes a character, this fits an event.
 _MAX_EVENT_CHARACTERS = 1000
 
@@ -25,13 +26,18 @@ class Job:
 
     def __init__(self, fields: bytes) -> None:
         self.check_only = False
+        self.in_session = False
         self.entry = ""
+        self.stdin = ""
         self.variables = ""
         self.environment: dict[str, str] = {}
         for field in os.fsdecode(fields).split("\0"):
             key, _, value = field.partition("=")
             if key == "mode":
                 self.check_only = value == "check"
+                self.in_session = value == "session"
+            elif key == "stdin":
+                self.stdin = value
             elif key == "entry":
                 self.entry = value
             elif key == "variables":
@@ -85,4 +91,21 @@ def wait_for_job() -> None:
     send(f"ready {_usage()[0]}")
     if not os.read(_WAKE, 1):
         raise SystemExit("the supervisor left without giving a job")
+
+
+def close_wake() -> None:
+    """Closes the pipe that announces jobs, when there will be no other."""
     os.close(_WAKE)
+
+
+def hide_wake() -> None:
+    """Keeps that pipe for a session, out of the program's way."""
+    os.dup2(_WAKE, _WAKE_ASIDE, inheritable=False)
+    os.close(_WAKE)
+
+
+def next_job() -> Job:
+    """Waits for a session's next job."""
+    if not os.read(_WAKE_ASIDE, 1):
+        os._exit(0)
+    return Job(read(JOB))
