@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
-use nix::unistd::{Pid, getpid};
+use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, getpid};
 use sandglass_supervisor::protocol::{Config, DATA_DIR, TMP_DIR, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -93,6 +93,9 @@ fn prepare(config: &Config) -> io::Result<Notice> {
         setrlimit(resource, limit.into(), limit.into())?;
     }
     std::fs::create_dir_all(HOME)?;
+    // gVisor lets the program open these through `/proc/1/fd`, and they lead to a log on the node's disk.
+    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null).and_then(|()| dup2_stdout(&null)).and_then(|()| dup2_stderr(&null))?;
     let own_network = config.inner_namespaces && !config.network;
     Ok(Notice::Ready { only_loopback: own_network && sys::interfaces()? == ["lo"] })
 }
