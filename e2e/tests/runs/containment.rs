@@ -109,7 +109,7 @@ async fn a_fork_bomb_ends_with_its_run() {
 #[tokio::test]
 async fn a_full_disk_is_an_error_in_the_program() {
     let code = "for file in /tmp/big /data/big; do
-                    head -c 400M /dev/zero 2>&1 >$file | grep -o 'No space left'
+                    dd if=/dev/zero of=$file bs=4M count=100 2>&1 | grep -o 'No space left'
                     echo $(( ($(stat -c %s $file) + 2**19) / 2**20 )); rm $file
                 done";
     let run = Cluster::connect().await.mcp().bash(code).await;
@@ -118,8 +118,11 @@ async fn a_full_disk_is_an_error_in_the_program() {
 
 #[tokio::test]
 async fn a_run_that_fails_on_a_full_disk_names_the_limit() {
-    let run =
-        Cluster::connect().await.mcp().bash("head -c 150M /dev/zero >/tmp/scratch.bin && sleep 120").await;
+    let run = Cluster::connect()
+        .await
+        .mcp()
+        .bash("dd if=/dev/zero of=/tmp/scratch.bin bs=4M count=40 && sleep 120")
+        .await;
     run.ended(Outcome::OutOfDisk).says("64");
 }
 
@@ -155,4 +158,19 @@ async fn a_malicious_package_can_neither_call_home_nor_stay() {
         mcp.execute(json!({"language": "python", "code": "import helpful", "additional_files": files})).await;
     run.printed("blocked\nread-only\n");
     assert_eq!(listener.visits(), 0);
+}
+
+#[tokio::test]
+async fn the_supervisor_is_out_of_the_programs_reach() {
+    let code = r#"
+        test -e /sandglass/control.sock || echo "no socket"
+        (: >>/proc/1/mem) 2>/dev/null || echo "no way into init"
+        # Init holds the program's own pipes, and no stream of the Pod's.
+        readlink /proc/1/fd/* 2>/dev/null | grep -Ev '^(pipe:|socket:|/dev/null)'
+        # Orphans go to init, and nothing above it has a number here.
+        awk '$1 == "PPid:" { print $2 }' /proc/1/status
+        echo "exit 0" 2>/dev/null >&4
+        exit 3"#;
+    let run = Cluster::connect().await.mcp().bash(code).await;
+    run.has("stdout", "no socket\nno way into init\n0\n").ended(Outcome::Error).has("exitCode", 3);
 }

@@ -10,3 +10,4 @@ mod output;
 mod pools;
 mod refusals;
 mod resources;
+mod threat_model;

@@ -49,11 +49,9 @@ async fn a_warm_pod_serves_only_a_run_that_it_matches() {
     let cluster = Cluster::connect().await;
     let (runner, mcp) = (pool_of(&cluster, 1).await, cluster.mcp());
 
-    // `tail` keeps a whole line in memory, and this one is larger than the pool's limit.
-    let code = "head -c 270M /dev/zero | tail -n 1 | wc -c";
-    mcp.execute(json!({"language": runner.name, "code": code, "memory_mb": 600}))
-        .await
-        .printed("283115520\n");
+    // `/data` is half of the Pod's memory.
+    let code = "df --block-size=1M --output=size /data | tr -dc 0-9";
+    mcp.execute(json!({"language": runner.name, "code": code, "memory_mb": 600})).await.printed("300");
 
     cluster.warm(&runner.name, 1).await;
     let change = Patch::Merge(json!({"spec": {"env": {"REVISION": "2"}}}));
