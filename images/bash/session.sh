@@ -3,6 +3,8 @@
 #
 # Each script is sourced, so `exit`, `set -e` and an interrupt would end the shell and its variables. Instead,
 # each starts an unwinding: under extdebug, a DEBUG trap that gives 2 makes a function or sourced file return.
+#
+# shellcheck disable=SC2154 # launcher.sh reads the job's fields into variables.
 
 # Ends the script with status $1, unless it is already over.
 __sandglass_stop() {
@@ -82,11 +84,10 @@ __sandglass_prepare() {
 
 # Reports the job's end, and returns when the next has been read.
 __sandglass_next() {
-  local field
   printf 'exit %s\n' "${__sandglass_stopped-$__sandglass_status}" >&254
   unset -v __sandglass_stopped __sandglass_variables
   __sandglass_environment=()
-  TMOUT=0 read -r -u 253 field || builtin exit
+  TMOUT=0 read -r -u 253 _ || builtin exit
   __sandglass_read_job
 }
 

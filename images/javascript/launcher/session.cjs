@@ -16,7 +16,7 @@ const { defineVariables } = require("./variables.cjs");
 
 const INTERRUPTED = 130;
 // What `process.exit` throws, to end the call and not the session.
-const EXIT = Symbol("process.exit");
+const EXIT = new Error("process.exit was called");
 const OWN_FRAMES = /\n +at .*(\/opt\/sandglass\/|node:vm|node:internal\/vm|new Promise).*/g;
 
 /**
@@ -93,7 +93,8 @@ function parse(source, name) {
     const [line, column] = [loc?.line ?? 0, (loc?.column ?? -1) + 1];
     const message = String(error).replace(/ \(\d+:\d+\)$/, "");
     send(`diagnostic ${line} ${column} ${message}`);
-    console.error("%s:%d:%d\n%s\n\n%s", name, line, column, source.split("\n")[line - 1]?.slice(0, 200) ?? "", message);
+    const excerpt = source.split("\n")[line - 1]?.slice(0, 200) ?? "";
+    console.error("%s:%d:%d\n%s\n\n%s", name, line, column, excerpt, message);
     return undefined;
   }
 }
@@ -105,7 +106,8 @@ function parse(source, name) {
  */
 function fail(error, end) {
   if (error === EXIT) return;
-  if (/** @type {{code?: unknown} | null} */ (error)?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return end(INTERRUPTED);
+  const code = /** @type {{code?: unknown} | null} */ (error)?.code;
+  if (code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return end(INTERRUPTED);
   console.error("Uncaught %s", inspect(error).replace(OWN_FRAMES, ""));
   end(1);
 }
@@ -139,7 +141,9 @@ function prepareGlobals(entry) {
   // Otherwise `const crypto = ...`, which has become an assignment, would be ignored.
   for (const name of ["crypto", "navigator"]) {
     Object.defineProperty(globalThis, name, {
-      set: (value) => Object.defineProperty(globalThis, name, { value, writable: true }),
+      set(value) {
+        Object.defineProperty(globalThis, name, { value, writable: true });
+      },
     });
   }
   process.argv[1] = entry;

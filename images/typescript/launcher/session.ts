@@ -13,7 +13,7 @@ type End = (code: number) => void;
 
 const INTERRUPTED = 130;
 // What `process.exit` throws, to end the call and not the session.
-const EXIT = Symbol("process.exit");
+const EXIT = new Error("process.exit was called");
 const OWN_FRAMES = /\n +at .*(\/opt\/sandglass\/|\(unknown\)|\(native).*/g;
 // The transpiler moves lines and gives no source map, so these would point at the wrong ones.
 const POSITIONS = /(?<=\/sandglass\/code\/[^\s:]+):\d+:\d+/g;

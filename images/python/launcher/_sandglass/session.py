@@ -1,4 +1,4 @@
-"""Runs job after job in one interpreter, as a notebook runs cells. Only a session's first job imports this."""
+"""Runs job after job in one interpreter, as a notebook runs cells. It is imported by the first."""
 
 import _signal  # type: ignore[import-not-found]
 import builtins
