@@ -23,13 +23,25 @@ pub struct Options {
     /// The gateway's MCP endpoint. The token comes from SANDGLASS_TOKEN, since other users can read arguments.
     #[arg(long, env = "SANDGLASS_URL", global = true)]
     url: Option<String>,
-    /// The kubeconfig file, for a port-forward.
+    /// The kubeconfig file.
     #[arg(long, global = true)]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context.
     #[arg(long, global = true)]
     context: Option<String>,
-    /// The release's namespace. The default is the context's, and then `sandglass`.
+    /// The kubeconfig cluster, in place of the context's.
+    #[arg(long, global = true)]
+    cluster: Option<String>,
+    /// The kubeconfig user, in place of the context's.
+    #[arg(long, global = true)]
+    user: Option<String>,
+    /// A user to impersonate.
+    #[arg(long = "as", value_name = "USER", global = true)]
+    as_user: Option<String>,
+    /// A group to impersonate. Repeat it for more.
+    #[arg(long, value_name = "GROUP", requires = "as_user", global = true)]
+    as_group: Vec<String>,
+    /// The namespace. The default is the context's. The release is then also looked for in `sandglass`.
     #[arg(short, long, global = true)]
     namespace: Option<String>,
     /// Whose token to read from the release's Secret, with a port-forward and no SANDGLASS_TOKEN.
@@ -39,17 +51,63 @@ pub struct Options {
 
 impl Options {
     pub async fn connect(&self) -> anyhow::Result<Gateway> {
-        let token = std::env::var("SANDGLASS_TOKEN").ok().map(|token| token.trim().to_owned());
-        let token = token.filter(|token| !token.is_empty());
-        // A URL left in the environment may belong to another cluster than the flags name.
-        let names_cluster = self.kubeconfig.is_some() || self.context.is_some() || self.namespace.is_some();
-        if let Some(url) = self.url.as_ref().filter(|url| !url.is_empty()) {
-            anyhow::ensure!(
-                !names_cluster,
-                "--kubeconfig, --context and --namespace do not go with --url or SANDGLASS_URL: unset one"
-            );
-            return Gateway::new(Url::parse(url).with_context(|| format!("{url:?} is not a URL"))?, token);
+        match self.url()? {
+            Some(url) => Gateway::new(url, given_token()),
+            None => self.forwarded(given_token()).await,
         }
+    }
+
+    /// For a command that uses the cluster anyway: flags that name one outrank the environment's gateway.
+    pub async fn connect_as_flags_say(&self) -> anyhow::Result<Gateway> {
+        if self.url.is_some() && self.names_cluster() {
+            self.forwarded(None).await
+        } else {
+            self.connect().await
+        }
+    }
+
+    pub fn url(&self) -> anyhow::Result<Option<Url>> {
+        let Some(url) = self.url.as_ref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        // A URL left in the environment may belong to another cluster than the flags name.
+        anyhow::ensure!(
+            !self.names_cluster(),
+            "--kubeconfig, --context and --namespace do not go with --url or SANDGLASS_URL: unset one"
+        );
+        Url::parse(url).map(Some).with_context(|| format!("{url:?} is not a URL"))
+    }
+
+    fn names_cluster(&self) -> bool {
+        let names = [&self.context, &self.cluster, &self.user, &self.as_user, &self.namespace];
+        self.kubeconfig.is_some() || names.iter().any(|name| name.is_some())
+    }
+
+    /// The flags that lead another process, which has neither this folder nor this environment, to the same gateway.
+    pub fn as_flags(&self) -> anyhow::Result<Vec<String>> {
+        let inherited =
+            std::env::var_os("KUBECONFIG").map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
+        let file = self
+            .kubeconfig
+            .clone()
+            .or(inherited.filter(|files| files.len() == 1).and_then(|mut it| it.pop()));
+        let file = file.filter(|file| !file.as_os_str().is_empty()).map(std::path::absolute).transpose()?;
+        let flags = [
+            ("kubeconfig", file.map(|file| file.display().to_string())),
+            ("context", self.context.clone()),
+            ("cluster", self.cluster.clone()),
+            ("user", self.user.clone()),
+            ("as", self.as_user.clone()),
+            ("namespace", self.namespace.clone()),
+            ("caller", Some(self.caller.clone()).filter(|caller| caller != "default")),
+        ];
+        let groups = self.as_group.iter().map(|group| ("as-group", Some(group.clone())));
+        Ok(flags
+            .into_iter()
+            .chain(groups)
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
+            .collect())
+    }
+
+    async fn forwarded(&self, token: Option<String>) -> anyhow::Result<Gateway> {
         let client =
             self.client().await.context("SANDGLASS_URL is not set, and the kubeconfig is not usable")?;
         let (namespace, pod) = self.find_gateway(&client).await?;
@@ -61,24 +119,37 @@ impl Options {
         Gateway::new(Url::parse(&format!("http://{address}/mcp"))?, Some(token))
     }
 
-    async fn client(&self) -> anyhow::Result<Client> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match &self.kubeconfig {
+    /// Its default namespace is the one that the flags or the context name.
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        let (context, cluster, user) = (self.context.clone(), self.cluster.clone(), self.user.clone());
+        let is_chosen = context.is_some() || cluster.is_some() || user.is_some();
+        let options = KubeConfigOptions { context, cluster, user };
+        let mut config = match &self.kubeconfig {
             Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
+            None if is_chosen => Config::from_kubeconfig(&options).await?,
             None => Config::infer().await?,
         };
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace = namespace.clone();
+        }
+        if self.as_user.is_some() {
+            config.auth_info.impersonate = self.as_user.clone();
+            config.auth_info.impersonate_groups = Some(self.as_group.clone());
+        }
         Ok(Client::try_from(config)?)
     }
 
-    async fn find_gateway(&self, client: &Client) -> anyhow::Result<(String, Pod)> {
-        let mut namespaces = match &self.namespace {
-            Some(namespace) => vec![namespace.as_str()],
-            None => vec![client.default_namespace(), USUAL_NAMESPACE],
-        };
+    /// Where to look for the release, in order.
+    pub fn release_namespaces(&self, client: &Client) -> Vec<String> {
+        let mut namespaces = vec![client.default_namespace().to_owned()];
+        namespaces.extend(self.namespace.is_none().then(|| USUAL_NAMESPACE.into()));
         namespaces.dedup();
+        namespaces
+    }
+
+    async fn find_gateway(&self, client: &Client) -> anyhow::Result<(String, Pod)> {
         let mut causes = Vec::new();
-        for namespace in namespaces {
+        for namespace in &self.release_namespaces(client) {
             match forward::ready_gateway(&Api::namespaced(client.clone(), namespace)).await {
                 Ok(pod) => return Ok((namespace.to_owned(), pod)),
                 Err(error) => causes.push(format!("in namespace {namespace}, {error:#}")),
@@ -99,4 +170,11 @@ impl Options {
         let token = lines.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned);
         token.with_context(|| format!("the Secret {name} has no token for {:?}; give --caller", self.caller))
     }
+}
+
+fn given_token() -> Option<String> {
+    std::env::var("SANDGLASS_TOKEN")
+        .ok()
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty())
 }

@@ -23,10 +23,8 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn new(mut endpoint: Url, token: Option<String>) -> anyhow::Result<Self> {
-        ensure!(matches!(endpoint.scheme(), "http" | "https"), "{endpoint} is not an http or https URL");
-        let base = endpoint.path().trim_end_matches('/').trim_end_matches("/mcp").to_owned();
-        endpoint.set_path(&format!("{base}/mcp"));
+    pub fn new(endpoint: Url, token: Option<String>) -> anyhow::Result<Self> {
+        let endpoint = self::endpoint(endpoint)?;
         let mut http = Client::builder().connect_timeout(CONNECT_DEADLINE).pool_idle_timeout(IDLE_CONNECTION);
         if matches!(endpoint.host(), Some(Host::Ipv4(address)) if address.is_loopback()) {
             http = http.no_proxy();
@@ -92,6 +90,14 @@ impl Gateway {
             None => request,
         }
     }
+}
+
+/// The MCP endpoint, from itself or from the gateway's bare address.
+pub fn endpoint(mut endpoint: Url) -> anyhow::Result<Url> {
+    ensure!(matches!(endpoint.scheme(), "http" | "https"), "{endpoint} is not an http or https URL");
+    let base = endpoint.path().trim_end_matches('/').trim_end_matches("/mcp").to_owned();
+    endpoint.set_path(&format!("{base}/mcp"));
+    Ok(endpoint)
 }
 
 async fn succeed(request: RequestBuilder) -> anyhow::Result<Response> {

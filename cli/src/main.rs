@@ -1,19 +1,25 @@
-//! `kubectl sandglass`: the stdio bridge to the gateway, and files in and out of a conversation.
+//! `kubectl sandglass`: runs, diagnosis, files, and the stdio bridge to the gateway.
 
 mod bridge;
+mod clients;
+mod completion;
 mod connect;
 mod copy;
+mod doctor;
 mod forward;
 mod gateway;
+mod runs;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use kube::Api;
 use tracing_subscriber::EnvFilter;
 
 /// Works with a Sandglass installation.
 ///
-/// It reaches the gateway at SANDGLASS_URL with SANDGLASS_TOKEN, or else by a port-forward with your kubeconfig.
+/// `run`, `logs`, `cancel` and `doctor` use your kubeconfig. `mcp` and `cp` reach the gateway at
+/// SANDGLASS_URL with SANDGLASS_TOKEN, or else by a port-forward with your kubeconfig.
 #[derive(Parser)]
 #[command(name = "kubectl-sandglass", bin_name = "kubectl sandglass", version)]
 struct Cli {
@@ -25,10 +31,24 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Runs a file in a sandbox, with live output and the program's exit code. Ctrl-C cancels it.
+    Run(runs::RunOptions),
+    /// Prints an Execution's output.
+    Logs(runs::LogsOptions),
+    /// Stops an Execution.
+    Cancel(runs::CancelOptions),
+    /// Tries the installation, and says how to mend what fails.
+    Doctor(doctor::Options),
+    /// Prints the configuration for an MCP client.
+    Connect(clients::Options),
     /// Serves the gateway's MCP tools on standard input and output.
     Mcp(bridge::Options),
     /// Copies a file into or out of a conversation.
     Cp(copy::Options),
+    /// Prints a script for tab completion.
+    Completion(completion::Options),
+    #[command(name = "__complete", hide = true)]
+    Complete { words: Vec<String> },
 }
 
 fn main() -> ExitCode {
@@ -40,7 +60,7 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
 
     match run(connection, command) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
@@ -48,15 +68,26 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(connection: connect::Options, command: Command) -> anyhow::Result<()> {
+fn run(connection: connect::Options, command: Command) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(async {
-        match command {
-            Command::Mcp(options) => bridge::serve(connection, options).await,
-            Command::Cp(options) => copy::run(&connection.connect().await?, options).await,
-        }
-    });
+    let result = runtime.block_on(dispatch(connection, command));
     // A read of standard input cannot be interrupted, and would hold up an ordinary shutdown.
     runtime.shutdown_background();
     result
+}
+
+async fn dispatch(connection: connect::Options, command: Command) -> anyhow::Result<ExitCode> {
+    let executions = async || connection.client().await.map(Api::default_namespaced);
+    match command {
+        Command::Run(options) => return Ok(runs::run(connection.client().await, options).await),
+        Command::Doctor(options) => return doctor::run(&connection, options).await,
+        Command::Logs(options) => runs::logs(&executions().await?, options).await?,
+        Command::Cancel(options) => runs::cancel(&executions().await?, options).await?,
+        Command::Connect(options) => clients::print(&connection, &options)?,
+        Command::Mcp(options) => bridge::serve(connection, options).await?,
+        Command::Cp(options) => copy::run(&connection.connect().await?, options).await?,
+        Command::Completion(options) => completion::print(&options),
+        Command::Complete { words } => completion::answer(&words).await,
+    }
+    Ok(ExitCode::SUCCESS)
 }
