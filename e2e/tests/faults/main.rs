@@ -2,11 +2,14 @@
 
 mod workspaces;
 
+mod canaries;
 mod capacity;
 mod gateway;
 mod isolation;
 mod network;
+mod publishing;
 mod release;
 mod restarts;
 mod runtime_class;
+mod sessions;
 mod support;
