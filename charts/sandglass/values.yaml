@@ -283,3 +283,17 @@ networkPolicies:
   enabled: true
   gatewayFrom: []
   metricsFrom: []
+
+# `labels` are those by which your Prometheus or Grafana picks an object up.
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
+# Pulls every Runner's image onto each node that `sandbox.nodeSelector`, `tolerations` and `affinity` allow.
+prePull:
+  enabled: false
+  # Any image that sleeps. Its Pod keeps the kubelet from collecting the others.
+  pauseImage: registry.k8s.io/pause:3.10
