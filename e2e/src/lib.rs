@@ -23,7 +23,7 @@ pub use cluster::{Cluster, NAMESPACE, SANDBOX_NAMESPACE, repository, unique};
 pub use command::{Finished, Program, helm, kubectl};
 pub use executions::Executions;
 pub use listener::{Listener, NODE};
-pub use local::{Enforcement, PolicyFixture, Server, inside};
+pub use local::{Enforcement, Outage, PolicyFixture, Server, cluster_command, inside};
 pub use mcp::{Mcp, http};
 pub use release::{Component, Reconfigured};
 pub use result::ToolResult;

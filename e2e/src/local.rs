@@ -6,7 +6,8 @@ use std::process::{Child, Stdio};
 use crate::Program;
 use crate::cluster::variable;
 
-fn cluster_command(arguments: &[&str]) -> Program {
+/// The script that runs the local cluster, `e2e/cluster/cluster`.
+pub fn cluster_command(arguments: &[&str]) -> Program {
     Program::new(variable("SANDGLASS_CLUSTER")).args(arguments)
 }
 
@@ -71,5 +72,34 @@ impl PolicyFixture {
 impl Drop for PolicyFixture {
     fn drop(&mut self) {
         cluster_command(&["policy", "on"]).clean_up();
+    }
+}
+
+/// Something that the node stops providing until this is dropped. Only the `faults` suite may use it.
+#[must_use = "dropping it ends the outage"]
+pub struct Outage(Vec<String>);
+
+impl Outage {
+    /// The file store's volume refuses every access.
+    pub async fn of_store() -> Self {
+        let claim = crate::kubectl(&["get", "pvc", "sandglass-store", "--output=jsonpath={.metadata.uid}"]);
+        Self::start(vec!["volume".into(), claim.ok().await]).await
+    }
+
+    /// New sandboxes get no limit on memory or CPU, as where runsc is not set up for the node's cgroups.
+    pub async fn of_limits() -> Self {
+        Self::start(vec!["limits".into()]).await
+    }
+
+    async fn start(what: Vec<String>) -> Self {
+        let outage = Self(what);
+        cluster_command(&[]).args(&outage.0).args(["off"]).ok().await;
+        outage
+    }
+}
+
+impl Drop for Outage {
+    fn drop(&mut self) {
+        cluster_command(&[]).args(&self.0).args(["on"]).clean_up();
     }
 }

@@ -3,6 +3,7 @@
 //! This is the first thing a fresh clone compiles, so it has few dependencies and leaves
 //! Kubernetes to kubectl and helm.
 
+mod bench;
 mod cargo;
 mod generate;
 mod images;
@@ -57,8 +58,16 @@ enum Task {
         arguments: Vec<String>,
     },
     /// Run the benchmark on the local cluster
+    #[command(disable_help_flag = true)]
     Bench {
         /// Arguments for the benchmark
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Break the local cluster under load, and check that every promise held
+    #[command(disable_help_flag = true)]
+    Chaos {
+        /// Arguments for the chaos run
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -90,15 +99,16 @@ fn run(task: Task) -> Result<()> {
         Task::Lint { checks } => lint::run(&checks),
         Task::Test { suite: None, .. } => test::everything(),
         Task::Test { suite: Some(suite), arguments } => test::one_suite(&suite, &arguments),
-        Task::Bench { arguments } => bench(&arguments),
+        Task::Bench { arguments } => bench::run(&arguments),
+        Task::Chaos { arguments } => tools::install(&["test"]).and_then(|()| on_cluster("chaos", &arguments)),
         Task::Node(role) => node::run(role),
     }
 }
 
-fn bench(arguments: &[String]) -> Result<()> {
+fn on_cluster(binary: &str, arguments: &[String]) -> Result<()> {
     if !local::is_running() {
         up::run(&up::Options::default())?;
     }
-    cargo::build(&["bench"])?;
-    command!(paths::binary("bench")).args(arguments).envs(local::environment()?).run()
+    cargo::build(&[binary])?;
+    command!(paths::binary(binary)).args(arguments).envs(local::environment()?).run()
 }
