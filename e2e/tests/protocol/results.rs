@@ -68,7 +68,10 @@ async fn the_description_says_what_a_model_must_know() {
     let tools = Cluster::connect().await.mcp().tools().await;
     let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
     let files = ["upload_file", "list_files", "read_file", "delete_file"];
-    assert_eq!(names, [&["execute_code", "validate_code", "list_runners", "end_session"][..], &files].concat());
+    assert_eq!(
+        names,
+        [&["execute_code", "validate_code", "list_runners", "end_session"][..], &files].concat()
+    );
     let description = tools[0]["description"].as_str().unwrap();
     for fact in ["no network", "never last between calls", "/data", "30 s", "pandas", "papaparse"] {
         assert!(description.contains(fact), "no {fact:?} in {description}");

@@ -25,7 +25,9 @@ use crate::files;
 
 /// Tools that are listed whenever the installation can serve them.
 pub fn usual() -> impl Iterator<Item = &'static Tool> {
-    [&execute_code::TOOL, &validate_code::TOOL, &list_runners::TOOL, &session::END_TOOL].into_iter().chain(files::TOOLS)
+    [&execute_code::TOOL, &validate_code::TOOL, &list_runners::TOOL, &session::END_TOOL]
+        .into_iter()
+        .chain(files::TOOLS)
 }
 
 /// Tools under the names that other code-execution servers use. They overlap with the usual ones, which makes a
