@@ -43,11 +43,11 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let settings = Arc::new(Settings::load(&options.settings)?);
     let store = options.store.open().await?;
     let metrics = Arc::new(Metrics::new());
-    let mut election = Election::join(client.clone(), &options.pod_name).await?;
+    let mut election = Election::join(client.clone(), options.pod_name).await?;
     listeners::start(options.pod_ip, metrics.clone()).await?;
 
     tokio::select! {
-        result = election.until(true) => result?,
+        result = election.win() => result?,
         _ = terminate.recv() => return election.leave().await,
     }
     info!("leading");
@@ -61,7 +61,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
         _ = &mut pool_controller => bail!("the pool controller ended"),
         result = &mut the_rest => result.map_err(Into::into).flatten(),
         // Starting again is the surest way to forget all that a leader knew.
-        _ = election.until(false) => Err(anyhow!("another replica has taken the lease")),
+        () = election.lost() => Err(anyhow!("another replica has taken the lease")),
         _ = terminate.recv() => Ok(()),
     };
     if is_orderly.is_ok() && tokio::time::timeout(DRAIN_TIME, shutdown.drain()).await.is_err() {

@@ -80,7 +80,7 @@ async fn the_operators_credential_ends_at_the_sandbox_namespace_and_makes_only_s
         "get pods --subresource=exec",
         "get secrets",
         "update networkpolicies",
-        "create executions",
+        "patch executions",
         "patch runners",
     ];
     assert_rights(OPERATOR, NAMESPACE, &elsewhere.map(|right| (right, false))).await;
