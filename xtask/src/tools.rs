@@ -22,6 +22,12 @@ pub fn install_packages(folder: &str) -> Result<()> {
     unless_current(&folder.join("package-lock.json"), &folder.join("node_modules"), || {
         command!("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund").current_dir(folder).text()
     })?;
+    install_python_packages(folder)
+}
+
+/// Gives the folder its `.venv`.
+pub fn install_python_packages(folder: impl AsRef<Path>) -> Result<()> {
+    let folder = folder.as_ref();
     let (pins, venv) = (folder.join("requirements.txt"), folder.join(".venv"));
     unless_current(&pins, &venv, || {
         command!("python3", "-m", "venv", venv).text()?;

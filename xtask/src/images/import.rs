@@ -27,7 +27,7 @@ struct Manifest {
 }
 
 #[derive(Deserialize)]
-struct Blob {
+pub(super) struct Blob {
     digest: String,
 }
 
@@ -55,7 +55,7 @@ pub fn missing(images: &[Image]) -> Result<()> {
 }
 
 /// Makes the layout hold this image and no other.
-fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
+pub(super) fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     let index = layout.join("index.json");
     if index.exists() {
         fs::remove_file(&index)?;
@@ -75,7 +75,7 @@ fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     Ok(blobs)
 }
 
-fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
+pub(super) fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
     let mut tar = command!("tar", "--create", "--file=-", "--directory", layout, "oci-layout", "index.json");
     let mut tar = tar.args(blobs.map(Blob::path)).stdout(Stdio::piped()).spawn()?;
     let imported = local::script("import").stdin(tar.stdout.take().context("no archive to read")?).text();

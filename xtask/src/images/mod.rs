@@ -3,6 +3,7 @@
 mod base;
 pub mod import;
 pub mod publish;
+pub mod toolchain;
 
 use std::{
     env,

@@ -1,0 +1,85 @@
+//! What is measured.
+
+mod files;
+pub mod floor;
+mod go;
+mod latency;
+mod load;
+mod scale;
+mod sessions;
+mod sustained;
+mod writes;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::context::Bench;
+use crate::processes;
+use crate::results::Samples;
+
+/// In the order in which they run. Those that make the pools grow come late, as pools shrink slowly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Row {
+    /// Memory of the gateway and the operator, as they are found
+    Idle,
+    /// Three API writes and a round trip on an open exec stream
+    Floor,
+    /// print(1) from a full pool
+    Warm,
+    /// The same with pooled llm-sandbox
+    Peer,
+    /// API writes for one run
+    Writes,
+    /// JavaScript, TypeScript and Bash
+    Languages,
+    /// pandas and a plot, beside pooled llm-sandbox
+    Pandas,
+    /// Go, beside go build
+    Go,
+    /// An empty pool, beside cold llm-sandbox
+    Cold,
+    /// Ten calls at once
+    Burst,
+    /// Time and memory for moving files
+    Files,
+    /// Calls that keep their interpreter
+    Sessions,
+    /// One call a second
+    Paced,
+    /// As many calls as the node can take, beside bare Pods
+    Sustained,
+    /// Simulated sandboxes, and then 5,000 finished Executions. Restarts the gateway and the operator
+    Scale,
+}
+
+impl Row {
+    pub async fn measure(self, bench: &Bench, samples: &mut Samples) -> Result<()> {
+        match self {
+            Self::Idle => processes::note_memory(&bench.cluster, "idle", samples).await,
+            Self::Floor => floor::measure(bench, samples).await,
+            Self::Warm => latency::warm(bench, bench.amount(200, 10), samples).await,
+            Self::Peer => latency::pooled_peer(bench, samples).await,
+            Self::Writes => writes::measure(bench, samples).await,
+            Self::Languages => latency::languages(bench, samples).await,
+            Self::Pandas => latency::pandas(bench, samples).await,
+            Self::Go => go::measure(bench, samples).await,
+            Self::Cold => latency::cold(bench, samples).await,
+            Self::Burst => latency::burst(bench, samples).await,
+            Self::Files => files::measure(bench, samples).await,
+            Self::Sessions => sessions::measure(bench, samples).await,
+            Self::Paced => latency::paced(bench, samples).await,
+            Self::Sustained => sustained::measure(bench, samples).await,
+            Self::Scale => scale::measure(bench, samples).await,
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}

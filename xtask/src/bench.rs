@@ -1,0 +1,23 @@
+//! `cargo xtask bench`: provides what the benchmark compares with, and runs it.
+
+use anyhow::Result;
+
+use crate::{cargo, command, images, local, paths, shell::Run, tools, up};
+
+/// llm-sandbox, pinned, and its driver.
+const PEER: &str = "e2e/peer";
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    cargo::build(&["bench"])?;
+    let mut bench = command!(paths::binary("bench"));
+    let measures_nothing =
+        arguments.iter().any(|word| matches!(word.as_str(), "publish" | "help" | "--help" | "-h"));
+    if !measures_nothing {
+        if !local::is_running() {
+            up::run(&up::Options::default())?;
+        }
+        tools::install_python_packages(PEER)?;
+        bench.envs(local::environment()?).env("SANDGLASS_GO_TOOLCHAIN", images::toolchain::import()?);
+    }
+    bench.args(arguments).run()
+}
