@@ -73,7 +73,9 @@ async fn no_claimed_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
     until("every sandbox is a free one of a Runner that exists", async || {
         let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
-        let pods = cluster.sandboxes().list(&ListParams::default()).await.unwrap();
+        // A kept session holds its Pod between runs.
+        let one_shot = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));
+        let pods = cluster.sandboxes().list(&one_shot).await.unwrap();
         let strays = pods.iter().filter(|pod| {
             let owned = runners.iter().any(|runner| runner.name_any() == pod.labels()[names::RUNNER_LABEL]);
             !owned || pod.labels()[names::STATE_LABEL] != names::FREE
