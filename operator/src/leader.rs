@@ -3,6 +3,8 @@
 //! The lease saves wasted Pods, and no more. A leader that was paused past it still cannot run code
 //! twice, because every claim is a conditional write.
 
+use std::time::Duration;
+
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::runtime::wait::await_condition;
 use kube::{Api, Client};
@@ -14,6 +16,9 @@ const LEASE: &str = "sandglass-operator";
 const DURATION_SECONDS: u64 = 10;
 /// The lease is renewed this long before it would run out.
 const GRACE_SECONDS: u64 = 5;
+/// How long another replica's claim is left alone. If this replica is the one that lost the lease, it
+/// finds out and exits well within that time.
+pub const RIVAL_TIME: Duration = Duration::from_secs(2 * DURATION_SECONDS);
 
 pub struct Election {
     client: Client,

@@ -147,7 +147,6 @@ impl Sessions {
     }
 
     pub fn take(&self, key: &str) -> Option<Parked> {
-        self.expire();
         lock(&self.parked).remove(key).map(|(parked, _)| parked)
     }
 

@@ -4,7 +4,7 @@
 //! operator                                   supervisor
 //!                                      <──   Hello, then Ready or Failed
 //! Probe                                ──>   Probed                 (where the policy must be proven)
-//! Directory, Remove, File + Data, Job  ──>
+//! Directory, Remove, File + Data, Job  ──>   Accepted
 //!                                      <──   Head and Tail, as the program writes
 //! Cancel                               ──>
 //!                                      <──   Exited
@@ -81,6 +81,8 @@ pub enum Report {
     Failed(String),
     /// Which connections succeeded.
     Probed { forbidden: bool, control: bool },
+    /// The job has arrived, so the stream can break without losing it.
+    Accepted,
     /// The payload continues the start of a stream.
     Head(Stream),
     /// The stream has outgrown its head. The payload is its end so far.
@@ -184,7 +186,7 @@ pub struct Exit {
     pub usage: Option<Usage>,
     /// The folder that had no room left, after a failure.
     pub full: Option<Volume>,
-    /// The workspace passed [`KeepLimits`], so no change to it is reported.
+    /// The workspace passed [`KeepLimits`] or ran out of room, so no change to it is reported.
     pub too_much_to_keep: bool,
     /// Some of the things in the workspace that are neither files nor folders, or cannot be named.
     pub skipped: Vec<String>,

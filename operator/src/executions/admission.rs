@@ -61,7 +61,9 @@ pub struct Ticket {
 struct Ledger {
     accounts: HashMap<Tenant, Account>,
     queued: usize,
-    cannot_keep: bool,
+    /// Absent until the finished Executions have been counted.
+    max_keep_seconds: Option<u32>,
+    is_paused: bool,
 }
 
 struct Account {
@@ -80,10 +82,10 @@ impl Admission {
         tenant: &Tenant,
         allowance: &Allowance,
         queue_limit: usize,
-        asks_to_stay: bool,
+        keep_seconds: u32,
     ) -> Result<Ticket, Overload> {
         if let Err(overload) =
-            self.ledger().admit(tenant, allowance, queue_limit, asks_to_stay, Instant::now())
+            self.ledger().admit(tenant, allowance, queue_limit, keep_seconds, Instant::now())
         {
             self.metrics.refusals.get_or_create(&[("limit", overload.label().into())]).inc();
             return Err(overload);
@@ -93,10 +95,20 @@ impl Admission {
     }
 
     /// Called every few seconds, which also makes it the time to forget idle tenants.
-    pub fn set_room_to_keep(&self, has_room: bool) {
+    pub fn set_max_keep(&self, seconds: u32) {
         let (mut ledger, now) = (self.ledger(), Instant::now());
-        ledger.cannot_keep = !has_room;
+        ledger.max_keep_seconds = Some(seconds);
         ledger.accounts.retain(|_, account| account.queued > 0 || account.rested > now);
+    }
+
+    pub fn set_paused(&self, is_paused: bool) {
+        self.ledger().is_paused = is_paused;
+        self.metrics.admission_paused.set(is_paused.into());
+    }
+
+    /// Whether the budget of writes to etcd is overdrawn.
+    pub fn is_paused(&self) -> bool {
+        self.ledger().is_paused
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -117,7 +129,7 @@ impl Ledger {
         tenant: &Tenant,
         allowance: &Allowance,
         queue_limit: usize,
-        asks_to_stay: bool,
+        keep_seconds: u32,
         now: Instant,
     ) -> Result<(), Overload> {
         let account = self.accounts.entry(tenant.clone()).or_insert(Account { queued: 0, rested: now });
@@ -130,7 +142,7 @@ impl Ledger {
             Err(Overload::OwnQueue(account.queued))
         } else if self.queued >= queue_limit {
             Err(Overload::Queue(self.queued))
-        } else if asks_to_stay && self.cannot_keep {
+        } else if self.max_keep_seconds.is_some_and(|max| keep_seconds > max) {
             Err(Overload::Kept)
         } else {
             (account.rested, account.queued, self.queued) = (rested, account.queued + 1, self.queued + 1);
@@ -157,7 +169,7 @@ mod tests {
         let (mut ledger, start) = (Ledger::default(), Instant::now());
         let allowance = Allowance { runs_per_minute: 3, ..Allowance::default() };
         let mut admit = |name, second| {
-            ledger.admit(&tenant(name), &allowance, 99, false, start + Duration::from_secs(second))
+            ledger.admit(&tenant(name), &allowance, 99, 0, start + Duration::from_secs(second))
         };
         assert!((0..3).all(|_| admit("a", 0).is_ok()));
         assert_eq!(admit("a", 5), Err(Overload::Rate { limit: 3, retry_seconds: 15 }));
@@ -168,10 +180,9 @@ mod tests {
     fn queues_are_bounded_for_each_and_for_all() {
         let (mut ledger, now) = (Ledger::default(), Instant::now());
         let allowance = Allowance { queued_runs: 1, ..Allowance::default() };
-        let verdicts =
-            ["a", "a", "b", "c"].map(|name| ledger.admit(&tenant(name), &allowance, 2, false, now));
+        let verdicts = ["a", "a", "b", "c"].map(|name| ledger.admit(&tenant(name), &allowance, 2, 0, now));
         assert_eq!(verdicts, [Ok(()), Err(Overload::OwnQueue(1)), Ok(()), Err(Overload::Queue(2))]);
         ledger.leave(&tenant("a"));
-        assert_eq!(ledger.admit(&tenant("a"), &allowance, 2, false, now), Ok(()));
+        assert_eq!(ledger.admit(&tenant("a"), &allowance, 2, 0, now), Ok(()));
     }
 }

@@ -135,7 +135,7 @@ impl Controller {
 
     fn review_budget(&mut self) {
         if let Some(pause) = self.budget.review(Instant::now()) {
-            self.context.metrics.admission_paused.set(pause.is_some().into());
+            self.context.admission.set_paused(pause.is_some());
             self.context.pools.report_admission_paused(pause.map(|pause| self.budget.explain(pause)));
         }
     }
@@ -158,7 +158,7 @@ impl Controller {
         });
         let decision =
             retention::decide(finished.collect(), Timestamp::now(), &self.context.settings.retention);
-        self.context.admission.set_room_to_keep(decision.has_room_to_keep);
+        self.context.admission.set_max_keep(decision.max_keep_seconds);
         let (expired, client): (Vec<_>, _) =
             (decision.expired.into_iter().cloned().collect(), self.context.client.clone());
         let deletes =

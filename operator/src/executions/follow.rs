@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sandglass_supervisor::frame::Frame;
 use sandglass_supervisor::protocol::{Exit, Report, Request, Stream, tail_bytes};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::keep::{Destination, Keeper};
@@ -25,6 +25,8 @@ const TAILS_PER_SECOND: u64 = 20;
 /// Why reading stopped.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pause {
+    /// The supervisor has the job.
+    Accepted,
     /// The result is in. The files are still to come.
     Exited,
     Complete,
@@ -100,7 +102,7 @@ impl Follower {
                 () = cancel.cancelled(), if is_running && !self.has_sent_cancel => {
                     self.has_sent_cancel = true;
                     self.deadline = self.deadline.min(Instant::now() + STOP_TIME);
-                    let _ = tokio::time::timeout_at(self.deadline, link.send(&Request::Cancel, &[])).await;
+                    let _ = timeout_at(self.deadline, link.send(&Request::Cancel, &[])).await;
                     continue;
                 }
                 () = sleep_until(wake.unwrap_or(self.deadline)), if is_running => return Pause::Woken,
@@ -128,6 +130,7 @@ impl Follower {
             (Report::Tail { stream, bytes, chars }, None, _) => {
                 self.output[stream as usize].set_tail(payload, bytes, chars)
             }
+            (Report::Accepted, None, _) => return Some(Pause::Accepted),
             // The launcher ended just as the job was sent. The exit that follows says so.
             (Report::Failed(_), None, _) => true,
             (Report::Exited(exit), None, _) => {
@@ -138,7 +141,12 @@ impl Follower {
                 return Some(Pause::Exited);
             }
             (Report::End, Some(_), _) => return Some(Pause::Complete),
-            (report, Some(_), Some(keeper)) => keeper.take(report, &payload).await,
+            (report, Some(_), Some(keeper)) => {
+                match timeout_at(self.deadline, keeper.take(report, &payload)).await {
+                    Ok(is_in_place) => is_in_place,
+                    Err(_) => return Some(Pause::Overdue),
+                }
+            }
             (Report::Saved { .. } | Report::Data, Some(exit), None) => exit.too_much_to_keep,
             _ => false,
         };

@@ -92,7 +92,7 @@ impl Keeper {
                 let folder = self.name(&name);
                 self.folders.extend(folder);
             }
-            Report::Saved { stream, size } => {
+            Report::Saved { stream, size } if self.saved[stream as usize].is_none() => {
                 let name = format!("{}-{}.txt", self.execution, format!("{stream:?}").to_lowercase());
                 let file = self.name(&name).map(|name| NewFile::new(Area::Outputs, name, Some(size)));
                 self.saved[stream as usize] = Some(OutputFile { name, size });

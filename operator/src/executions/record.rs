@@ -9,6 +9,7 @@ use serde_json::json;
 use tracing::warn;
 
 use crate::client::{self, timed};
+use crate::leader::RIVAL_TIME;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -17,6 +18,7 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub struct Superseded;
 
+#[derive(Clone)]
 pub struct Record {
     api: Api<Execution>,
     name: String,
@@ -25,6 +27,8 @@ pub struct Record {
     /// The Pods that this task has written, or may have, or found there at the start.
     own_pods: Vec<String>,
     is_cancelled: bool,
+    /// The Pod that another leader claimed for it.
+    rival_pod: Option<String>,
 }
 
 impl Record {
@@ -36,6 +40,7 @@ impl Record {
             resource_version: execution.resource_version(),
             own_pods: execution.status.iter().filter_map(|status| status.pod.clone()).collect(),
             is_cancelled: execution.spec.cancel,
+            rival_pod: None,
         }
     }
 
@@ -49,6 +54,18 @@ impl Record {
     /// Writes the final status, however long that takes.
     pub async fn finish(&mut self, status: &ExecutionStatus) -> Result<(), Superseded> {
         self.persist(status, false).await.map(drop)
+    }
+
+    /// A record for [`Self::outlast_rival`], if another leader has claimed the Execution.
+    pub fn contested(&self) -> Option<Self> {
+        self.rival_pod.as_ref().map(|_| self.clone())
+    }
+
+    /// If this replica is still here when its rival must be gone, nobody else will end the Execution.
+    pub async fn outlast_rival(mut self, status: &ExecutionStatus) {
+        tokio::time::sleep(RIVAL_TIME).await;
+        self.own_pods.extend(self.rival_pod.take());
+        let _ = self.finish(status).await;
     }
 
     /// One try, for a write that the next makes up for.
@@ -107,7 +124,8 @@ impl Record {
                 == (status.outcome, status.queued_ms, status.duration_ms);
             return if is_ours { Ok(true) } else { Err(Superseded) };
         }
-        if theirs.pod.is_some_and(|pod| !self.own_pods.contains(&pod)) {
+        self.rival_pod = theirs.pod.filter(|pod| !self.own_pods.contains(pod));
+        if self.rival_pod.is_some() {
             return Err(Superseded);
         }
         (self.resource_version, self.is_cancelled) = (found.resource_version(), found.spec.cancel);

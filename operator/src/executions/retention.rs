@@ -24,9 +24,12 @@ impl Finished {
     pub fn of(execution: &Execution, bytes: u64) -> Option<Self> {
         let outcome = execution.outcome()?;
         let at = execution.status.as_ref()?.completion_time.clone().or(execution.creation_timestamp())?.0;
-        // A refusal must not take up the room for lack of which it was refused.
-        let keep_seconds =
-            execution.spec.keep_seconds.filter(|_| outcome != Outcome::Unavailable).unwrap_or(0);
+        // These were never admitted, so no limit has counted them.
+        let keep_seconds = execution
+            .spec
+            .keep_seconds
+            .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
+            .unwrap_or(0);
         Some(Self {
             namespace: execution.namespace()?,
             name: execution.name_any(),
@@ -39,14 +42,15 @@ impl Finished {
 }
 
 /// About what `execution` takes in etcd.
-pub fn stored_bytes(execution: &Execution) -> u64 {
+pub fn stored_bytes(execution: &impl serde::Serialize) -> u64 {
     serde_json::to_vec(execution).map_or(0, |json| json.len() as u64) + OVERHEAD_BYTES
 }
 
 pub struct Decision<'a> {
     pub expired: Vec<&'a Finished>,
-    /// False when those that asked to stay fill the bounds by themselves.
-    pub has_room_to_keep: bool,
+    /// The longest that a new run may ask to stay. Stays past the usual retention get only half of the
+    /// room, so that they cannot crowd out the brief ones of idempotent calls.
+    pub max_keep_seconds: u32,
 }
 
 pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retention) -> Decision<'a> {
@@ -54,7 +58,16 @@ pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retentio
     let fits =
         |count, bytes| count <= bounds.execution_count && bytes <= u64::from(bounds.execution_mb) * MIB;
     let (mut count, mut bytes) = (kept.len(), kept.iter().map(|it| it.bytes).sum::<u64>());
-    let has_room_to_keep = fits(count + 1, bytes);
+    let long = kept
+        .iter()
+        .filter(|it| it.keep_until.duration_since(it.at).as_secs() > bounds.execution_seconds.into());
+    let max_keep_seconds = if !fits(count + 1, bytes) {
+        0
+    } else if fits(2 * (long.clone().count() + 1), 2 * long.map(|it| it.bytes).sum::<u64>()) {
+        u32::MAX
+    } else {
+        bounds.execution_seconds
+    };
 
     others.sort_by_key(|it| std::cmp::Reverse(it.at));
     others.retain(|it| {
@@ -63,7 +76,7 @@ pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retentio
         age.as_secs() >= bounds.execution_seconds.into() || (age >= MIN_AGE && !fits(count, bytes))
     });
     others.reverse();
-    Decision { expired: others, has_room_to_keep }
+    Decision { expired: others, max_keep_seconds }
 }
 
 #[cfg(test)]
@@ -71,7 +84,7 @@ mod tests {
     use super::*;
 
     /// Each is an age, how long it asked to stay, and its size in MiB. Gives the ages of those that go.
-    fn expired(runs: &[(i64, i64, u64)]) -> (Vec<i64>, bool) {
+    fn expired(runs: &[(i64, i64, u64)]) -> (Vec<i64>, u32) {
         let now = Timestamp::UNIX_EPOCH;
         let finished: Vec<_> = (runs.iter())
             .map(|&(age, keep, mib)| {
@@ -93,7 +106,7 @@ mod tests {
             ..Retention::default()
         };
         let decision = decide(finished.iter().collect(), now, &bounds);
-        (decision.expired.iter().map(|it| -it.at.as_second()).collect(), decision.has_room_to_keep)
+        (decision.expired.iter().map(|it| -it.at.as_second()).collect(), decision.max_keep_seconds)
     }
 
     #[test]
@@ -106,7 +119,8 @@ mod tests {
 
     #[test]
     fn those_that_asked_to_stay_do_but_cannot_grow_without_bound() {
-        assert_eq!(expired(&[(500, 600, 0), (601, 600, 0)]), (vec![601], true));
-        assert_eq!(expired(&[(7, 600, 0), (8, 600, 0), (9, 600, 0), (6, 0, 0)]), (vec![6], false));
+        assert_eq!(expired(&[(500, 600, 0), (601, 600, 0)]), (vec![601], 100));
+        assert_eq!(expired(&[(7, 60, 0)]), (vec![], u32::MAX));
+        assert_eq!(expired(&[(7, 600, 0), (8, 600, 0), (9, 600, 0), (6, 0, 0)]), (vec![6], 0));
     }
 }

@@ -14,13 +14,11 @@ use super::Message;
 use super::apply::Deletion;
 use super::decide::{LULL, MAX_DEFERRAL, Phase, PodView, Snapshot, TroubleView, WaiterView};
 use super::state::{Slot, Stage, State};
+use crate::leader::RIVAL_TIME;
 use crate::sandbox::{Kind, Reason, diagnose};
 
 /// A failure that nothing has repeated for this long is forgotten.
 const FAILURE_MEMORY: Duration = Duration::from_secs(60);
-/// How long another replica's claim is left alone. If this replica is the one that lost the lease, it
-/// finds out and exits well within that time.
-const RIVAL_TIME: Duration = Duration::from_secs(20);
 
 impl State {
     pub fn on_runner_change(&mut self, name: &str) {

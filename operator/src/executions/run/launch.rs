@@ -61,7 +61,7 @@ impl Run {
                 // Even a failed write may have arrived. Whether it did is for the supervisor to say.
                 self.link =
                     link.send(&Request::Job(Box::new(job)), stdin.as_bytes()).await.ok().map(|()| link);
-                self.hold = None;
+                // The hold stays until it does: so far the job is only in a local buffer.
                 return Ok(());
             }
             (self.lease, self.hold) = (None, None);

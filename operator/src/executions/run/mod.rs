@@ -118,10 +118,17 @@ impl Run {
     }
 
     pub async fn drive(mut self) {
+        self.run().await;
+        let Some(record) = self.record.contested() else { return };
+        drop(self);
+        let mut lost = ExecutionStatus::default();
+        Verdict::lost("an operator claimed it and then lost its lease").seal(Vec::new(), &mut lost);
+        record.outlast_rival(&lost).await;
+    }
+
+    async fn run(&mut self) {
         let ended = if self.status.pod.is_some() { self.resume().await } else { self.start().await };
-        if self.hold.is_none() {
-            self.hold = Some(self.context.shutdown.hold().await);
-        }
+        self.hold_shutdown().await;
         // Before the result, so that the values are gone when the caller hears that the run is over.
         if let Some(secret) = self.environment_secret() {
             environment::delete(&self.context.secrets, &secret).await;
@@ -148,7 +155,7 @@ impl Run {
         let deadline = self.arrived + Duration::from_secs(plan.start_timeout_seconds.into());
         self.wait_for_turn(deadline).await?;
         if self.execution.spec.session == Some(SessionAction::End) {
-            return Ok(self.end_session());
+            return Ok(self.end_session().await);
         }
         self.load_workspace(deadline).await?;
         self.launch(&runner, &plan, deadline, ticket).await?;
@@ -177,6 +184,12 @@ impl Run {
         Ok(self
             .watch(timeout_seconds, Timestamp::now().duration_since(started).try_into().unwrap_or_default())
             .await)
+    }
+
+    async fn hold_shutdown(&mut self) {
+        if self.hold.is_none() {
+            self.hold = Some(self.context.shutdown.hold().await);
+        }
     }
 
     fn observe(&self, stage: &'static str, took: Duration) {

@@ -38,8 +38,12 @@ impl Run {
             ));
         }
         let queue_limit = context.settings.limits.queued_runs;
-        let ticket =
-            context.admission.admit(&self.tenant, &self.allowance, queue_limit, spec.keep_seconds.is_some());
+        let ticket = context.admission.admit(
+            &self.tenant,
+            &self.allowance,
+            queue_limit,
+            spec.keep_seconds.unwrap_or(0),
+        );
         let ticket = ticket.map_err(|overload| {
             let seconds = overload.retry_seconds();
             Verdict {

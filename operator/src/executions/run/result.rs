@@ -1,7 +1,7 @@
 //! Turns a complete report into a verdict, committing the files first.
 
 use sandglass_crds::Outcome;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::Run;
@@ -32,19 +32,25 @@ impl Run {
 
         let started = Instant::now();
         let (outcome, cause) = match follower.keeper {
+            // Files that were only half copied in would replace the whole ones in the store.
+            _ if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) => return verdict,
             None if exit.too_much_to_keep => {
                 let limits = &self.context.settings.limits;
                 (
                     Outcome::OutOfDisk,
                     format!(
-                        "a workspace holds at most {} files and {} MiB",
+                        "a workspace holds at most {} files and {} MiB, and must fit in /data",
                         limits.workspace_files, limits.workspace_mb
                     ),
                 )
             }
             None => return verdict,
-            Some(keeper) => match keeper.commit().await {
-                Ok(mut kept) => {
+            Some(keeper) => match timeout_at(follower.deadline, keeper.commit()).await {
+                Err(_) => {
+                    let message = "The code ran, but the file store did not answer, so its files may not have been kept";
+                    return Verdict::new(Outcome::Lost, message);
+                }
+                Ok(Ok(mut kept)) => {
                     self.observe("commit", started.elapsed());
                     // A run that was resumed does not know what its Pod was given.
                     if !is_resumed {
@@ -53,8 +59,8 @@ impl Run {
                     self.list_files(kept, &exit.skipped, is_resumed);
                     return verdict;
                 }
-                Err(error) if error.is_limit() => (Outcome::OutOfDisk, error.to_string()),
-                Err(error) => {
+                Ok(Err(error)) if error.is_limit() => (Outcome::OutOfDisk, error.to_string()),
+                Ok(Err(error)) => {
                     warn!(error = error.detail(), "cannot commit a run's files");
                     (Outcome::Lost, error.to_string())
                 }

@@ -5,10 +5,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use kube::api::DeleteParams;
 use sandglass_crds::{ExecutionStatus, FileName, Outcome, SessionAction, SessionStatus};
 use sandglass_supervisor::protocol::Report;
 
 use super::Run;
+use crate::client::{self, timed};
 use crate::executions::deliver::{Held, held_after};
 use crate::executions::verdict::Verdict;
 use crate::pools::{Lease, Sandbox};
@@ -107,10 +109,20 @@ impl Run {
         true
     }
 
-    pub(super) fn end_session(&mut self) -> Verdict {
+    pub(super) async fn end_session(&mut self) -> Verdict {
         let ended = self.session_key().and_then(|key| self.context.sessions.take(&key));
         self.status.session = Some(SessionStatus::default());
         let Some(parked) = ended else { return Verdict::new(Outcome::Ok, "There was no session to end") };
+        // Now, and not when the pools get round to it, or the next leader could recover the session.
+        let deleted =
+            timed(self.context.sandboxes.pods.delete(parked.lease.name(), &DeleteParams::default())).await;
+        if let Err(error) = deleted
+            && client::code(&error) != Some(404)
+        {
+            self.status.session = Some(SessionStatus { continued: false, alive: true });
+            self.context.sessions.park(parked);
+            return Verdict::unavailable(client::reason(&error));
+        }
         parked.session.end("it was ended");
         Verdict::new(Outcome::Ok, "The session has ended. Its variables are gone, and its files are kept")
     }

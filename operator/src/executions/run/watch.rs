@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kube::ResourceExt;
-use sandglass_crds::Outcome;
+use sandglass_crds::{MIB, Outcome};
 use sandglass_store::Quota;
 use sandglass_supervisor::protocol::Stream;
 use tokio::time::{Instant, sleep};
@@ -12,6 +12,7 @@ use super::{Run, millis};
 use crate::client::timed;
 use crate::executions::follow::{Follower, Pause};
 use crate::executions::keep::Destination;
+use crate::executions::retention::stored_bytes;
 use crate::executions::verdict::{Bounds, Verdict};
 use crate::sandbox::{Link, diagnose};
 
@@ -19,6 +20,7 @@ use crate::sandbox::{Link, diagnose};
 const FIRST_PROGRESS: Duration = Duration::from_millis(600);
 /// Every write stores the whole object again.
 const MAX_PROGRESS_WRITES: u32 = 40;
+const MAX_PROGRESS_BYTES: u64 = 2 * MIB;
 const MAX_STREAMS: u32 = 10;
 /// The supervisor keeps the result, so this much is worth waiting for the way back to it, even past the run's deadline.
 const RECONNECT_TIME: Duration = Duration::from_secs(30);
@@ -36,7 +38,9 @@ impl Run {
                 quota: Quota::new(limits, self.allowance.storage_mb),
                 execution: self.execution.name_any(),
             });
-        let time_left = Duration::from_secs(timeout_seconds.into()).saturating_sub(elapsed);
+        // A resumed run gets all of its time again here, since `elapsed` includes copying its files in.
+        // The supervisor knows when the program really started.
+        let time_left = Duration::from_secs(timeout_seconds.into());
         let mut follower = Follower::new(limits.output_chars, time_left, destination);
 
         let followed = self.follow(&mut follower, bounds).await;
@@ -56,7 +60,8 @@ impl Run {
     }
 
     async fn follow(&mut self, follower: &mut Follower, bounds: Bounds) -> Result<(), Verdict> {
-        let (mut streams, mut writes, mut interval) = (0, 0, FIRST_PROGRESS);
+        let (mut streams, mut was_overdue) = (0, false);
+        let (mut writes, mut written, mut interval) = (0, 0, FIRST_PROGRESS);
         let mut wake = self.execution.spec.stream_output.then(|| Instant::now() + interval);
         loop {
             let Some(link) = &mut self.link else {
@@ -67,19 +72,23 @@ impl Run {
                 self.link = Some(
                     self.reconnect(follower.deadline.max(Instant::now() + RECONNECT_TIME), bounds).await?,
                 );
+                self.hold = None;
                 follower.restart();
                 continue;
             };
             match follower.read(link, &self.cancel, wake).await {
                 Pause::Complete => return Ok(()),
-                Pause::Exited => self.hold = Some(self.context.shutdown.hold().await),
+                Pause::Accepted => self.hold = None,
+                Pause::Exited => self.hold_shutdown().await,
                 Pause::Disconnected => self.link = None,
                 Pause::Woken => {
-                    if self.copy_output(follower) {
+                    if !self.context.admission.is_paused() && self.copy_output(follower) {
+                        written += stored_bytes(&(&self.execution, &self.status));
                         self.record.show(&self.status).await;
                         (writes, interval) = (writes + 1, interval.mul_f32(1.1));
                     }
-                    wake = (writes < MAX_PROGRESS_WRITES).then(|| Instant::now() + interval);
+                    wake = (writes < MAX_PROGRESS_WRITES && written < MAX_PROGRESS_BYTES)
+                        .then(|| Instant::now() + interval);
                 }
                 Pause::Violation(cause) => {
                     return Err(Verdict::lost(format!("it broke the protocol: {cause}")));
@@ -87,6 +96,8 @@ impl Run {
                 Pause::Overdue if follower.exit.is_some() => {
                     return Err(Verdict::lost("its files took too long to come"));
                 }
+                // The silence may be the stream's, or a dead node's, and not the program's.
+                Pause::Overdue if !std::mem::replace(&mut was_overdue, true) => self.link = None,
                 Pause::Overdue if self.cancel.is_cancelled() => {
                     return Err(Verdict::new(Outcome::Cancelled, "Cancelled while it ran"));
                 }

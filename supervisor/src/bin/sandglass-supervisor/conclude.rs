@@ -32,10 +32,8 @@ pub fn run(
     let has_run = !matches!(ending, Ending::Rejected(_) | Ending::NotStarted(_));
     let changes = match run.job.keep {
         Some(limits) => {
-            if has_run {
-                job::adopt_strays(&run.job, workspace);
-            }
-            collect::changes(workspace, limits)
+            let is_whole = !has_run || job::adopt_strays(&run.job, workspace).is_ok();
+            collect::changes(workspace, limits).filter(|_| is_whole)
         }
         None => Some(Changes::default()),
     };

@@ -57,25 +57,26 @@ pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result
 }
 
 /// Moves what the program saved beside its script into the workspace, where it was meant to go.
-pub fn adopt_strays(job: &Job, workspace: &Workspace) {
+/// After an error the workspace may hold half a file.
+pub fn adopt_strays(job: &Job, workspace: &Workspace) -> io::Result<()> {
     let mut folders = vec![String::new()];
     let mut budget = job.keep.map_or(0, |limits| limits.files);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(Path::new(CODE_DIR).join(&folder)).into_iter().flatten().flatten() {
             let (Ok(kind), Ok(leaf)) = (entry.file_type(), entry.file_name().into_string()) else { continue };
             let name = format!("{folder}{leaf}");
-            if kind.is_symlink() || name == job.entrypoint || leaf == "__pycache__" || budget == 0 {
+            if kind.is_symlink() || name == job.entrypoint || leaf == "__pycache__" {
                 continue;
             }
-            budget -= 1;
+            budget = budget.checked_sub(1).ok_or(io::ErrorKind::QuotaExceeded)?;
             if kind.is_dir() {
                 folders.push(name + "/");
-            } else if kind.is_file() && adopt(&entry.path(), &name, workspace).is_err() {
-                // Half a file would pass for a whole one.
-                let _ = fs::remove_file(workspace.path.join(name));
+            } else if kind.is_file() {
+                adopt(&entry.path(), &name, workspace)?;
             }
         }
     }
+    Ok(())
 }
 
 fn adopt(path: &Path, name: &str, workspace: &Workspace) -> io::Result<u64> {

@@ -95,7 +95,9 @@ impl Run {
             Event::Diagnostic(diagnostic) if self.diagnostics.len() < MAX_DIAGNOSTICS => {
                 self.diagnostics.push(diagnostic)
             }
-            Event::Rejected(message) => self.stopped_for = Some(Ending::Rejected(message)),
+            Event::Rejected(message) => {
+                self.stopped_for.get_or_insert(Ending::Rejected(message));
+            }
             Event::Exit { code, usage } => {
                 self.usage = usage;
                 self.end_with_code(code);

@@ -242,7 +242,10 @@ impl<'a> Server<'a> {
             self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
         let run = self.run.insert(Run::new(job));
         self.conclusion = None;
-        self.link.iter_mut().for_each(|(_, outbox)| *outbox = Outbox::default());
+        if let Some((link, outbox)) = &mut self.link {
+            link.send(&Report::Accepted, &[]);
+            *outbox = Outbox::default();
+        }
         self.program.give_input(if run.job.session { Vec::new() } else { stdin });
 
         match (&self.readiness, installed) {
