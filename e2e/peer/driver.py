@@ -72,7 +72,7 @@ def measure(job: Job) -> list[float]:
         "skip_environment_setup": True,
     }
     if not job.pooled:
-        return [time_one_run(job, api, shared) for _ in range(job.count)]
+        return [time_one_run(job, api, {**shared, "kube_namespace": job.namespace}) for _ in range(job.count)]
 
     # Closing a session refills the pool before it returns, so one Pod is always waiting.
     sizes = PoolConfig(min_pool_size=1, max_pool_size=2, max_container_uses=1)

@@ -95,7 +95,7 @@ async fn run(options: Options) -> Result<()> {
                 break;
             }
         };
-        eprintln!("{:>4} s  {}", measured.seconds, measured.error.as_deref().unwrap_or_default());
+        eprintln!("{:>4} s{}", measured.seconds, if measured.error.is_some() { ", failed" } else { "" });
         failed.extend(measured.error.as_ref().map(|_| row.to_string()));
         results.rows.insert(row, measured);
         results.save(&folder)?;

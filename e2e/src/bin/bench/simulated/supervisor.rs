@@ -47,7 +47,7 @@ fn result_of(job: &Job) -> Vec<u8> {
     } else {
         encode(&[(Report::Head(Stream::Stdout), b"1\n")])
     };
-    [output, encode(&[(exit, &[]), (Report::End, &[])])].concat()
+    [encode(&[(Report::Accepted, &[])]), output, encode(&[(exit, &[]), (Report::End, &[])])].concat()
 }
 
 fn encode(reports: &[(Report, &[u8])]) -> Vec<u8> {
