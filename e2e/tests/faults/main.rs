@@ -7,6 +7,7 @@ mod capacity;
 mod gateway;
 mod isolation;
 mod network;
+mod operations;
 mod publishing;
 mod release;
 mod restarts;

@@ -5,19 +5,19 @@ use sandglass_e2e::{Cluster, Outcome, Program, Value, json, kubectl};
 use crate::support;
 
 /// Takes the RuntimeClass away, and puts it back when dropped.
-struct Removed {
+pub struct Removed {
     original: Value,
 }
 
 impl Removed {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let mut original = kubectl(&["get", "runtimeclass", "gvisor", "--output=json"]).json().await;
         original["metadata"] = json!({"name": "gvisor"});
         kubectl(&["delete", "runtimeclass", "gvisor"]).ok().await;
         Self { original }
     }
 
-    fn replace(&self, handler: &Value) -> Program {
+    pub fn replace(&self, handler: &Value) -> Program {
         let mut class = self.original.clone();
         class["handler"] = handler.clone();
         kubectl(&["replace", "--force", "--filename=-"]).stdin(class.to_string())
