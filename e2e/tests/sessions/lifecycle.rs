@@ -96,3 +96,28 @@ async fn lost_state_is_told_plainly() {
     let stopped = notebook.run_with(deaf, json!({"timeout_seconds": 1})).await.ended(Outcome::TimedOut);
     stopped.has("session", state(false, false)).says("its Pod was gone").says("ended with this call");
 }
+
+#[tokio::test]
+async fn what_does_not_fit_in_the_pod_never_replaces_a_stored_file() {
+    const MIB: usize = 1 << 20;
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "bash");
+    let stored = async |name: &str| {
+        let listed = notebook.mcp.call("list_files", json!({"conversation_id": notebook.id})).await.ok();
+        let mut files = listed["files"].as_array().unwrap().iter();
+        files.find(|file| file["name"] == name).map(|file| file["size"].as_u64().unwrap() as usize)
+    };
+    // With 256 MiB of memory, /data has room for 128.
+    notebook.run_with("echo old > table", json!({"memory_mb": 256})).await.ok();
+    let replace =
+        "fallocate -l 127M fill; rm /sandglass/code/table; head -c 2M /dev/zero > /sandglass/code/table";
+    notebook.run(replace).await.ended(Outcome::OutOfDisk).says("Earlier files are intact");
+    assert_eq!((stored("table").await, stored("fill").await), (Some(4), None));
+
+    let url = format!("{}/conversations/{}/files/large", notebook.mcp.base_url(), notebook.id);
+    let upload = notebook.mcp.http.put(url).bearer_auth(&notebook.mcp.token).body(vec![1; 3 * MIB]);
+    upload.send().await.unwrap().error_for_status().unwrap();
+    notebook.run("true").await.ended(Outcome::Rejected).says("do not fit");
+    assert_eq!(stored("large").await, Some(3 * MIB));
+    notebook.run("cat table; ls").await.printed("old\nlarge\ntable\n");
+    notebook.end().await;
+}

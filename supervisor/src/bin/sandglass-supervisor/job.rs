@@ -33,7 +33,6 @@ pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result
             workspace.remove(&name);
         }
     }
-    workspace.end_staging(job.prune);
     for (name, content) in &job.additional_files {
         workspace.add_for_job(name, content.as_bytes())?;
     }

@@ -238,6 +238,8 @@ impl<'a> Server<'a> {
     }
 
     fn start(&mut self, job: Job, stdin: Vec<u8>) {
+        // Even after an error, since what is pruned may be what was in the way.
+        self.workspace.end_staging(job.prune);
         let installed =
             self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
         let run = self.run.insert(Run::new(job));
