@@ -50,7 +50,7 @@ async fn a_warm_pod_serves_only_a_run_that_it_matches() {
     let (runner, mcp) = (pool_of(&cluster, 1).await, cluster.mcp());
 
     // `/data` is half of the Pod's memory.
-    let code = "df --block-size=1M --output=size /data | tr -dc 0-9";
+    let code = "df --block-size=1M --output=size /data | tail -n 1 | tr -dc 0-9";
     mcp.execute(json!({"language": runner.name, "code": code, "memory_mb": 600})).await.printed("300");
 
     cluster.warm(&runner.name, 1).await;
