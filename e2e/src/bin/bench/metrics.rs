@@ -45,7 +45,8 @@ impl Scrape {
         ensure(pods("leased") <= self.sum("sandglass_sessions", ""), "a call is under way")
     }
 
-    /// Adds the mean of each stage since `earlier` as `stage.NAME`, and the runs that found no Pod.
+    /// Adds what happened since `earlier`: the mean of each stage as `stage.NAME`, the runs that found no
+    /// Pod, and what a run took of the budget for writes to etcd.
     pub fn note_stages(&self, earlier: &Self, samples: &mut Samples) {
         let rise = |metric, label: &str| self.sum(metric, label) - earlier.sum(metric, label);
         for stage in STAGES {
@@ -55,6 +56,8 @@ impl Scrape {
             samples.extend(&format!("stage.{stage}"), mean);
         }
         samples.add("misses", rise("sandglass_pool_misses_total", ""));
+        let runs = rise("sandglass_runs_total", "").max(1.0);
+        samples.add("written-kib", rise("sandglass_etcd_written_bytes_total", "") / 1024.0 / runs);
     }
 }
 
