@@ -46,7 +46,7 @@ cgroups_join() {
 cgroups_members() {
   local group
   while read -r group; do
-    [[ ! -d $group ]] || find "$group" -name cgroup.procs -exec cat {} +
+    [[ ! -d $group ]] || find "$group" -name cgroup.procs -exec cat {} + 2>/dev/null
   done <"$cgroup_list" | sort -u
 }
 
@@ -58,7 +58,7 @@ cgroups_remove() {
     [[ -d $group && $group == */"$cgroup_name" ]] || continue
     # A frozen process does not die.
     find "$group" -name freezer.state -exec sh -c 'echo THAWED >"$1"' - {} \;
-    xargs -r kill -KILL < <(find "$group" -name cgroup.procs -exec cat {} +)
+    xargs -r kill -KILL < <(find "$group" -name cgroup.procs -exec cat {} + 2>/dev/null)
     find "$group" -depth -type d -delete || status=1
   done <"$cgroup_list"
   return $status

@@ -2,7 +2,7 @@
 //!
 //! Everything here panics on failure, with what it was doing and what it saw, so tests read straight:
 //!
-//! ```ignore
+//! ```text
 //! let cluster = Cluster::connect().await;
 //! let run = cluster.mcp().python("print(6 * 7)").await.printed("42\n");
 //! let status = cluster.status_of(&run).await;

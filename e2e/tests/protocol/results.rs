@@ -73,7 +73,7 @@ async fn the_description_says_what_a_model_must_know() {
         [&["execute_code", "validate_code", "list_runners", "end_session"][..], &files].concat()
     );
     let description = tools[0]["description"].as_str().unwrap();
-    for fact in ["no network", "never last between calls", "/data", "30 s", "pandas", "papaparse"] {
+    for fact in ["no network", "not last between calls", "/data", "30 s", "pandas", "papaparse"] {
         assert!(description.contains(fact), "no {fact:?} in {description}");
     }
 }

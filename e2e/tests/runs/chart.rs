@@ -191,9 +191,10 @@ async fn a_company_installation_is_valid_and_answers_to_its_routes_names() {
     let hosts = settings.gateway["allowedHosts"].as_array().unwrap();
     assert!(hosts.contains(&json!("a.example.com")) && hosts.contains(&json!("b.example.com")), "{hosts:?}");
 
-    // The local cluster has no Gateway API.
-    let items: Vec<_> =
-        rendered.0.iter().filter(|object| object.is_object() && object["kind"] != "HTTPRoute").collect();
+    // The local cluster has no Gateway API, and the Pod of an earlier `helm test` cannot be changed.
+    let can_apply =
+        |object: &&Value| object["kind"].as_str().is_some_and(|kind| !["HTTPRoute", "Pod"].contains(&kind));
+    let items: Vec<_> = rendered.0.iter().filter(can_apply).collect();
     let apply = kubectl(&["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"]);
     apply.stdin(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).ok().await;
 }

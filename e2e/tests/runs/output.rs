@@ -33,9 +33,10 @@ async fn a_flood_keeps_its_head_its_tail_and_its_true_size() {
 
 #[tokio::test]
 async fn many_small_writes_do_not_end_the_program() {
-    let code = "for i in range(20000): print('row', i)\nopen('ok.txt', 'w').write('yes')";
-    let run = Cluster::connect().await.mcp().python(code).await.ok().has("truncated", true);
-    assert!(run.stdout().ends_with("row 19999\n"), "{run:?}");
+    let code = "for i in range(200000): print('row', i)\nopen('ok.txt', 'w').write('yes')";
+    let arguments = json!({"language": "python", "code": code, "timeout_seconds": 300});
+    let run = Cluster::connect().await.mcp().execute(arguments).await.ok().has("truncated", true);
+    assert!(run.stdout().ends_with("row 199999\n"), "{run:?}");
     assert_eq!(run.file("ok.txt")["size"], 3);
 }
 
