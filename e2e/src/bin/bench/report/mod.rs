@@ -8,10 +8,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 
 use crate::results::Results;
-use crate::rows::Row;
 
 const PAGE: &str = "docs/performance.md";
 const CHART: &str = "docs/performance.svg";
@@ -40,10 +38,12 @@ pub fn save_chart(results: &Results, path: &Path) -> Result<()> {
     fs::write(path, chart::draw(results)).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// A row that was never run shows as not measured.
 pub fn publish(results: &Results) -> Result<()> {
-    for row in Row::value_variants() {
-        let is_sound = results.rows.get(row).is_some_and(|it| !it.quick && it.error.is_none());
-        ensure!(is_sound, "the row '{row}' is missing, failed or was quick: run `cargo xtask bench {row}`");
+    ensure!(!results.rows.is_empty(), "there are no results: run `cargo xtask bench`");
+    for (row, measured) in &results.rows {
+        let is_sound = !measured.quick && measured.error.is_none();
+        ensure!(is_sound, "the row '{row}' failed or was quick: run `cargo xtask bench {row}`");
     }
     let mut page = fs::read_to_string(PAGE)?;
     for (name, table) in parts(results) {
