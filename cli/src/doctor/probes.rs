@@ -17,7 +17,7 @@ const SPIN: &str = r#"spin() {
   local start=${EPOCHREALTIME/[.,]} last now ran=0
   for ((last = start; last - start < 2000000; last = now)); do
     now=${EPOCHREALTIME/[.,]}
-    ((now - last < 5000 && (ran += now - last)))
+    ((now - last < 1000 && (ran += now - last)))
   done
   echo $((ran * 1000 / (last - start)))
 }"#;

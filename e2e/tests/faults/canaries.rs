@@ -1,4 +1,4 @@
-//! Canaries, traces and the budget of writes to etcd, which share one reconfiguration.
+//! Canaries, traces, dashboards and the budget of writes to etcd, which share one reconfiguration.
 
 use futures::{StreamExt, stream};
 use sandglass_e2e::{Cluster, NODE, Outcome, Server, Value, ensure, http, json, kubectl, unique, until};
@@ -13,7 +13,7 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
 "#;
 
 #[tokio::test]
-async fn canaries_traces_and_the_write_budget() {
+async fn canaries_traces_dashboards_and_the_write_budget() {
     let cluster = Cluster::connect().await;
     let folder = tempfile::tempdir().unwrap();
     let (script, spans) = (folder.path().join("collect"), folder.path().join("spans"));
@@ -33,6 +33,7 @@ async fn canaries_traces_and_the_write_budget() {
     let broken = cluster.scratch_runner("bash", |spec| spec.canary = Some("echo 41".into())).await;
     a_trace_runs_from_the_caller_to_the_operator(&cluster, &spans).await;
     a_failing_canary_shows_everywhere_but_in_readiness(&cluster, &broken.name).await;
+    crate::operations::every_panel_has_data_and_every_alert_has_its_metrics(&cluster).await;
     drop(broken);
     a_flood_is_refused_before_it_is_stored(&cluster).await;
     release.restore().await;

@@ -125,7 +125,15 @@ impl State {
                     Ok((link, isolation)) => {
                         self.metrics.observe("start", slot.changed.elapsed());
                         slot.enter(Stage::Ready(link, isolation));
-                        self.failures.remove(&kind);
+                        // It also clears kinds that differ only in memory and may not be tried again soon,
+                        // unless memory could be their trouble.
+                        self.failures.retain(|other, failures| {
+                            let is_its_own =
+                                matches!(failures.last.reason, Reason::NoCapacity | Reason::StartFailed);
+                            *other != kind
+                                && (is_its_own
+                                    || *other != Kind { memory_mb: other.memory_mb, ..kind.clone() })
+                        });
                         self.proven.insert(kind.runner);
                     }
                     Err(trouble) => {

@@ -17,20 +17,26 @@ fn has(report: &Finished, start: &str, words: &str) -> bool {
 #[tokio::test]
 async fn a_healthy_cluster_passes_every_check() {
     Cluster::connect().await;
-    let report = doctor(&[]).await;
+    // Pools may still be filling after the last test, and that disturbs the probe of the CPU limit.
+    let report = until("the doctor finds nothing wrong", async || {
+        let report = doctor(&[]).await;
+        ensure(report.success, &report).map(|()| report)
+    })
+    .await;
     for subject in
         ["servers", "runtime-class", "memory", "network-policy", "storage", "runner go", "runner python"]
     {
         assert!(has(&report, &format!("ok    {subject}:"), ""), "{subject}: {report:#?}");
     }
     // On a busy machine it warns that the limit was not reached.
-    assert!(report.success && report.stdout.contains(" cpu: "), "{report:#?}");
+    assert!(report.stdout.contains(" cpu: "), "{report:#?}");
     doctor(&["--namespace=default"]).await.failed_with("not installed in the namespace default");
 }
 
 #[tokio::test]
 async fn each_fault_is_named_with_its_remedy() {
     let cluster = Cluster::connect().await;
+    cluster.runner_reports("bash", "Available").await;
     let (runner, _policy, _store) = tokio::join!(
         super::runner_without_image(&cluster),
         PolicyFixture::new(Enforcement::Off),

@@ -5,6 +5,7 @@ mod doctor;
 mod monitoring;
 mod plugin;
 
+pub use monitoring::every_panel_has_data_and_every_alert_has_its_metrics;
 use sandglass_e2e::{Cluster, Scratch};
 
 async fn runner_without_image(cluster: &Cluster) -> Scratch {

@@ -47,17 +47,19 @@ async fn each_alert_fires_only_when_it_should() {
     Program::new("promtool").args(["test", "rules"]).args([cases]).ok().await;
 }
 
-#[tokio::test]
-async fn every_panel_has_data_and_every_alert_has_its_metrics() {
-    let (cluster, on) = (Cluster::connect().await, json!({"enabled": true}));
+/// Part of the test of canaries, since one of the metrics exists only once a canary has run.
+pub async fn every_panel_has_data_and_every_alert_has_its_metrics(cluster: &Cluster) {
+    let on = json!({"enabled": true});
     let values = json!({"monitoring": {"serviceMonitor": on, "alerts": on, "dashboard": on}});
     let objects = render("templates/monitoring.yaml", values).await;
-    let object = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
+    let object =
+        |kind: &str| objects.iter().find(|object| object["kind"] == kind).expect("the chart renders it");
 
-    let targets = targets(&cluster, object("ServiceMonitor"), object("Service")).await;
+    let targets = targets(cluster, object("ServiceMonitor"), object("Service")).await;
     let scrape = json!({"job_name": "sandglass", "scrape_interval": "500ms", "static_configs": [{"targets": targets}]});
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("config"), json!({"scrape_configs": [scrape]}).to_string()).unwrap();
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    std::fs::write(folder.path().join("config"), json!({"scrape_configs": [scrape]}).to_string())
+        .expect("room");
     let address = format!("127.0.0.1:{}", rand::random_range(20_000..30_000));
     let _prometheus = Server::start(&[
         "prometheus",
@@ -69,7 +71,7 @@ async fn every_panel_has_data_and_every_alert_has_its_metrics() {
 
     // A counter has no series until its first event: a miss, a failed start, a refusal and a call.
     let (runner, namespace) =
-        tokio::join!(super::runner_without_image(&cluster), cluster.named_namespace("test-rate"));
+        tokio::join!(super::runner_without_image(cluster), cluster.named_namespace("test-rate"));
     let limited = cluster.executions_in(&namespace.name);
     for _ in 0..3 {
         limited.start(json!({"language": runner.name, "code": "true"})).await;
@@ -77,12 +79,14 @@ async fn every_panel_has_data_and_every_alert_has_its_metrics() {
     cluster.mcp().bash("true").await.ok();
 
     let dashboard: Value =
-        serde_json::from_str(object("ConfigMap")["data"]["sandglass.json"].as_str().unwrap()).unwrap();
+        serde_json::from_str(object("ConfigMap")["data"]["sandglass.json"].as_str().expect("text"))
+            .expect("JSON");
     let panels = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
     let mut queries: Vec<_> =
-        panels.map(|it| it["expr"].as_str().unwrap().replace("$__rate_interval", "1m")).collect();
+        panels.map(|it| it["expr"].as_str().expect("text").replace("$__rate_interval", "1m")).collect();
     for rule in items(&object("PrometheusRule")["spec"]["groups"][0]["rules"]) {
-        let words = rule["expr"].as_str().unwrap().split(|it: char| !it.is_ascii_lowercase() && it != '_');
+        let words =
+            rule["expr"].as_str().expect("text").split(|it: char| !it.is_ascii_lowercase() && it != '_');
         queries.extend(words.filter(|word| word.starts_with("sandglass_")).map(String::from));
     }
     queries.push("count(up == 1) == 4".into());

@@ -61,7 +61,7 @@ async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
     };
     check_expiry(&cluster, &release, storage, blobs).await;
 
-    release.change(json!({"storage": {"type": "none"}})).await;
+    release.change(json!({"storage": {"type": "none"}, "sessions": {"enabled": false}})).await;
     let tools = json!(cluster.mcp().tools().await).to_string();
     assert!(!tools.contains("upload_file") && !tools.contains("conversation_id"), "{tools}");
     chat.try_upload("f", "1").await.refused("no file store");
