@@ -8,17 +8,19 @@ pub const RUNNER_LABEL: &str = "sandglass.dev/runner";
 pub const POOL_LABEL: &str = "sandglass.dev/pool";
 /// On every sandbox Pod: a hash of all that went into its spec.
 pub const TEMPLATE_LABEL: &str = "sandglass.dev/template";
-/// On every sandbox Pod: [`FREE`] or [`CLAIMED`].
+/// On every sandbox Pod: [`POOLED`], [`FREE`] or [`CLAIMED`].
 pub const STATE_LABEL: &str = "sandglass.dev/state";
-/// The Pod has never been sent code.
+/// The Pod belongs to the leader that created or took it, and a run may have begun in it.
+pub const POOLED: &str = "pooled";
+/// The Pod has never been sent code, and its leader has left it to the next.
 pub const FREE: &str = "free";
-/// The Pod belongs to one Execution, or one session, for good.
+/// The Pod holds a session, or a run that has lasted long enough to be worth a label.
 pub const CLAIMED: &str = "claimed";
 /// On every sandbox Pod: its memory limit in MiB.
 pub const MEMORY_LABEL: &str = "sandglass.dev/memory-mb";
 /// On a Pod that holds a kept session: a hash of its workspace and language.
 pub const SESSION_LABEL: &str = "sandglass.dev/session";
-/// On a claimed Pod: the UID of its Execution.
+/// On a claimed Pod: the UID of its Execution, or of one of its session's.
 pub const EXECUTION_LABEL: &str = "sandglass.dev/execution";
 /// On every sandbox Pod: `true` or `false`. The egress policy selects on it.
 pub const NETWORK_LABEL: &str = "sandglass.dev/network";

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use futures::{StreamExt, stream};
 use kube::Client;
 use sandglass_crds::Settings;
 use sandglass_store::{Store, StoreOptions};
@@ -20,8 +21,10 @@ use crate::sandbox::Sandboxes;
 use crate::sessions::Sessions;
 use crate::{canary, listeners, policies, pools};
 
-/// Within the Pod's 30 seconds of grace.
+/// These two are within the Pod's 30 seconds of grace.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
+const HANDOVER_TIME: Duration = Duration::from_secs(3);
+const WRITES_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -56,7 +59,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let sandboxes = Sandboxes::new(client.clone(), settings, options.pod_ip);
     let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
     let mut pool_controller = tokio::spawn(pool_controller);
-    let mut the_rest = tokio::spawn(lead(client, sandboxes, pools, store, metrics, shutdown.clone()));
+    let mut the_rest = tokio::spawn(lead(client, sandboxes.clone(), pools.clone(), store, metrics, shutdown.clone()));
     let is_orderly = tokio::select! {
         _ = &mut pool_controller => bail!("the pool controller ended"),
         result = &mut the_rest => result.map_err(Into::into).flatten(),
@@ -69,10 +72,16 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     }
     // The pools stop first. They would remove the Pod of every run that is dropped here, and the
     // next leader is to finish those runs.
-    pool_controller.abort();
-    let _ = pool_controller.await;
+    let unused = tokio::select! {
+        biased;
+        unused = pools.leave() => unused,
+        _ = pool_controller => Vec::new(),
+    };
     the_rest.abort();
     is_orderly?;
+    // Before the lease, as the next leader removes the Pods that it does not find free.
+    let handover = stream::iter(&unused).map(|pod| sandboxes.give_up(pod)).buffer_unordered(WRITES_AT_ONCE);
+    let _ = tokio::time::timeout(HANDOVER_TIME, handover.count()).await;
     election.leave().await
 }
 

@@ -16,11 +16,14 @@ use crate::client::timed;
 use crate::executions::Held;
 use crate::metrics::Metrics;
 use crate::pools::{Lease, Pools};
-use crate::sandbox::{Link, Sandboxes};
+use crate::sandbox::{Link, Sandboxes, SessionMarks};
 
 const ANNOTATION: &str = "sandglass.dev/session";
 /// How many ended sessions' causes are remembered. Without one, a caller is still told that the state is gone.
 const MAX_ENDINGS: usize = 1000;
+/// A run renews the note on its session's Pod only when that is this old, so a new leader may take the session
+/// for this much idler than it is.
+const NOTE_SECONDS: i64 = 10;
 
 /// Names a session without giving its conversation away.
 pub fn key(workspace: WorkspaceId, runner: &str) -> String {
@@ -54,6 +57,8 @@ pub struct Session {
     key: String,
     owner: String,
     started: Timestamp,
+    /// When the note on its Pod was written.
+    noted: Timestamp,
     book: Arc<Mutex<Book>>,
 }
 
@@ -63,13 +68,6 @@ pub struct Parked {
     pub lease: Lease,
     pub link: Option<Link>,
     pub isolation: Isolation,
-}
-
-/// What a claim puts on a session's Pod.
-pub struct Marks {
-    pub key: String,
-    pub is_continued: bool,
-    pub annotation: (&'static str, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,6 +140,7 @@ impl Sessions {
             key,
             owner,
             started: Timestamp::now(),
+            noted: Timestamp::UNIX_EPOCH,
             book: self.book.clone(),
         }
     }
@@ -199,11 +198,16 @@ impl Session {
         }
     }
 
-    pub fn marks(&self, isolation: Isolation) -> Marks {
-        let note =
-            Note { owner: self.owner.clone(), started: self.started, last_run: Timestamp::now(), isolation };
+    /// What to write on the Pod for a run that starts now, unless it has a recent note.
+    pub fn marks(&mut self, isolation: Isolation) -> Option<SessionMarks> {
+        let now = Timestamp::now();
+        if self.is_continued && now.duration_since(self.noted).as_secs() < NOTE_SECONDS {
+            return None;
+        }
+        self.noted = now;
+        let note = Note { owner: self.owner.clone(), started: self.started, last_run: now, isolation };
         let annotation = (ANNOTATION, serde_json::to_string(&note).expect("a note is plain data"));
-        Marks { key: self.key.clone(), is_continued: self.is_continued, annotation }
+        Some(SessionMarks { key: self.key.clone(), annotation })
     }
 }
 

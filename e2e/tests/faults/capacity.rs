@@ -1,8 +1,10 @@
 //! A sandbox namespace with little room, or none.
 
-use kube::ResourceExt;
+use std::collections::BTreeSet;
+
+use kube::{Api, ResourceExt};
 use kube::api::ListParams;
-use sandglass_crds::names;
+use sandglass_crds::{Execution, names};
 use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
 
 use crate::support;
@@ -69,16 +71,18 @@ async fn idle_conversations_hold_no_pod() {
 }
 
 #[tokio::test]
-async fn no_claimed_pod_is_left_once_the_runs_have_ended() {
+async fn no_used_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
-    until("every sandbox is a free one of a Runner that exists", async || {
+    until("every sandbox is an unused one of a Runner that exists", async || {
         let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
+        let executions = Api::<Execution>::all(cluster.client.clone()).list(&ListParams::default()).await.unwrap();
+        let used: BTreeSet<_> = executions.into_iter().filter_map(|it| it.status?.pod).collect();
         // A kept session holds its Pod between runs.
         let one_shot = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));
         let pods = cluster.sandboxes().list(&one_shot).await.unwrap();
         let strays = pods.iter().filter(|pod| {
             let owned = runners.iter().any(|runner| runner.name_any() == pod.labels()[names::RUNNER_LABEL]);
-            !owned || pod.labels()[names::STATE_LABEL] != names::FREE
+            !owned || pod.labels()[names::STATE_LABEL] != names::POOLED || used.contains(&pod.name_any())
         });
         let strays: Vec<_> = strays.map(ResourceExt::name_any).collect();
         ensure(strays.is_empty(), strays)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams};
-use sandglass_crds::Pool;
+use sandglass_crds::{Pool, names};
 use sandglass_e2e::{Cluster, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, until};
 
 /// A Bash Runner with a full pool of a fixed size.
@@ -68,6 +68,25 @@ async fn a_run_gets_another_pod_when_the_warm_ones_were_just_deleted() {
 
     let run = cluster.mcp().run(&runner.name, "echo 2").await.printed("2\n");
     assert_ne!(cluster.status_of(&run).await.pod, Some(doomed));
+}
+
+#[tokio::test]
+async fn the_pod_of_a_run_that_lasts_is_marked_against_eviction() {
+    let cluster = Cluster::connect().await;
+    let executions = cluster.executions();
+    let name = executions.start(json!({"language": "bash", "code": "sleep 600", "timeoutSeconds": 120})).await;
+    let pod = executions.reaches(&name, "has a Pod", |status| status.pod.is_some()).await.pod.unwrap();
+    let uid = executions.api.get(&name).await.unwrap().uid();
+
+    until("the Pod is marked", async || {
+        let pod = cluster.sandboxes().get(&pod).await.unwrap();
+        ensure(pod.labels()[names::STATE_LABEL] == names::CLAIMED, pod.labels())?;
+        assert_eq!(pod.labels().get(names::EXECUTION_LABEL), uid.as_ref());
+        assert_eq!(pod.annotations()["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false");
+        Ok(())
+    })
+    .await;
+    executions.api.delete(&name, &DeleteParams::default()).await.unwrap();
 }
 
 /// Keeps a sandbox Pod in `Terminating` until this is dropped.

@@ -3,7 +3,6 @@
 mod admission;
 mod audit;
 mod budget;
-mod claim;
 mod controller;
 mod deliver;
 mod environment;

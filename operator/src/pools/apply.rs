@@ -26,6 +26,16 @@ pub enum Deletion {
     Failed,
 }
 
+/// How a Pod comes to be this leader's.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    New,
+    /// Left by an earlier leader, for whoever takes it first.
+    Free,
+    /// It already is.
+    Own,
+}
+
 impl State {
     pub fn apply(&mut self, action: Action) {
         match action {
@@ -73,20 +83,24 @@ impl State {
         let mut pod = template.pod.clone();
         pod.metadata.name = Some(name.clone());
         let pod = Arc::new(pod);
-        let stage = self.start(pod.clone(), &kind, true);
+        let stage = self.start(pod.clone(), &kind, Origin::New);
         self.slots.insert(name, Slot::new(kind, pod, stage, Instant::now()));
     }
 
-    /// Sets a task to bring `pod` up, creating it first if it `is_new`.
-    pub fn start(&self, pod: Arc<Pod>, kind: &Kind, is_new: bool) -> Stage {
+    /// Sets a task to make `pod` this leader's and bring it up.
+    pub fn start(&self, pod: Arc<Pod>, kind: &Kind, origin: Origin) -> Stage {
         let (sandboxes, messages, network) = (self.sandboxes.clone(), self.messages.clone(), kind.network);
         let task = tokio::spawn(async move {
-            let created = if is_new { create(&sandboxes, &pod).await } else { Ok(()) };
-            let _ = messages.send(match created {
-                Ok(()) => {
-                    Message::Started { pod: pod.name_any(), result: sandboxes.start(&pod, network).await }
-                }
-                Err(trouble) => Message::NotCreated { pod: pod.name_any(), trouble },
+            let name = pod.name_any();
+            let failure = match origin {
+                Origin::New => (create(&sandboxes, &pod).await.err())
+                    .map(|trouble| Message::NotCreated { pod: name.clone(), trouble }),
+                Origin::Free => (!sandboxes.take(&name).await).then(|| Message::NotTaken(name.clone())),
+                Origin::Own => None,
+            };
+            let _ = messages.send(match failure {
+                Some(failure) => failure,
+                None => Message::Started { pod: name, result: sandboxes.start(&pod, network).await },
             });
         });
         Stage::Starting { _task: AbortOnDropHandle::new(task) }

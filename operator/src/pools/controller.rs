@@ -26,7 +26,7 @@ use crate::sandbox::Sandboxes;
 const WAITING_TICK: Duration = Duration::from_millis(100);
 const IDLE_TICK: Duration = Duration::from_millis(500);
 
-/// A handle, and the controller behind it, which never ends.
+/// A handle, and the controller behind it, which ends only with [`Pools::leave`].
 pub fn controller(
     client: Client,
     sandboxes: Sandboxes,
@@ -77,6 +77,9 @@ pub fn controller(
             }
             while let Ok(message) = messages.try_recv() {
                 state.on_message(message);
+            }
+            if state.has_left {
+                return;
             }
             if has_runners && has_pods {
                 synced.send_if_modified(|is_synced| !std::mem::replace(is_synced, true));

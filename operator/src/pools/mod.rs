@@ -86,6 +86,8 @@ enum Message {
     Release(String),
     Started { pod: String, result: Result<(Link, Isolation), Trouble> },
     NotCreated { pod: String, trouble: Trouble },
+    NotTaken(String),
+    Leave(oneshot::Sender<Vec<String>>),
     Deleted { pod: String, result: apply::Deletion },
 }
 
@@ -115,9 +117,14 @@ impl Pools {
         self.ask(|reply| Message::Adopt { pod, reply }).await
     }
 
-    /// Says that a claimed Pod which nobody has adopted by now belongs to nobody.
+    /// Says that an earlier leader's Pod which nobody has adopted by now belongs to nobody.
     pub fn end_adoption(&self) {
         let _ = self.messages.send(Message::AdoptionOver);
+    }
+
+    /// Ends the controller, and names its ready Pods, none of which has had code.
+    pub async fn leave(&self) -> Vec<String> {
+        self.ask(Message::Leave).await
     }
 
     pub fn report_canary(&self, runner: String, finding: Finding) {
@@ -128,7 +135,7 @@ impl Pools {
         let _ = self.messages.send(Message::AdmissionPaused(finding));
     }
 
-    /// The controller ends only with the process, and then no answer is better than a wrong one.
+    /// Once the controller has ended, no answer is better than a wrong one.
     async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> T {
         let (reply, answer) = oneshot::channel();
         let _ = self.messages.send(message(reply));

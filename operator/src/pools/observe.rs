@@ -11,7 +11,7 @@ use sandglass_crds::names;
 use tokio::time::Instant;
 
 use super::Message;
-use super::apply::Deletion;
+use super::apply::{Deletion, Origin};
 use super::decide::{LULL, MAX_DEFERRAL, Phase, PodView, Snapshot, TroubleView, WaiterView};
 use super::state::{Slot, Stage, State};
 use crate::leader::RIVAL_TIME;
@@ -31,9 +31,8 @@ impl State {
 
     pub fn on_pod(&mut self, pod: &Pod) {
         let name = pod.name_any();
-        let is_free = pod.labels().get(names::STATE_LABEL).is_some_and(|state| state == names::FREE);
         if !self.slots.contains_key(&name) {
-            let slot = self.inherit(pod, is_free);
+            let slot = self.inherit(pod);
             self.slots.insert(name.clone(), slot);
         }
         let Some(slot) = self.slots.get_mut(&name) else { return };
@@ -51,8 +50,6 @@ impl State {
             // Its run finds out for itself, and needs the Pod's status to say why.
             (Stage::Leased | Stage::Inherited | Stage::Terminating, _) => {}
             _ if pod.metadata.deletion_timestamp.is_some() => drop(slot.enter(Stage::Terminating)),
-            // Claimed by another replica that believes, rightly or not, that it leads.
-            (Stage::Starting { .. } | Stage::Ready(..), _) if !is_free => drop(slot.enter(Stage::Inherited)),
             // It stays, since a pending Pod is what makes an autoscaler add a node.
             (Stage::Starting { .. }, Some(trouble)) if trouble.reason == Reason::NoCapacity => {
                 slot.unschedulable = Some(trouble)
@@ -65,7 +62,8 @@ impl State {
         }
     }
 
-    fn inherit(&self, pod: &Pod, is_free: bool) -> Slot {
+    fn inherit(&self, pod: &Pod) -> Slot {
+        let is_free = pod.labels().get(names::STATE_LABEL).is_some_and(|state| state == names::FREE);
         let age = pod
             .creation_timestamp()
             .and_then(|created| Timestamp::now().duration_since(created.0).try_into().ok());
@@ -74,7 +72,7 @@ impl State {
         pod.metadata.managed_fields = None;
         let (kind, pod) = (Kind::of(&pod), Arc::new(pod));
         let stage = match &kind {
-            Some(kind) if is_free => self.start(pod.clone(), kind, false),
+            Some(kind) if is_free => self.start(pod.clone(), kind, Origin::Free),
             Some(_) => Stage::Inherited,
             None => Stage::Spent,
         };
@@ -142,7 +140,16 @@ impl State {
                     }
                 }
             }
-            // If the Pod was made after all, the watch shows it and it is taken in like any other.
+            Message::NotTaken(pod) => {
+                let slot = self.slots.get_mut(&pod).filter(|slot| matches!(slot.stage, Stage::Starting { .. }));
+                slot.map(|slot| slot.enter(Stage::Inherited));
+            }
+            Message::Leave(reply) => {
+                self.has_left = true;
+                let ready = self.slots.iter().filter(|(_, slot)| matches!(slot.stage, Stage::Ready(..)));
+                let _ = reply.send(ready.map(|(name, _)| name.clone()).collect());
+            }
+            // If the Pod was made after all, the watch shows it and it is removed like another leader's.
             Message::NotCreated { pod, trouble } => {
                 if let Some(slot) = self.slots.remove(&pod) {
                     self.fail(&slot.kind, trouble);
@@ -175,7 +182,7 @@ impl State {
             unschedulable.extend(slot.unschedulable.clone().map(|trouble| (kind.clone(), trouble)));
             // A broken stream says nothing about the Pod: the API server may have restarted.
             if matches!(&slot.stage, Stage::Ready(link, _) if !link.is_quiet()) {
-                let stage = self.start(pod, &kind, false);
+                let stage = self.start(pod, &kind, Origin::Own);
                 self.slots.get_mut(&name).map(|slot| slot.enter(stage));
             }
             self.template(&kind);

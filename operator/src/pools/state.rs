@@ -39,6 +39,8 @@ pub struct State {
     pub canaries: BTreeMap<String, Finding>,
     pub admission_paused: Option<Finding>,
     pub is_adopting: bool,
+    /// Nothing is decided any more, so no Pod is handed out or removed.
+    pub has_left: bool,
     /// The first and last activity of the current spell of runs.
     pub spell: Option<(Instant, Instant)>,
 }
@@ -62,7 +64,7 @@ pub enum Stage {
         _task: AbortOnDropHandle<()>,
     },
     Ready(Link, Isolation),
-    /// Claimed by another leader.
+    /// Another leader's, which may have sent it code.
     Inherited,
     Leased,
     Spent,
@@ -100,6 +102,7 @@ impl State {
             admission_paused: None,
             clock: 0,
             is_adopting: true,
+            has_left: false,
             spell: None,
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod diagnose;
 mod isolation;
+mod labels;
 mod link;
 mod start;
 mod template;
@@ -13,6 +14,7 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::{Api, Client};
 use sandglass_crds::Settings;
 
+pub use labels::SessionMarks;
 pub use link::{Link, LinkError};
 pub use template::{Kind, Template, data_bytes};
 
@@ -59,4 +61,4 @@ impl Reason {
 }
 
 /// `true` on an idle Pod, which the cluster autoscaler may take, and `false` on a claimed one.
-pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";

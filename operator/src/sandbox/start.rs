@@ -20,7 +20,7 @@ const WARM_UP_TIME: Duration = Duration::from_secs(180);
 const POLICY_TIME: Duration = Duration::from_secs(15);
 
 impl Sandboxes {
-    /// Connects to a free Pod as soon as it can be, and has it prove its isolation.
+    /// Connects to an unused Pod as soon as it can be, and has it prove its isolation.
     pub async fn start(&self, pod: &Pod, network: bool) -> Result<(Link, Isolation), Trouble> {
         let slow = |what: &str, time: Duration| {
             Reason::StartFailed.because(format!("{what} within {} s", time.as_secs()))
@@ -53,7 +53,7 @@ impl Sandboxes {
             match Link::open(&self.pods, pod).await {
                 Ok((link, None)) => return Ok(link),
                 Ok((_, Some(_))) => {
-                    return Err(Reason::StartFailed.because("a Pod that is labelled free has had a job"));
+                    return Err(Reason::StartFailed.because("a Pod that should be unused has had a job"));
                 }
                 Err(LinkError::Closed) => {}
                 Err(error) => return Err(Reason::StartFailed.because(error.to_string())),

@@ -84,7 +84,7 @@ fn metadata(kind: &Kind, settings: &Settings) -> ObjectMeta {
         (names::POOL_LABEL.into(), kind.pool.clone()),
         (names::MEMORY_LABEL.into(), kind.memory_mb.to_string()),
         (names::NETWORK_LABEL.into(), kind.network.to_string()),
-        (names::STATE_LABEL.into(), names::FREE.into()),
+        (names::STATE_LABEL.into(), names::POOLED.into()),
     ]);
     annotations.insert(super::SAFE_TO_EVICT.into(), "true".into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }

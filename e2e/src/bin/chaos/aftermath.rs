@@ -44,14 +44,16 @@ pub async fn executions(cluster: &Cluster, name: &str, calls: &mut [Call]) -> Ve
     unfinished
 }
 
-/// Only a pool's worth of free Pods, and one Pod for each session, may be left. Removes the latter.
+/// Only a pool's worth of unused Pods, and one Pod for each session, may be left. Removes the latter.
 pub async fn leaks(cluster: &Cluster, calls: &[Call], pool: usize) -> Vec<String> {
     let in_sessions = calls.iter().filter(|call| call.in_session).flat_map(|call| &call.executions);
     let ours: BTreeSet<_> = in_sessions.filter_map(ResourceExt::uid).collect();
+    let statuses = calls.iter().flat_map(|call| &call.executions).filter_map(|it| it.status.as_ref());
+    let used: BTreeSet<_> = statuses.filter_map(|status| status.pod.clone()).collect();
     let mut kept = Vec::new();
     let leaks = remaining(async || {
         let pods = cluster.sandboxes().list(&ListParams::default()).await.expect("Pods can be listed");
-        let (mut free, mut sessions, mut leaks) = (0, BTreeSet::new(), Vec::new());
+        let (mut pooled, mut sessions, mut leaks) = (0, BTreeSet::new(), Vec::new());
         kept.clear();
         for pod in pods {
             let label = |name| pod.labels().get(name);
@@ -60,9 +62,9 @@ pub async fn leaks(cluster: &Cluster, calls: &[Call], pool: usize) -> Vec<String
                     label(names::EXECUTION_LABEL).filter(|uid| ours.contains(*uid)).map(|_| pod.name_any()),
                 );
                 sessions.insert(session.clone())
-            } else if label(names::STATE_LABEL).is_some_and(|state| state == names::FREE) {
-                free += 1;
-                free <= pool
+            } else if label(names::STATE_LABEL).is_some_and(|state| state == names::POOLED) {
+                pooled += 1;
+                pooled <= pool && !used.contains(&pod.name_any())
             } else {
                 false
             };

@@ -9,19 +9,22 @@ use sandglass_crds::{FileName, MIB, Mode, Outcome, Phase, Plan, Runner};
 use sandglass_store::{Area, Snapshot};
 use sandglass_supervisor::protocol::{Job, KeepLimits, Request};
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::{Run, Stop, millis};
 use crate::executions::admission::Ticket;
 use crate::executions::deliver::{self, StageError};
+use crate::executions::environment;
 use crate::executions::verdict::Verdict;
-use crate::executions::{claim, environment};
 use crate::pools::{Sandbox, Shortage, kinds_for};
 use crate::sandbox::Kind;
 
 /// Until the code is sent another Pod can be tried, but not without end.
 const MAX_PODS: usize = 12;
 const STAGING_TIME: Duration = Duration::from_secs(120);
+/// A run that lasts this long has its Pod marked. A shorter one is over before an autoscaler or a person could look.
+const MARK_AFTER: Duration = Duration::from_millis(500);
 
 impl Run {
     /// On success the code may have been delivered, and the run holds the lease on its Pod.
@@ -99,7 +102,7 @@ impl Run {
         )))
     }
 
-    /// Makes both conditional writes at once. Gives whether the Pod is this run's.
+    /// Names the Pod in the status, on condition that no other leader has named one. Gives whether the Pod is usable.
     async fn claim(&mut self, pod: String) -> Result<bool, Stop> {
         let (queued, claiming) = (self.arrived.elapsed(), Instant::now());
         let mut status = self.status.clone();
@@ -108,17 +111,28 @@ impl Run {
         let marks = self.session_marks(&mut status);
 
         let uid = self.execution.uid().unwrap_or_default();
-        let (is_recorded, has_pod) = tokio::join!(
-            self.record.claim(&status),
-            claim::pod(&self.context.sandboxes.pods, &pod, &uid, marks)
-        );
+        let mark = async {
+            marks.is_none() || self.context.sandboxes.mark_claimed(&pod, &uid, marks).await
+        };
+        let (is_recorded, has_pod) = tokio::join!(self.record.claim(&status), mark);
         if !is_recorded? {
             return Err(Verdict::cancelled_early().into());
         }
         self.status = status;
+        self.mark_pod_later();
         self.observe("queue", queued);
         self.observe("claim", claiming.elapsed());
         Ok(has_pod)
+    }
+
+    /// Sees to it that a one-shot run which lasts has its Pod marked. A session's is marked by its claims.
+    pub(super) fn mark_pod_later(&mut self) {
+        let (Some(pod), None) = (self.status.pod.clone(), &self.session) else { return };
+        let (uid, context) = (self.execution.uid().unwrap_or_default(), self.context.clone());
+        self.marking = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            tokio::time::sleep(MARK_AFTER).await;
+            context.sandboxes.mark_claimed(&pod, &uid, None).await;
+        })));
     }
 
     /// Gives whether the sandbox took the workspace.

@@ -1,7 +1,7 @@
 //! One Execution's life: admit, queue, claim, deliver, follow, record.
 //!
-//! The code is sent at one place, in [`launch`], by a task that has just seen both halves of the claim
-//! succeed. No path leads back there once it has been sent.
+//! The code is sent at one place, in [`launch`], by a task that holds a Pod's only lease and has just seen
+//! its claim succeed. No path leads back there once it has been sent.
 
 mod launch;
 mod queue;
@@ -19,6 +19,7 @@ use sandglass_process::Span;
 use sandglass_store::{Snapshot, WorkspaceId};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::gates::Pass;
@@ -48,6 +49,7 @@ pub struct Run {
     /// Held to the very end, so that the Pod is removed only after the result is written.
     lease: Option<Lease>,
     link: Option<Link>,
+    marking: Option<AbortOnDropHandle<()>>,
     passes: Vec<Pass>,
     hold: Option<TaskTrackerToken>,
 }
@@ -77,7 +79,7 @@ impl Run {
             caller: execution.spec.caller.clone(),
         };
         let record = Record::new(context.client.clone(), &execution);
-        let (notes, runner, workspace, session, lease, link, passes, hold) = Default::default();
+        let (notes, runner, workspace, session, lease, link, marking, passes, hold) = Default::default();
         Self {
             allowance: context.settings.allowances.of(&tenant),
             status: execution.status.take().unwrap_or_default(),
@@ -97,6 +99,7 @@ impl Run {
             session,
             lease,
             link,
+            marking,
             passes,
             hold,
         }
@@ -167,6 +170,7 @@ impl Run {
         if self.lease.is_none() {
             return Err(Verdict::lost("its Pod was gone when the operator started again").into());
         }
+        self.mark_pod_later();
         let runners = self.context.pools.runners();
         self.runner = runners.into_iter().find(|runner| runner.metadata.name == self.status.runner);
         let limits = &self.context.settings.limits;

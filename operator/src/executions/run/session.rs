@@ -14,8 +14,8 @@ use crate::client::{self, timed};
 use crate::executions::deliver::{Held, held_after};
 use crate::executions::verdict::Verdict;
 use crate::pools::{Lease, Sandbox};
-use crate::sandbox::Link;
-use crate::sessions::{self, Marks, Parked};
+use crate::sandbox::{Link, SessionMarks};
+use crate::sessions::{self, Parked};
 
 const RECONNECT_TIME: Duration = Duration::from_secs(10);
 
@@ -77,10 +77,10 @@ impl Run {
     }
 
     /// What the claim writes for a session, on the Pod and in `status`.
-    pub(super) fn session_marks(&self, status: &mut ExecutionStatus) -> Option<Marks> {
-        let session = self.session.as_ref()?;
+    pub(super) fn session_marks(&mut self, status: &mut ExecutionStatus) -> Option<SessionMarks> {
+        let session = self.session.as_mut()?;
         status.session = Some(SessionStatus { continued: session.is_continued, alive: false });
-        Some(session.marks(status.isolation.clone().unwrap_or_default()))
+        session.marks(status.isolation.clone().unwrap_or_default())
     }
 
     /// Remembers what the Pod now has in `/data`, so that the next run is sent only what differs.
