@@ -23,6 +23,9 @@ use crate::{conclude, job, proof, wait};
 /// A launcher that has reported its exit is killed this much later, so that tearing it down does
 /// not compete with the result for the CPU.
 const TEARDOWN_DELAY: Duration = Duration::from_millis(100);
+/// For this long after a job arrives, output waits in its pipes and nothing is sent. Each write to the stream
+/// wakes five programs on its way to the operator, and a short run then makes only one.
+const QUIET_TIME: Duration = Duration::from_millis(25);
 const WARM_UP_CHARS: usize = 1000;
 
 pub struct Server<'a> {
@@ -99,7 +102,11 @@ impl<'a> Server<'a> {
         let mut buffer = vec![0; PIPE_BYTES];
         let mut has_more = false;
         loop {
-            for source in self.wait(has_more)? {
+            let ready = match self.quiet_until() {
+                Some(end) => self.wait_quietly(end)?,
+                None => self.wait(has_more)?,
+            };
+            for source in ready {
                 match source {
                     Source::Output(stream) => self.read_output(stream, &mut buffer),
                     Source::Events => self.read_events(&mut buffer),
@@ -110,8 +117,22 @@ impl<'a> Server<'a> {
                 }
             }
             self.keep_time();
-            has_more = self.report();
+            has_more = self.quiet_until().is_some() || self.report();
         }
+    }
+
+    fn quiet_until(&self) -> Option<Instant> {
+        let run = self.run.as_ref().filter(|_| self.conclusion.is_none())?;
+        Some(run.started + QUIET_TIME).filter(|end| Instant::now() < *end)
+    }
+
+    fn wait_quietly(&self, end: Instant) -> io::Result<Vec<Source>> {
+        let interests = [
+            (Source::Events, self.program.events_fd(), PollFlags::POLLIN),
+            (Source::Init, self.program.notices_fd(), PollFlags::POLLIN),
+            (Source::Input, self.program.input_fd(), PollFlags::POLLOUT),
+        ];
+        wait::for_any(&interests, Some(end))
     }
 
     fn wait(&self, has_more: bool) -> io::Result<Vec<Source>> {
