@@ -25,7 +25,7 @@ pub use executions::Executions;
 pub use listener::{Listener, NODE};
 pub use local::{Enforcement, Outage, PolicyFixture, Server, cluster_command, inside};
 pub use mcp::{Mcp, http};
-pub use release::{Component, Reconfigured};
+pub use release::{Component, Reconfigured, installed_values};
 pub use result::ToolResult;
 pub use sandglass_crds::Outcome;
 pub use scratch::Scratch;

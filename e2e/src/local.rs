@@ -47,7 +47,7 @@ pub enum Enforcement {
 }
 
 /// The NetworkPolicy fixture, which goes back to [`Enforcement::On`] when this is dropped.
-/// Only the `faults` suite may use it.
+/// Only the suites that run alone may use it.
 #[must_use = "dropping it turns enforcement on"]
 pub struct PolicyFixture(());
 
@@ -75,7 +75,7 @@ impl Drop for PolicyFixture {
     }
 }
 
-/// Something that the node stops providing until this is dropped. Only the `faults` suite may use it.
+/// Something that the node stops providing until this is dropped. Only the suites that run alone may use it.
 #[must_use = "dropping it ends the outage"]
 pub struct Outage(Vec<String>);
 

@@ -1,4 +1,4 @@
-//! Restarting and reconfiguring the installation. Only the `faults` suite may, as it runs alone.
+//! Restarting and reconfiguring the installation. Only the suites that run alone may.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
@@ -6,6 +6,7 @@ use kube::api::{DeleteParams, ListParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::cluster::variable;
 use crate::{Cluster, NAMESPACE, Program, ensure, helm, kubectl, until};
 
 /// One of the two Deployments.
@@ -61,13 +62,17 @@ impl Cluster {
         self.settled().await;
     }
 
-    /// Upgrades the release with `values` merged over those it has. The result undoes that.
+    /// Puts `values` over those that the release was installed with, and waits until they are in force.
+    /// They stay, which spares the next test of the `settings` suite a rollout.
+    pub async fn configure(&self, values: Value) {
+        upgrade(&values).ok().await;
+        self.settled().await;
+    }
+
+    /// The same until the result is restored or dropped.
     pub async fn reconfigure(&self, values: Value) -> Reconfigured {
-        let original = helm(&["get", "values", NAMESPACE, "--output=json"]).ok().await;
-        let mut file = tempfile::NamedTempFile::new().expect("a temporary file");
-        std::io::Write::write_all(&mut file, original.as_bytes()).expect("room for the values");
-        let reconfigured = Reconfigured { cluster: self.clone(), original: file, restored: false };
-        reconfigured.change(values).await;
+        let reconfigured = Reconfigured { cluster: self.clone(), restored: false };
+        self.configure(values).await;
         reconfigured
     }
 
@@ -103,40 +108,37 @@ impl Cluster {
     }
 }
 
+/// The file of values that the release was installed with.
+pub fn installed_values() -> String {
+    variable("SANDGLASS_VALUES")
+}
+
+/// The hooks only apply CRDs and make missing Secrets, which values do not change.
+fn upgrade(values: &Value) -> Program {
+    helm(&["upgrade", NAMESPACE, "charts/sandglass", "--no-hooks", "--reset-values", "--history-max=3"])
+        .args(["--values", &installed_values(), "--values", "-"])
+        .stdin(values.to_string())
+}
+
 /// The release under other values, until this is restored or dropped.
 #[must_use = "dropping it restores the release"]
 pub struct Reconfigured {
     cluster: Cluster,
-    original: tempfile::NamedTempFile,
     restored: bool,
 }
 
 impl Reconfigured {
-    /// Moves on to `values` over the original ones, which is quicker than restoring in between.
-    pub async fn change(&self, values: Value) {
-        self.upgrade(&values).ok().await;
-        self.cluster.settled().await;
-    }
-
-    /// Brings back the original values, and waits until they are in force.
+    /// Brings back the installed values, and waits until they are in force.
     pub async fn restore(mut self) {
-        self.change(json!({})).await;
+        self.cluster.configure(json!({})).await;
         self.restored = true;
-    }
-
-    /// The hooks only apply CRDs and make missing Secrets, which values do not change.
-    fn upgrade(&self, values: &Value) -> Program {
-        helm(&["upgrade", NAMESPACE, "charts/sandglass", "--no-hooks", "--reset-values", "--values"])
-            .args([self.original.path()])
-            .args(["--values", "-"])
-            .stdin(values.to_string())
     }
 }
 
 impl Drop for Reconfigured {
     fn drop(&mut self) {
         if !self.restored {
-            self.upgrade(&json!({})).args(["--wait", "--timeout=90s"]).clean_up();
+            upgrade(&json!({})).args(["--wait", "--timeout=90s"]).clean_up();
         }
     }
 }

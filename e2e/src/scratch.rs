@@ -55,6 +55,14 @@ impl Cluster {
         self.mcp().with_token(create(&["token", &account, "--audience=sandglass"]).await.trim())
     }
 
+    /// A Runner whose Pods cannot start.
+    pub async fn runner_without_image(&self) -> Scratch {
+        let change = |spec: &mut RunnerSpec| {
+            (spec.image, spec.image_pull_policy) = ("localhost/absent:1".into(), Some("Never".into()));
+        };
+        self.scratch_runner("bash", change).await
+    }
+
     /// A copy of the installed Runner `like` under a new name, without aliases, extensions or pools,
     /// after `change` has had its way. Returns once the gateway offers it.
     pub async fn scratch_runner(&self, like: &str, change: impl FnOnce(&mut RunnerSpec)) -> Scratch {

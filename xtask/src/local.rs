@@ -1,6 +1,6 @@
 //! The local cluster, which the scripts in `e2e/cluster` run.
 
-use std::{env, fs, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
@@ -41,6 +41,20 @@ fn port(variable: &str, default: u16) -> Result<u16> {
     port.with_context(|| format!("{variable} is '{value}', which is not a port from 1 to 65535"))
 }
 
+/// Notes the release's values, which tests that change them start from.
+pub fn save_values() -> Result<()> {
+    Ok(fs::write(values_file(), Cluster::Local.values()?)?)
+}
+
+pub fn restore_values() -> Result<()> {
+    Cluster::Local.install(&[format!("--values={}", values_file().display())])
+}
+
+/// Not in the cluster's folder, which is root's.
+fn values_file() -> PathBuf {
+    paths::home().join("values.json")
+}
+
 /// The gateway's address, on the port that the cluster was started with.
 pub fn base_url() -> Result<String> {
     Ok(format!("http://127.0.0.1:{}", fs::read_to_string(paths::home().join("cluster/port"))?.trim()))
@@ -58,6 +72,7 @@ pub fn environment() -> Result<Vec<(&'static str, String)>> {
             "SANDGLASS_TOKEN",
             Cluster::Local.token().context("Sandglass is not installed: run cargo xtask up")?,
         ),
+        ("SANDGLASS_VALUES", values_file().display().to_string()),
         ("SANDGLASS_CLUSTER", paths::script("cluster").display().to_string()),
     ])
 }

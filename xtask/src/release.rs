@@ -64,6 +64,11 @@ impl Cluster {
         let _ = self.kubectl().args(["events", "--types=Warning"]).run();
     }
 
+    /// The values that the release was given, as JSON.
+    pub fn values(&self) -> Result<String> {
+        self.tool("helm", "--kube-context").args(["get", "values", NAME, "--output=json"]).text()
+    }
+
     pub fn token(&self) -> Result<String> {
         let output = "--output=go-template={{.data.default | base64decode}}";
         self.kubectl().args(["get", "secret", "sandglass-tokens", output]).text()

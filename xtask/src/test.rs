@@ -15,8 +15,10 @@ use crate::{
     tools, up,
 };
 
-/// Its tests restart, break or reconfigure the installation, so they run last and one at a time.
-const DISRUPTIVE_SUITE: &str = "faults";
+/// Their tests restart, break or reconfigure the installation, so they run last, in this order, and one at a time.
+const DISRUPTIVE_SUITES: [&str; 2] = ["faults", SETTINGS_SUITE];
+/// It leaves the release with the values of its last test.
+const SETTINGS_SUITE: &str = "settings";
 
 pub fn everything() -> Result<()> {
     let mut stages = Stages::new();
@@ -58,7 +60,9 @@ fn end_to_end(stages: &mut Stages) -> Result<()> {
     }
     if !stages.passed() && env::var_os("CI").is_none() {
         eprintln!("\nThe cluster is left as the failure found it. End it with cargo xtask down.");
-    } else if !was_running {
+    } else if was_running {
+        stages.run("restore", local::restore_values);
+    } else {
         stages.run("down", local::stop);
     }
     Ok(())
@@ -73,12 +77,13 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
     );
     tools::install(&["test"])?;
     tools::install_packages(tools::CLIENTS)?;
-    run_suite(suite, arguments)
+    let tested = run_suite(suite, arguments);
+    if suite == SETTINGS_SUITE { tested.and(local::restore_values()) } else { tested }
 }
 
 fn run_suite(suite: &str, arguments: &[String]) -> Result<()> {
     // A variable and not a flag, so that the caller's own --test-threads wins.
-    let threads = if suite == DISRUPTIVE_SUITE { "1" } else { "3" };
+    let threads = if DISRUPTIVE_SUITES.contains(&suite) { "1" } else { "3" };
     let mut cargo = cargo::workspace("test");
     cargo.envs(local::environment()?).env("RUST_TEST_THREADS", threads);
     cargo.args(["--test", suite, "--"]).args(arguments).run()
@@ -86,6 +91,6 @@ fn run_suite(suite: &str, arguments: &[String]) -> Result<()> {
 
 fn suites() -> Result<Vec<String>> {
     let mut suites = paths::folders_with("e2e/tests", "main.rs")?;
-    suites.sort_by_key(|suite| suite == DISRUPTIVE_SUITE);
+    suites.sort_by_key(|suite| DISRUPTIVE_SUITES.iter().position(|last| last == suite));
     Ok(suites)
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 const PLUGIN: &str = "kubectl-sandglass";
-const LOCAL_VALUES: [&str; 2] = ["e2e/cluster/values.yaml", "e2e/cluster/test-values.yaml"];
+const LOCAL_VALUES: &str = "e2e/cluster/values.yaml";
 
 #[derive(clap::Args, Default)]
 #[group(id = "up")]
@@ -75,10 +75,10 @@ fn up_local(options: &Options) -> Result<()> {
     images::build(&chosen, extra)?;
     import::missing(&all)?;
 
-    let files = LOCAL_VALUES.iter().filter(|file| Path::new(file).exists());
-    let mut settings: Vec<_> = files.map(|file| format!("--values={file}")).collect();
+    let mut settings = vec![format!("--values={LOCAL_VALUES}")];
     settings.extend(image_settings(images::LOCAL_REGISTRY, &all)?);
     Cluster::Local.install(&options.after(settings))?;
+    local::save_values()?;
 
     let (url, token) = (format!("{}/mcp", local::base_url()?), Cluster::Local.token()?);
     mcp::run_first_program(&url, &token)?;

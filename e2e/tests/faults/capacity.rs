@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kube::{Api, ResourceExt};
 use kube::api::ListParams;
+use kube::{Api, ResourceExt};
 use sandglass_crds::{Execution, names};
 use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
 
@@ -75,7 +75,8 @@ async fn no_used_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
     until("every sandbox is an unused one of a Runner that exists", async || {
         let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
-        let executions = Api::<Execution>::all(cluster.client.clone()).list(&ListParams::default()).await.unwrap();
+        let executions =
+            Api::<Execution>::all(cluster.client.clone()).list(&ListParams::default()).await.unwrap();
         let used: BTreeSet<_> = executions.into_iter().filter_map(|it| it.status?.pod).collect();
         // A kept session holds its Pod between runs.
         let one_shot = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));

@@ -3,10 +3,8 @@
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams};
-use sandglass_e2e::{Cluster, Enforcement, Listener, Outcome, PolicyFixture, SANDBOX_NAMESPACE};
+use sandglass_e2e::{Cluster, Enforcement, Listener, PolicyFixture, SANDBOX_NAMESPACE};
 use sandglass_e2e::{ensure, json, until};
-
-use crate::support;
 
 #[tokio::test]
 async fn the_inner_namespace_blocks_the_network_where_policies_are_ignored() {
@@ -18,31 +16,6 @@ async fn the_inner_namespace_blocks_the_network_where_policies_are_ignored() {
     let isolation = cluster.status_of(&run).await.isolation.unwrap();
     assert!(isolation.network_namespace && !isolation.network_policy, "{isolation:?}");
     assert_eq!(listener.visits(), 0);
-}
-
-#[tokio::test]
-async fn without_the_inner_namespace_code_waits_for_a_proven_policy() {
-    let cluster = Cluster::connect().await;
-    let release =
-        cluster.reconfigure(support::without_pools(json!({"sandbox": {"innerNamespaces": false}}))).await;
-    let (mcp, listener) = (cluster.mcp(), Listener::start().await);
-    let fixture = PolicyFixture::new(Enforcement::On).await;
-
-    for enforcement in [Enforcement::On, Enforcement::Late] {
-        fixture.set(enforcement).await;
-        let run = mcp.python(&listener.visitor()).await.printed("blocked\n");
-        let isolation = cluster.status_of(&run).await.isolation.unwrap();
-        assert!(isolation.network_policy && !isolation.network_namespace, "{enforcement:?}: {isolation:?}");
-    }
-
-    cluster.sandboxes_gone("python").await;
-    fixture.set(Enforcement::Off).await;
-    mcp.python(&listener.visitor()).await.ended(Outcome::Unavailable).says("NetworkPolicy");
-    assert!(cluster.runner_reports("python", "IsolationFailed").await.contains("NetworkPolicy"));
-    assert_eq!(listener.visits(), 0);
-
-    drop(fixture);
-    release.restore().await;
 }
 
 #[tokio::test]

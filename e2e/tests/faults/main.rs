@@ -1,14 +1,10 @@
-//! Tests that restart, break or reconfigure the installation. They run last, one at a time.
+//! Tests that restart or break the installation. They run one at a time, and each leaves it as it was.
 
-mod workspaces;
-
-mod canaries;
 mod capacity;
+mod chaos;
+mod doctor;
 mod gateway;
 mod isolation;
-mod network;
-mod operations;
-mod publishing;
 mod release;
 mod restarts;
 mod runtime_class;

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use sandglass_e2e::{Cluster, Component, NAMESPACE, Outcome, SANDBOX_NAMESPACE};
-use sandglass_e2e::{ensure, helm, json, kubectl, unique, until};
+use sandglass_e2e::{ensure, helm, installed_values, json, kubectl, unique, until};
 
 #[tokio::test]
-async fn an_upgrade_applies_the_crds_keeps_tokens_and_runs_and_fails_no_call() {
+async fn an_upgrade_applies_the_crds_keeps_tokens_runs_and_pools_and_fails_no_call() {
     let cluster = Cluster::connect().await;
     let mcp = cluster.mcp();
     let earlier = mcp.bash("echo earlier").await.ok();
@@ -14,51 +14,48 @@ async fn an_upgrade_applies_the_crds_keeps_tokens_and_runs_and_fails_no_call() {
     let outdate = json!([{"op": "remove", "path": columns}]).to_string();
     kubectl(&["patch", "crd", "runners.sandglass.dev", "--type=json", "--patch", &outdate]).ok().await;
 
+    // Go gets no calls here, so its Pods show what becomes of a pool.
+    cluster.warm("go", 1).await;
+    let go_pods = async || {
+        let pods = cluster.sandboxes_of("go").await;
+        pods.into_iter().map(|pod| (pod.metadata.uid, pod.metadata.deletion_timestamp)).collect::<Vec<_>>()
+    };
+    let warm = go_pods().await;
+
     let upgraded = Cell::new(false);
     let upgrade = async {
         helm(&["upgrade", NAMESPACE, "charts/sandglass", "--reuse-values"]).ok().await;
         cluster.restart(&[Component::Gateway, Component::Operator]).await;
         upgraded.set(true);
     };
-    let load = async || {
+    // No keys and no retries. The pauses keep a call in flight whenever a server stops.
+    let caller = async |keep_state: bool, code: &str| {
+        let (conversation, mut count) = (unique("upgrade"), 0);
         while !upgraded.get() {
-            mcp.bash("sleep 2; echo served").await.printed("served\n");
+            count += 1;
+            let arguments = json!({"language": "bash", "code": code, "conversation_id": conversation, "keep_state": keep_state});
+            mcp.execute(arguments).await.printed(&format!("{count}\n"));
         }
+        mcp.call("end_session", json!({"language": "bash", "conversation_id": conversation})).await.ok();
+        assert!(count > 1, "there was no load");
     };
-    tokio::join!(upgrade, load(), load());
+    let one_shot = || caller(false, "echo >>log; sleep 2; wc -l <log");
+    tokio::join!(upgrade, one_shot(), one_shot(), caller(true, "sleep 0.2; echo $((++count))"));
 
     let definition = kubectl(&["get", "crd", "runners.sandglass.dev", "--output=json"]).json().await;
     assert!(definition.pointer(columns).is_some());
     assert_eq!(cluster.status_of(&earlier).await.stdout.as_deref(), Some("earlier\n"));
-}
-
-#[tokio::test]
-async fn finished_executions_expire_unless_they_ask_to_stay() {
-    let cluster = Cluster::connect().await;
-    let release = cluster.reconfigure(json!({"retention": {"executionSeconds": 2}})).await;
-    let executions = cluster.executions();
-    let kept = executions.start(json!({"language": "bash", "code": "true", "keepSeconds": 600})).await;
-    executions.finished(&kept).await;
-    let run = cluster.mcp().bash("true").await.ok();
-
-    until("the later Execution has expired", async || {
-        let found = executions.api.get_opt(run.execution()).await.unwrap();
-        ensure(found.is_none(), found)
-    })
-    .await;
-    executions.api.get(&kept).await.unwrap();
-    release.restore().await;
+    cluster.warm("go", 1).await;
+    let still_warm = go_pods().await;
+    assert!(still_warm.iter().any(|pod| warm.contains(pod)), "{warm:?} became {still_warm:?}");
 }
 
 /// Installs the release again when dropped.
-struct Reinstall {
-    values: String,
-}
+struct Reinstall;
 
 impl Drop for Reinstall {
     fn drop(&mut self) {
-        helm(&["upgrade", "--install", NAMESPACE, "charts/sandglass", "--values", "-"])
-            .stdin(&self.values)
+        helm(&["upgrade", "--install", NAMESPACE, "charts/sandglass", "--values", &installed_values()])
             .clean_up();
     }
 }
@@ -73,7 +70,7 @@ async fn an_uninstall_leaves_no_pod_and_keeps_tokens_and_workspaces() {
     let interrupted = executions.start(spec).await;
     executions.prints(&interrupted, "up").await;
 
-    let reinstall = Reinstall { values: helm(&["get", "values", NAMESPACE, "--output=json"]).ok().await };
+    let reinstall = Reinstall;
     helm(&["uninstall", NAMESPACE]).ok().await;
     until("no Pod and no sandbox namespace is left", async || {
         let namespace = kubectl(&["get", "namespace", SANDBOX_NAMESPACE, "--ignore-not-found"]).ok().await;

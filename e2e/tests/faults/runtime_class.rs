@@ -57,14 +57,3 @@ async fn a_pod_that_is_not_under_gvisor_is_never_given_code() {
     assert!(cluster.runner_reports(&runner.name, "IsolationFailed").await.contains("gVisor"));
     cluster.sandboxes_gone(&runner.name).await;
 }
-
-#[tokio::test]
-async fn doing_without_a_runtime_class_shows_in_the_status() {
-    let cluster = Cluster::connect().await;
-    let release =
-        cluster.reconfigure(support::without_pools(json!({"sandbox": {"unsafeNoRuntimeClass": true}}))).await;
-    let run = cluster.mcp().bash("echo ran").await.printed("ran\n");
-    let isolation = cluster.status_of(&run).await.isolation.unwrap();
-    assert_eq!((isolation.runtime_class.as_str(), isolation.gvisor), ("unsafe: none", false));
-    release.restore().await;
-}

@@ -69,20 +69,3 @@ async fn a_large_table_is_loaded_once_and_queried_through_two_gateways_and_two_o
     }
     notebook.end().await;
 }
-
-#[tokio::test]
-async fn a_session_keeps_its_network_and_ends_when_idle() {
-    let cluster = Cluster::connect().await;
-    let changed =
-        cluster.reconfigure(json!({"sessions": {"idleSeconds": 3}, "network": {"enabled": true}})).await;
-    let notebook = Notebook::new(cluster.mcp(), "bash");
-    let first = notebook.run("x=1; echo kept >file").await.ok();
-    let networked = notebook.run_with("true", json!({"network": true})).await;
-    networked.ended(Outcome::Rejected).says("started with network: false");
-
-    cluster.sandbox_gone(&cluster.status_of(&first).await.pod.unwrap()).await;
-    let later = notebook.run("echo x=$x; cat file").await.printed("x=\nkept\n");
-    later.has("session", state(false, true)).says("it was idle for 3 s");
-    notebook.end().await;
-    changed.restore().await;
-}

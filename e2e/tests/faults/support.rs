@@ -1,6 +1,6 @@
 //! What several of these tests share.
 
-use sandglass_e2e::{Cluster, Value, ensure, json, until};
+use sandglass_e2e::{Cluster, ensure, until};
 
 /// Waits until `language` runs code again. After a failure the operator may pause before it retries.
 pub async fn recovers(cluster: &Cluster, language: &str) {
@@ -9,13 +9,4 @@ pub async fn recovers(cluster: &Cluster, language: &str) {
         ensure(!run.is_error(), run)
     })
     .await;
-}
-
-/// `values` with all pools turned off. A change to the sandboxes would refill each one, only for it
-/// to be thrown away, and a warm Pod has made its checks before the test could set the scene.
-pub fn without_pools(mut values: Value) -> Value {
-    for language in ["bash", "go", "javascript", "python", "typescript"] {
-        values["runners"][language]["pools"] = json!([]);
-    }
-    values
 }

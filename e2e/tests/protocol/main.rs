@@ -1,4 +1,4 @@
-//! The gateway and the stdio bridge, as MCP clients meet them.
+//! The gateway and the kubectl plugin, as their clients meet them.
 
 mod arguments;
 mod clients;
@@ -9,6 +9,7 @@ mod http;
 mod idempotency;
 mod interruptions;
 mod oidc;
+mod plugin;
 mod results;
 mod stdio;
 mod support;

@@ -74,7 +74,8 @@ async fn a_run_gets_another_pod_when_the_warm_ones_were_just_deleted() {
 async fn the_pod_of_a_run_that_lasts_is_marked_against_eviction() {
     let cluster = Cluster::connect().await;
     let executions = cluster.executions();
-    let name = executions.start(json!({"language": "bash", "code": "sleep 600", "timeoutSeconds": 120})).await;
+    let name =
+        executions.start(json!({"language": "bash", "code": "sleep 600", "timeoutSeconds": 120})).await;
     let pod = executions.reaches(&name, "has a Pod", |status| status.pod.is_some()).await.pod.unwrap();
     let uid = executions.api.get(&name).await.unwrap().uid();
 

@@ -1,4 +1,4 @@
-//! Interpreters that are kept between calls. Restarts and expiry are in the `faults` suite.
+//! Interpreters that are kept between calls. Restarts are in the `faults` suite, and expiry in `settings`.
 
 mod languages;
 mod lifecycle;

@@ -38,7 +38,7 @@ async fn each_fault_is_named_with_its_remedy() {
     let cluster = Cluster::connect().await;
     cluster.runner_reports("bash", "Available").await;
     let (runner, _policy, _store) = tokio::join!(
-        super::runner_without_image(&cluster),
+        cluster.runner_without_image(),
         PolicyFixture::new(Enforcement::Off),
         Outage::of_store()
     );

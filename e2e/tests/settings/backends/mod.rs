@@ -9,21 +9,16 @@ mod backup;
 mod s3;
 
 use reqwest::StatusCode;
-use sandglass_e2e::{Cluster, Reconfigured, Value, ensure, http, json, until};
+use sandglass_e2e::{Cluster, Value, ensure, http, json, until};
 
 use self::cases::Chat;
 
 /// Makes workspaces on `storage` expire after a few seconds, and follows one through that.
-async fn check_expiry(
-    cluster: &Cluster,
-    release: &Reconfigured,
-    storage: Value,
-    count_blobs: impl AsyncFn() -> usize,
-) {
+async fn check_expiry(cluster: &Cluster, storage: Value, count_blobs: impl AsyncFn() -> usize) {
     let chat = Chat::new(cluster);
     let link = chat.upload("keep.txt", "1").await;
     assert_ne!(count_blobs().await, 0);
-    release.change(json!({"storage": storage, "retention": {"workspaceIdleSeconds": 4}})).await;
+    cluster.configure(json!({"storage": storage, "retention": {"workspaceIdleSeconds": 4}})).await;
     // Asking the gateway would count as a use.
     until("every blob is collected", async || {
         let left = count_blobs().await;

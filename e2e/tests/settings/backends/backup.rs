@@ -32,6 +32,7 @@ async fn follow_manual(words: &str, pod: &Scratch, folder: &std::path::Path) {
 #[tokio::test]
 async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
     let cluster = Cluster::connect().await;
+    cluster.configure(json!({})).await;
     let chat = Chat::new(&cluster);
     let link = chat.upload("año.csv", "a,b\n").await;
     chat.bash("seq 100000 > numbers").await.ok();
@@ -50,7 +51,7 @@ async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
     chat.upload("after-the-backup", "1").await;
     follow_manual("tar -x", &copy, folder.path()).await;
     let storage = json!({"volume": {"existingClaim": claim.name}});
-    let release = cluster.reconfigure(json!({"storage": storage})).await;
+    cluster.configure(json!({"storage": storage})).await;
     chat.bash("ls; tail -1 numbers").await.printed("año.csv\nnumbers\n100000\n");
     assert_eq!(download(link.as_str()).await, b"a,b\n");
 
@@ -59,15 +60,8 @@ async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
         let script = "find /store -path '*/blobs/*' -type f | wc -l";
         kubectl(&["exec", &copy.name, "--", "sh", "-c", script]).ok().await.trim().parse().unwrap()
     };
-    check_expiry(&cluster, &release, storage, blobs).await;
+    check_expiry(&cluster, storage, blobs).await;
 
-    release.change(json!({"storage": {"type": "none"}, "sessions": {"enabled": false}})).await;
-    let tools = json!(cluster.mcp().tools().await).to_string();
-    assert!(!tools.contains("upload_file") && !tools.contains("conversation_id"), "{tools}");
-    chat.try_upload("f", "1").await.refused("no file store");
-    chat.bash("true").await.refused("file store");
-    cluster.mcp().bash("echo 1 > f; cat f").await.printed("1\n").has("files", json!([]));
-
-    release.restore().await;
+    cluster.configure(json!({})).await;
     assert_eq!(chat.names().await, ["after-the-backup", "año.csv", "numbers"]);
 }

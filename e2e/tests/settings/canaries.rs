@@ -23,8 +23,8 @@ async fn canaries_traces_dashboards_and_the_write_budget() {
     let _collector =
         Server::start(&["socat", &format!("TCP-LISTEN:{port},bind={NODE},fork,reuseaddr"), &collect]);
 
-    let release = cluster
-        .reconfigure(json!({
+    cluster
+        .configure(json!({
             "canary": {"intervalSeconds": 3},
             "tracing": {"endpoint": format!("http://{NODE}:{port}")},
             "limits": {"writeMbPerMinute": 20},
@@ -33,10 +33,9 @@ async fn canaries_traces_dashboards_and_the_write_budget() {
     let broken = cluster.scratch_runner("bash", |spec| spec.canary = Some("echo 41".into())).await;
     a_trace_runs_from_the_caller_to_the_operator(&cluster, &spans).await;
     a_failing_canary_shows_everywhere_but_in_readiness(&cluster, &broken.name).await;
-    crate::operations::every_panel_has_data_and_every_alert_has_its_metrics(&cluster).await;
+    crate::monitoring::every_panel_has_data_and_every_alert_has_its_metrics(&cluster).await;
     drop(broken);
     a_flood_is_refused_before_it_is_stored(&cluster).await;
-    release.restore().await;
 }
 
 async fn a_trace_runs_from_the_caller_to_the_operator(cluster: &Cluster, spans: &std::path::Path) {

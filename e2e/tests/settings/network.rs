@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use sandglass_e2e::{Cluster, Enforcement, Listener, NODE, Outcome, PolicyFixture, Server};
+use sandglass_e2e::{Cluster, Listener, NODE, Outcome, Server};
 use sandglass_e2e::{ensure, inside, json, unique, until};
 use tempfile::TempDir;
 
@@ -68,8 +68,10 @@ async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_clust
         json!([{"cidr": format!("{NODE}/32"), "ports": [{"port": postgres.port}, {"port": listed.port}]}]);
     let offline = cluster.scratch_namespace().await;
     let allowances = json!({"namespaces": {&offline.name: {"network": false}}});
-    let release = cluster
-        .reconfigure(json!({"network": {"enabled": true, "allow": allow}, "allowances": allowances}))
+    cluster
+        .configure(crate::without_pools(
+            json!({"network": {"enabled": true, "allow": allow}, "allowances": allowances}),
+        ))
         .await;
     let mcp = cluster.mcp();
     let online = async |language: &str, code: &str| {
@@ -91,13 +93,5 @@ async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_clust
     let spec = json!({"language": "bash", "code": "true", "network": true});
     let denied = cluster.executions_in(&offline.name).run(spec).await;
     assert_eq!(denied.outcome, Some(Outcome::Rejected), "{denied:#?}");
-
-    // Where policies are ignored nothing would hold such a run, so there is none.
-    let ignored = PolicyFixture::new(Enforcement::Off).await;
-    let cold = cluster.scratch_runner("python", |_| ()).await;
-    online(&cold.name, &unlisted.visitor()).await.ended(Outcome::Unavailable).says("NetworkPolicy");
     assert_eq!((listed.visits(), unlisted.visits()), (1, 0));
-
-    drop(ignored);
-    release.restore().await;
 }

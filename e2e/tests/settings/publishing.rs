@@ -3,8 +3,8 @@
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use sandglass_e2e::{Cluster, Component, NAMESPACE, Program, Server};
-use sandglass_e2e::{ensure, helm, http, inside, json, until};
+use sandglass_e2e::{Cluster, Component, NAMESPACE, Program, Server, Value};
+use sandglass_e2e::{ensure, helm, http, inside, installed_values, json, until};
 use tokio::process::{Child, Command};
 
 /// The other runners are pushed the same way, and take minutes to compress.
@@ -55,14 +55,13 @@ async fn the_published_chart_runs_the_images_published_with_it() {
     Program::new("cargo").args(push).ok().await;
 
     // Nothing in these values says where the published images are.
-    let mut values = helm(&["get", "values", NAMESPACE, "--output=json"]).json().await;
+    let mut values = serde_json::from_slice::<Value>(&std::fs::read(installed_values()).unwrap()).unwrap();
     values["image"] = json!({});
     let images = values["images"].as_object_mut().unwrap();
     images.retain(|name, _| !PUBLISHED.contains(&name.as_str()));
     for (name, image) in images {
         image["repository"] = json!(format!("localhost/sandglass-{name}"));
     }
-    let release = cluster.reconfigure(json!({})).await;
     let chart = format!("oci://{prefix}/charts/sandglass");
     let upgrade = helm(&["upgrade", NAMESPACE, &chart, "--plain-http", "--reset-values", "--values", "-"]);
     upgrade.stdin(values.to_string()).ok().await;
@@ -74,5 +73,4 @@ async fn the_published_chart_runs_the_images_published_with_it() {
     let bash = cluster.runners().get("bash").await.unwrap();
     assert_eq!(bash.spec.image, format!("{prefix}/sandglass-bash:{version}"));
     cluster.mcp().bash("echo $((6 * 7))").await.printed("42\n");
-    release.restore().await;
 }

@@ -36,6 +36,8 @@ async fn run_passes_on_input_output_and_the_exit_code() {
     plugin(&["run", &file]).stdin([0xff]).run().await.failed_with("not UTF-8");
     plugin(&["run", &file, "--timeout=9999"]).run().await.failed_with("Rejected");
     plugin(&["run", &file, "--as=nobody", "-l", "bash"]).run().await.failed_with("forbidden");
+    plugin(&["run", &file, "--token=wrong"]).run().await.failed_with("Unauthorized");
+    plugin(&["run", &file, "--server=https://127.0.0.1:1"]).run().await.failed_with("refused");
 }
 
 #[tokio::test]

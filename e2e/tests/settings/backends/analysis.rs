@@ -1,7 +1,7 @@
 //! The commonest real job, with the servers replaced in the middle of it.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use sandglass_e2e::{Cluster, Component};
+use sandglass_e2e::{Cluster, Component, json};
 
 use super::cases::{Chat, download};
 
@@ -41,6 +41,7 @@ plt.show()
 #[tokio::test]
 async fn a_spreadsheet_is_analysed_over_three_calls_and_a_restart() {
     let cluster = Cluster::connect().await;
+    cluster.configure(json!({})).await;
     let made = cluster.mcp().python(MAKE_WORKBOOK).await.ok();
     let chat = Chat::new(&cluster);
     chat.upload("sales.csv", SALES).await;

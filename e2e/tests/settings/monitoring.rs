@@ -4,16 +4,14 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::ListParams;
 use sandglass_e2e::{Cluster, NAMESPACE, Program, Scratch, Server, Value};
-use sandglass_e2e::{ensure, helm, inside, json, kubectl, until};
+use sandglass_e2e::{ensure, helm, inside, installed_values, json, kubectl, until};
 use serde::Deserialize;
 
 /// The objects of one template, with the installed release's values and `values` over them.
 async fn render(template: &str, values: Value) -> Vec<Value> {
-    let installed = tempfile::NamedTempFile::new().expect("a temporary file");
-    std::fs::write(&installed, helm(&["get", "values", NAMESPACE, "--output=json"]).ok().await)
-        .expect("room");
     let command = helm(&["template", NAMESPACE, "charts/sandglass", "--show-only", template, "--values"]);
-    let text = command.args([installed.path()]).args(["--values", "-"]).stdin(values.to_string()).ok().await;
+    let text =
+        command.args([installed_values()]).args(["--values", "-"]).stdin(values.to_string()).ok().await;
     serde_yaml::Deserializer::from_str(&text).map(|it| Value::deserialize(it).expect("valid YAML")).collect()
 }
 
@@ -71,7 +69,7 @@ pub async fn every_panel_has_data_and_every_alert_has_its_metrics(cluster: &Clus
 
     // A counter has no series until its first event: a miss, a failed start, a refusal and a call.
     let (runner, namespace) =
-        tokio::join!(super::runner_without_image(cluster), cluster.named_namespace("test-rate"));
+        tokio::join!(cluster.runner_without_image(), cluster.named_namespace("test-rate"));
     let limited = cluster.executions_in(&namespace.name);
     for _ in 0..3 {
         limited.start(json!({"language": runner.name, "code": "true"})).await;

@@ -90,7 +90,7 @@ async fn every_case_holds_on_s3() {
         "bucket": BUCKET, "prefix": "a/prefix", "region": "us-east-1",
         "endpoint": SeaweedFs::endpoint(), "existingSecret": secret.name,
     }});
-    let release = cluster.reconfigure(json!({"storage": storage})).await;
+    cluster.configure(json!({"storage": storage})).await;
 
     let chat = Chat::new(&cluster);
     let link = chat.upload("keep.txt", "kept").await;
@@ -107,6 +107,5 @@ async fn every_case_holds_on_s3() {
         let listing = server.request("GET", "?list-type=2&prefix=a%2Fprefix%2Fblobs%2F").await.ok();
         listing.matches("<Key>").count()
     };
-    check_expiry(&cluster, &release, storage, blobs).await;
-    release.restore().await;
+    check_expiry(&cluster, storage, blobs).await;
 }
