@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
     Api, Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig},
 };
 use url::Url;
 
@@ -35,6 +35,12 @@ pub struct Options {
     /// The kubeconfig user, in place of the context's.
     #[arg(long, global = true)]
     user: Option<String>,
+    /// The Kubernetes API server's address, in place of the cluster's.
+    #[arg(short, long, global = true)]
+    server: Option<Url>,
+    /// A bearer token for the Kubernetes API server, in place of the user's credentials.
+    #[arg(long, global = true)]
+    token: Option<String>,
     /// A user to impersonate.
     #[arg(long = "as", value_name = "USER", global = true)]
     as_user: Option<String>,
@@ -77,12 +83,13 @@ impl Options {
     }
 
     fn names_cluster(&self) -> bool {
-        let names = [&self.context, &self.cluster, &self.user, &self.as_user, &self.namespace];
-        self.kubeconfig.is_some() || names.iter().any(|name| name.is_some())
+        let names = [&self.context, &self.cluster, &self.user, &self.token, &self.as_user, &self.namespace];
+        self.kubeconfig.is_some() || self.server.is_some() || names.iter().any(|name| name.is_some())
     }
 
     /// The flags that lead another process, which has neither this folder nor this environment, to the same gateway.
     pub fn as_flags(&self) -> anyhow::Result<Vec<String>> {
+        anyhow::ensure!(self.token.is_none(), "a configuration never holds a token: put it in a kubeconfig");
         let inherited =
             std::env::var_os("KUBECONFIG").map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
         let file = self
@@ -95,6 +102,7 @@ impl Options {
             ("context", self.context.clone()),
             ("cluster", self.cluster.clone()),
             ("user", self.user.clone()),
+            ("server", self.server.as_ref().map(ToString::to_string)),
             ("as", self.as_user.clone()),
             ("namespace", self.namespace.clone()),
             ("caller", Some(self.caller.clone()).filter(|caller| caller != "default")),
@@ -131,6 +139,12 @@ impl Options {
         };
         if let Some(namespace) = &self.namespace {
             config.default_namespace = namespace.clone();
+        }
+        if let Some(server) = &self.server {
+            config.cluster_url = server.as_str().parse()?;
+        }
+        if let Some(token) = &self.token {
+            config.auth_info = AuthInfo { token: Some(token.clone().into()), ..AuthInfo::default() };
         }
         if self.as_user.is_some() {
             config.auth_info.impersonate = self.as_user.clone();

@@ -59,7 +59,8 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let sandboxes = Sandboxes::new(client.clone(), settings, options.pod_ip);
     let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
     let mut pool_controller = tokio::spawn(pool_controller);
-    let mut the_rest = tokio::spawn(lead(client, sandboxes.clone(), pools.clone(), store, metrics, shutdown.clone()));
+    let mut the_rest =
+        tokio::spawn(lead(client, sandboxes.clone(), pools.clone(), store, metrics, shutdown.clone()));
     let is_orderly = tokio::select! {
         _ = &mut pool_controller => bail!("the pool controller ended"),
         result = &mut the_rest => result.map_err(Into::into).flatten(),

@@ -22,15 +22,8 @@ async fn without_an_operator_a_call_is_answered_and_its_code_never_runs() {
     scale(0).ok().await;
     cluster.settled().await;
 
-    // The longer a run may take, the less of the call's minute is left for waiting.
-    let arguments = json!({"language": "bash", "code": "echo ran", "timeout_seconds": 60});
-    let refused = cluster
-        .mcp()
-        .execute(arguments)
-        .await
-        .ended(Outcome::Unavailable)
-        .says("operator")
-        .says("did not run");
+    let refused =
+        cluster.mcp().bash("echo ran").await.ended(Outcome::Unavailable).says("operator").says("did not run");
 
     drop(undo);
     cluster.settled().await;

@@ -141,7 +141,8 @@ impl State {
                 }
             }
             Message::NotTaken(pod) => {
-                let slot = self.slots.get_mut(&pod).filter(|slot| matches!(slot.stage, Stage::Starting { .. }));
+                let slot =
+                    self.slots.get_mut(&pod).filter(|slot| matches!(slot.stage, Stage::Starting { .. }));
                 slot.map(|slot| slot.enter(Stage::Inherited));
             }
             Message::Leave(reply) => {

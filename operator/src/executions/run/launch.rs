@@ -111,9 +111,7 @@ impl Run {
         let marks = self.session_marks(&mut status);
 
         let uid = self.execution.uid().unwrap_or_default();
-        let mark = async {
-            marks.is_none() || self.context.sandboxes.mark_claimed(&pod, &uid, marks).await
-        };
+        let mark = async { marks.is_none() || self.context.sandboxes.mark_claimed(&pod, &uid, marks).await };
         let (is_recorded, has_pod) = tokio::join!(self.record.claim(&status), mark);
         if !is_recorded? {
             return Err(Verdict::cancelled_early().into());
