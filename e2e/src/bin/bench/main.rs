@@ -59,7 +59,7 @@ enum Other {
     },
     /// On the node: prints samples of the floor
     #[command(hide = true)]
-    Floor { pod: String, count: usize },
+    SampleFloor { pod: String, count: usize },
     /// On the node: is the stand-in node
     #[command(hide = true)]
     Kubelet,
@@ -70,7 +70,7 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     match &options.other {
         Some(Other::Publish { from }) => report::publish(&Results::load(from)?),
-        Some(Other::Floor { pod, count }) => rows::floor::sample(pod, *count).await,
+        Some(Other::SampleFloor { pod, count }) => rows::floor::sample(pod, *count).await,
         Some(Other::Kubelet) => simulated::kubelet::serve().await,
         None => run(options).await,
     }

@@ -42,7 +42,8 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     let pod = pods::start_idle(bench, "python", None).await?;
     kubectl(&["wait", "--for=condition=Established", "crd", &definition.name]).ok().await;
 
-    let sampler = inside(std::env::current_exe()?).args(["floor", &pod, &bench.amount(200, 20).to_string()]);
+    let sampler =
+        inside(std::env::current_exe()?).args(["sample-floor", &pod, &bench.amount(200, 20).to_string()]);
     for [writes, round_trip] in serde_json::from_value::<Vec<[f64; 2]>>(sampler.json().await)? {
         samples.add("calls", writes + round_trip);
         samples.add("writes", writes);
