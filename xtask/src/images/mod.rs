@@ -52,7 +52,16 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
     binaries.sort_unstable();
     binaries.dedup();
     let ((), base) = both(|| cargo::build(&binaries), || prepare(images))?;
-    each(images, |image| image.build(&base))
+    let previous: Vec<_> =
+        images.iter().map(|image| image.last_build().unwrap_or("packages".into())).collect();
+    each(images, |image| image.build(&base))?;
+    // Only to save disk, and only now: a build fails if a layer vanishes while it searches the cache.
+    for (image, previous) in images.iter().zip(previous) {
+        if previous != image.tag()? {
+            command!("buildah", "rmi", image.reference(LOCAL_REGISTRY, &previous)).succeeds();
+        }
+    }
+    Ok(())
 }
 
 /// Does the slow, network-bound part of each first build, which needs none of our binaries.
@@ -132,14 +141,8 @@ impl Image {
             self.stage(&binary)?;
             step(&format!("Building the {} image", self.name), || self.run_buildah(base, &tag))?;
         }
-        let previous = self.last_build().unwrap_or_else(|| "packages".into());
         fs::create_dir_all(self.cache())?;
-        fs::write(self.cache().join("tag"), &tag)?;
-        if previous != tag {
-            // Only to save disk. Layers that the new image shares are kept.
-            command!("buildah", "rmi", self.reference(LOCAL_REGISTRY, &previous)).succeeds();
-        }
-        Ok(())
+        Ok(fs::write(self.cache().join("tag"), &tag)?)
     }
 
     /// A hash of all that goes into the image. It names a cache entry, so it need not resist an attacker.
