@@ -138,7 +138,9 @@ fn immutable() -> String {
     let same_or_absent = |field| {
         format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || {})", same(field))
     };
-    always.map(same).into_iter().chain(optional.map(same_or_absent)).collect::<Vec<_>>().join(" && ")
+    let each: Vec<_> = always.map(same).into_iter().chain(optional.map(same_or_absent)).collect();
+    // Every status write evaluates this, and one comparison costs the API server far less than forty.
+    format!("self == oldSelf || {}", each.join(" && "))
 }
 
 /// What to do with the code.

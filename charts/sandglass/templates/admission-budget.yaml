@@ -29,5 +29,12 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {{- include "sandglass.clusterMetadata" (list . "sandglass-budget") | nindent 2 }}
 spec:
   policyName: sandglass-budget
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef:
+    parameterNotFoundAction: Allow
+    {{- /* The policy is evaluated once for each Runner that matches, on every call. One is enough. */}}
+    {{- with include "sandglass.runners" . | fromYaml | keys | sortAlpha }}
+    name: {{ first . | quote }}
+    {{- else }}
+    selector: {}
+    {{- end }}
   validationActions: [Deny]

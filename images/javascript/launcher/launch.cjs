@@ -9,6 +9,8 @@ const { send, sendExit, waitForJob } = require("./protocol.cjs");
 const { classify } = require("./syntax.cjs");
 const { defineVariables } = require("./variables.cjs");
 
+const NEVER = new Int32Array(new SharedArrayBuffer(4));
+
 /**
  * Node loads much of itself on first use, which takes tens of milliseconds under gVisor.
  * @returns {Promise<void>}
@@ -77,7 +79,11 @@ function offerCommonJs(entry) {
  * @returns {void}
  */
 function reportExitEarly() {
-  const report = () => sendExit(Number(process.exitCode ?? 0) & 0xff);
+  const report = () => {
+    sendExit(Number(process.exitCode ?? 0) & 0xff);
+    // Until the supervisor kills it, as the teardown would take the processor from the result on its way out.
+    Atomics.wait(NEVER, 0, 0);
+  };
   process.on("beforeExit", () => {
     process.off("exit", report);
     // A program with listeners of its own may have more to do or to say, so its exit is left to Node.

@@ -168,6 +168,11 @@ impl State {
         self.waiters.retain(|_, waiter| !waiter.reply.is_closed());
         self.turns.retain(|tenant, _| self.waiters.values().any(|waiter| waiter.tenant == *tenant));
         self.failures.retain(|_, failures| now < failures.at + FAILURE_MEMORY);
+        if let Some((first, last)) = &mut self.spell
+            && self.slots.values().any(|slot| matches!(slot.stage, Stage::Leased) && slot.changed >= *first)
+        {
+            *last = now;
+        }
         self.spell.take_if(|(first, last)| now >= *last + LULL || now >= *first + MAX_DEFERRAL);
 
         for slot in self.slots.values_mut().filter(|slot| matches!(slot.stage, Stage::Inherited)) {

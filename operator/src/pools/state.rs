@@ -41,7 +41,7 @@ pub struct State {
     pub is_adopting: bool,
     /// Nothing is decided any more, so no Pod is handed out or removed.
     pub has_left: bool,
-    /// The first and last activity of the current spell of runs.
+    /// The first and last activity of the current spell of runs. A run that began in it is active until it ends.
     pub spell: Option<(Instant, Instant)>,
 }
 

@@ -14,7 +14,7 @@ def exercise() -> None:
     totals = table.groupby("kind")["size"].sum()
     print(table, table.describe(), totals, table.to_csv(), file=io.StringIO())
 
-    figure, axes = plt.subplots(figsize=(3, 2))
+    figure, axes = plt.subplots()
     totals.plot.bar(ax=axes, title="Totals", legend=True)
     axes.plot(table["size"])
     figure.savefig(io.BytesIO(), format="png")

@@ -1,5 +1,6 @@
 """Ends the program as the interpreter would, without making the caller wait for memory to be freed."""
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import atexit
 import gc
@@ -36,6 +37,10 @@ def finish(code: int, launcher_pid: int) -> None:
         except OSError:
             # The program closed the event pipe. The process's own exit says the same.
             raise SystemExit(code) from None
+        # Freeing the memory would take the processor from the result on its way out. The supervisor
+        # kills this process later, but children must end now, and do when it exits.
+        if not protocol.had_children():
+            _signal.pause()
         os._exit(code)
     raise SystemExit(code)
 

@@ -45,7 +45,6 @@ _attempts = itertools.count(1)
 def install(pyplot: ModuleType) -> None:
     """Wraps the functions that show and save. That holds whichever backend the program selects."""
     fonts.install()
-    plain_savefig = pyplot.savefig
     last_shown: Figure | None = None
 
     @functools.wraps(pyplot.show)
@@ -57,13 +56,12 @@ def install(pyplot: ModuleType) -> None:
             last_shown = pyplot.gcf()
             pyplot.close("all")
 
-    @functools.wraps(plain_savefig)
+    @functools.wraps(pyplot.savefig)
     def savefig(*args: Any, **kwargs: Any) -> None:
         # On a desktop, saving after `show` writes an empty figure, which no program means.
-        if last_shown is not None and not Gcf.figs:
-            last_shown.savefig(*args, **kwargs)
-        else:
-            plain_savefig(*args, **kwargs)
+        figure = last_shown if last_shown is not None and not Gcf.figs else pyplot.gcf()
+        # pyplot's own function would then draw it all a second time, for a window.
+        figure.savefig(*args, **kwargs)
 
     vars(pyplot).update(show=show, savefig=savefig)
     Figure.savefig = _save_for_program  # type: ignore[method-assign,assignment]

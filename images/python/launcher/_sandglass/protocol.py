@@ -80,6 +80,15 @@ def send_exit(code: int) -> None:
     send(f"exit {code} {cpu_ms} {peak_bytes}")
 
 
+def had_children() -> bool:
+    """Whether this process has a child, or has waited for one."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+    return True
+
+
 def _usage() -> tuple[int, int]:
     both = (resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN))
     seconds = sum(used.ru_utime + used.ru_stime for used in both)

@@ -21,8 +21,8 @@ use crate::workspace::Workspace;
 use crate::{conclude, job, proof, wait};
 
 /// A launcher that has reported its exit is killed this much later, so that tearing it down does
-/// not compete with the result for the CPU.
-const TEARDOWN_DELAY: Duration = Duration::from_millis(100);
+/// not compete for the CPU with its result, or with runs that began beside it.
+const TEARDOWN_DELAY: Duration = Duration::from_secs(1);
 /// For this long after a job arrives, output waits in its pipes and nothing is sent. Each write to the stream
 /// wakes five programs on its way to the operator, and a short run then makes only one.
 const QUIET_TIME: Duration = Duration::from_millis(25);
