@@ -18,7 +18,7 @@ from matplotlib._pylab_helpers import Gcf
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from . import fonts
+from . import font_files, fonts
 
 _WORKSPACE = "/data"
 _MAX_FIGURES = 20
@@ -44,6 +44,7 @@ _attempts = itertools.count(1)
 
 def install(pyplot: ModuleType) -> None:
     """Wraps the functions that show and save. That holds whichever backend the program selects."""
+    font_files.install()
     fonts.install()
     last_shown: Figure | None = None
 

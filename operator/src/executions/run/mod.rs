@@ -30,6 +30,9 @@ use crate::pools::Lease;
 use crate::sandbox::Link;
 use crate::sessions::Session;
 
+/// Closing a stream ends processes in the sandbox and on its node, which is work that can wait for the result.
+const STREAM_LINGER: Duration = Duration::from_secs(1);
+
 pub struct Run {
     context: Arc<Context>,
     execution: Execution,
@@ -122,8 +125,13 @@ impl Run {
 
     pub async fn drive(mut self) {
         self.run().await;
-        let Some(record) = self.record.contested() else { return };
+        let (contested, link) = (self.record.contested(), self.link.take());
         drop(self);
+        let Some(record) = contested else {
+            tokio::time::sleep(STREAM_LINGER).await;
+            return drop(link);
+        };
+        drop(link);
         let mut lost = ExecutionStatus::default();
         Verdict::lost("an operator claimed it and then lost its lease").seal(Vec::new(), &mut lost);
         record.outlast_rival(&lost).await;
