@@ -70,9 +70,10 @@ seaborn.set_theme()
 draw("seaborn.png")
 plt.rcParams["font.sans-serif"] = ["SimHei"]
 draw("desktop.png")
+draw("embedded.pdf")
 print(matplotlib.get_cachedir())
 "#;
     let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
     let result = result.printed("/opt/sandglass/matplotlib\n").has("stderr", "");
-    assert_eq!(file_names(&result), ["default.png", "desktop.png", "seaborn.png"]);
+    assert_eq!(file_names(&result), ["default.png", "desktop.png", "embedded.pdf", "seaborn.png"]);
 }

@@ -39,6 +39,7 @@ impl SeaweedFs {
             &format!("-dir={path}"),
             &format!("-ip={HOST}"),
             "-master.telemetry=false",
+            "-master.electionTimeout=500ms",
             "-master.volumeSizeLimitMB=256",
             "-volume.max=32",
             "-volume.port=8334",
