@@ -183,6 +183,8 @@ sessions:
 limits:
   defaultTimeoutSeconds: 30
   maxTimeoutSeconds: 300
+  # A run waits at least this long for a sandbox. Raise it to wait for an autoscaler, if clients wait too.
+  startTimeoutSeconds: 25
   minMemoryMb: 128
   maxMemoryMb: 2048
   # Processes and threads in a sandbox.

@@ -69,7 +69,7 @@ pub struct ExecutionSpec {
     pub timeout_seconds: Option<u32>,
 
     /// How long to wait for a sandbox before the outcome is `Unavailable`. The default is what
-    /// the run leaves of 55 seconds, and at least 25.
+    /// the run leaves of 55 seconds, and at least the chart value `limits.startTimeoutSeconds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 600))]
     pub start_timeout_seconds: Option<u32>,

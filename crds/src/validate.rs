@@ -13,7 +13,6 @@ use crate::{ExecutionSpec, FileName, FileNameError, Mode, Runner, Settings, Tena
 const MAX_ADDITIONAL_FILES: usize = 100;
 /// Most MCP clients give up after 60 seconds, so waiting and running should together fit in this.
 const CALL_SECONDS: u32 = 55;
-const MIN_START_SECONDS: u32 = 25;
 
 /// A request that passed every check, with its defaults filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -132,7 +131,7 @@ pub fn validate<G: Default>(
     }
 
     let (entrypoint, additional_files) = file_names(spec, runner)?;
-    let default_start = CALL_SECONDS.saturating_sub(timeout_seconds).max(MIN_START_SECONDS);
+    let default_start = CALL_SECONDS.saturating_sub(timeout_seconds).max(limits.start_timeout_seconds);
     Ok(Plan {
         timeout_seconds,
         start_timeout_seconds: spec.start_timeout_seconds.unwrap_or(default_start),

@@ -71,6 +71,11 @@ impl Program {
         }
     }
 
+    /// Runs it when the result is dropped, also after a failure.
+    pub fn on_drop(self) -> Deferred {
+        Deferred(Some(self))
+    }
+
     fn run_blocking(mut self) -> Finished {
         let words = std::iter::once(self.0.get_program()).chain(self.0.get_args());
         let command = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
@@ -81,6 +86,16 @@ impl Program {
             }
             Err(error) => panic!("cannot start `{command}`: {error}"),
         }
+    }
+}
+
+/// A command that runs when this is dropped.
+#[must_use = "dropping it runs the command"]
+pub struct Deferred(Option<Program>);
+
+impl Drop for Deferred {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Program::clean_up);
     }
 }
 

@@ -20,7 +20,7 @@ mod scratch;
 mod wait;
 
 pub use cluster::{Cluster, NAMESPACE, SANDBOX_NAMESPACE, repository, unique};
-pub use command::{Finished, Program, helm, kubectl};
+pub use command::{Deferred, Finished, Program, helm, kubectl};
 pub use executions::Executions;
 pub use listener::{Listener, NODE};
 pub use local::{Enforcement, Outage, PolicyFixture, Server, cluster_command, inside};

@@ -16,6 +16,14 @@ pub fn inside(program: impl AsRef<OsStr>) -> Program {
     cluster_command(&["in"]).args([program])
 }
 
+/// Runs its arguments. They get two seconds to stop, since SeaweedFS would take thirty.
+const UNTIL_END_OF_INPUT: &str = r#""$@" & server=$!
+read -r _
+kill $server
+{ sleep 2; kill -KILL $server; } >/dev/null 2>&1 & impatience=$!
+wait $server 2>/dev/null
+kill $impatience 2>/dev/null"#;
+
 /// A program that runs on the cluster's node until this is dropped.
 #[must_use = "dropping it stops the server"]
 pub struct Server(Child);
@@ -24,7 +32,7 @@ impl Server {
     /// Starts it, without waiting for it to listen. Its standard error goes to the test's.
     pub fn start(command: &[&str]) -> Self {
         // A signal would stop at sudo or nsenter. The end of a pipe gets through, even if the test is killed.
-        let mut program = inside("sh").args(["-c", r#""$@" & read -r _; kill $!; wait"#, "sh"]).args(command);
+        let mut program = inside("sh").args(["-c", UNTIL_END_OF_INPUT, "sh"]).args(command);
         Self(program.0.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("the server starts"))
     }
 }

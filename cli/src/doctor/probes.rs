@@ -1,15 +1,20 @@
 //! The checks that read objects or run code.
 
+use std::time::Duration;
+
 use k8s_openapi::api::{apps::v1::Deployment, node::v1::RuntimeClass};
-use kube::{Api, ResourceExt};
-use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef};
+use kube::{Api, ResourceExt, runtime::wait::await_condition};
+use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef, names};
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::{
     installation::Installation,
     verdicts::{self, Replicas, Verdict},
 };
 use crate::connect;
+
+const STATUS_LAG: Duration = Duration::from_secs(3);
 
 /// Spins for two seconds, and prints the thousandths of that time in which it was not held up. gVisor's
 /// own account of CPU time goes on counting while the node throttles it, but its clock cannot hide a gap.
@@ -93,8 +98,18 @@ pub async fn runner(installation: &Installation, runner: &Runner) -> anyhow::Res
     let run = installation
         .run(ExecutionSpec { language: runner.name_any(), code, ..ExecutionSpec::default() })
         .await?;
-    let now = Api::<Runner>::all(installation.client.clone()).get(&runner.name_any()).await?;
+    let (runners, name) = (Api::<Runner>::all(installation.client.clone()), runner.name_any());
+    if run.outcome == Some(Outcome::Unavailable) {
+        // The remedy follows from the Runner's condition, which is written a little after the run's status.
+        let _ = timeout(STATUS_LAG, await_condition(runners.clone(), &name, names_a_failure)).await;
+    }
+    let now = runners.get(&name).await?;
     Ok(verdicts::runner(&now, has_canary, &run))
+}
+
+fn names_a_failure(runner: Option<&Runner>) -> bool {
+    let mut conditions = runner.iter().flat_map(|it| &it.status).flat_map(|status| &status.conditions);
+    conditions.any(|it| it.type_ == names::READY && it.status == "False" && it.reason != "Starting")
 }
 
 async fn deployment(installation: &Installation, name: &str) -> kube::Result<Deployment> {

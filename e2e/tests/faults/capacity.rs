@@ -40,7 +40,7 @@ async fn a_pod_that_fits_no_node_is_named() {
     let cluster = Cluster::connect().await;
     let runner = cluster.scratch_runner("bash", |_| ()).await;
     kubectl(&["cordon", "node"]).ok().await;
-    let uncordon = Uncordon;
+    let uncordon = kubectl(&["uncordon", "node"]).on_drop();
     let status = cluster
         .executions()
         .run(json!({"language": runner.name, "code": "true", "startTimeoutSeconds": 3}))
@@ -48,14 +48,6 @@ async fn a_pod_that_fits_no_node_is_named() {
     drop(uncordon);
     assert_eq!(status.outcome, Some(Outcome::Unavailable), "{status:#?}");
     assert!(status.message.as_ref().unwrap().contains("unschedulable"), "{status:#?}");
-}
-
-struct Uncordon;
-
-impl Drop for Uncordon {
-    fn drop(&mut self) {
-        kubectl(&["uncordon", "node"]).clean_up();
-    }
 }
 
 #[tokio::test]

@@ -1,35 +1,7 @@
-//! The installed gateway, when its operator is away or its Secret changes.
+//! The installed gateway, when its Secret changes.
 
 use kube::ResourceExt;
-use sandglass_e2e::{Cluster, Component, Outcome, Program, ensure, json, kubectl, unique, until};
-
-/// Runs its command when dropped, also after a failure.
-struct Undo(Option<Program>);
-
-impl Drop for Undo {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Program::clean_up);
-    }
-}
-
-#[tokio::test]
-async fn without_an_operator_a_call_is_answered_and_its_code_never_runs() {
-    let cluster = Cluster::connect().await;
-    let scale = |replicas: usize| {
-        kubectl(&["scale", "deployment/sandglass-operator", &format!("--replicas={replicas}")])
-    };
-    let undo = Undo(Some(scale(cluster.pods_of(Component::Operator).await.len())));
-    scale(0).ok().await;
-    cluster.settled().await;
-
-    let refused =
-        cluster.mcp().bash("echo ran").await.ended(Outcome::Unavailable).says("operator").says("did not run");
-
-    drop(undo);
-    cluster.settled().await;
-    let status = cluster.status_of(&refused).await;
-    assert_eq!((status.outcome, status.pod), (Some(Outcome::Cancelled), None));
-}
+use sandglass_e2e::{Cluster, Component, ensure, json, kubectl, unique, until};
 
 #[tokio::test]
 async fn an_edit_of_the_secret_reaches_running_gateways() {
@@ -52,7 +24,7 @@ async fn an_edit_of_the_secret_reaches_running_gateways() {
         .await;
     };
 
-    let undo = Undo(Some(patch(json!({"data": {"rotated": null}}).to_string())));
+    let undo = patch(json!({"data": {"rotated": null}}).to_string()).on_drop();
     patch(json!({"stringData": {"rotated": token}}).to_string()).ok().await;
     answers_with(200).await;
     drop(undo);

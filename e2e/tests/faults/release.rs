@@ -50,16 +50,6 @@ async fn an_upgrade_applies_the_crds_keeps_tokens_runs_and_pools_and_fails_no_ca
     assert!(still_warm.iter().any(|pod| warm.contains(pod)), "{warm:?} became {still_warm:?}");
 }
 
-/// Installs the release again when dropped.
-struct Reinstall;
-
-impl Drop for Reinstall {
-    fn drop(&mut self) {
-        helm(&["upgrade", "--install", NAMESPACE, "charts/sandglass", "--values", &installed_values()])
-            .clean_up();
-    }
-}
-
 #[tokio::test]
 async fn an_uninstall_leaves_no_pod_and_keeps_tokens_and_workspaces() {
     let cluster = Cluster::connect().await;
@@ -70,7 +60,9 @@ async fn an_uninstall_leaves_no_pod_and_keeps_tokens_and_workspaces() {
     let interrupted = executions.start(spec).await;
     executions.prints(&interrupted, "up").await;
 
-    let reinstall = Reinstall;
+    let reinstall =
+        helm(&["upgrade", "--install", NAMESPACE, "charts/sandglass", "--values", &installed_values()])
+            .on_drop();
     helm(&["uninstall", NAMESPACE]).ok().await;
     until("no Pod and no sandbox namespace is left", async || {
         let namespace = kubectl(&["get", "namespace", SANDBOX_NAMESPACE, "--ignore-not-found"]).ok().await;

@@ -1,5 +1,5 @@
 # For `promtool test rules`: no alert fires on a healthy installation, and each does on a broken one.
-rule_files: [../../../../charts/sandglass/monitoring/alerts.yaml]
+rule_files: [../../../charts/sandglass/monitoring/alerts.yaml]
 tests:
   - name: healthy, with a standby and with programs that fail
     interval: 1m

@@ -1,6 +1,6 @@
 //! An installation without a file store or a RuntimeClass, which keeps its Executions for two seconds.
 
-use sandglass_e2e::{Cluster, ensure, json, unique, until};
+use sandglass_e2e::{Cluster, Component, Outcome, ensure, json, kubectl, unique, until};
 
 async fn cluster() -> Cluster {
     let cluster = Cluster::connect().await;
@@ -8,6 +8,7 @@ async fn cluster() -> Cluster {
         "storage": {"type": "none"},
         "sessions": {"enabled": false},
         "sandbox": {"unsafeNoRuntimeClass": true},
+        "limits": {"startTimeoutSeconds": 1},
         "retention": {"executionSeconds": 2},
     });
     cluster.configure(crate::without_pools(values)).await;
@@ -50,4 +51,29 @@ async fn without_a_store_files_are_not_offered() {
         .await
         .refused("file store");
     mcp.bash("echo 1 > f; cat f").await.printed("1\n").has("files", json!([]));
+}
+
+#[tokio::test]
+async fn without_an_operator_a_call_is_answered_and_its_code_never_runs() {
+    let cluster = cluster().await;
+    let scale = |replicas: usize| {
+        kubectl(&["scale", "deployment/sandglass-operator", &format!("--replicas={replicas}")])
+    };
+    let undo = scale(cluster.pods_of(Component::Operator).await.len()).on_drop();
+    scale(0).ok().await;
+    cluster.settled().await;
+
+    // A run this long leaves none of the call's minute, so it waits only for `startTimeoutSeconds`.
+    let arguments = json!({"language": "bash", "code": "echo ran", "timeout_seconds": 60});
+    let refused = cluster
+        .mcp()
+        .execute(arguments)
+        .await
+        .ended(Outcome::Unavailable)
+        .says("operator")
+        .says("did not run");
+
+    drop(undo);
+    let status = cluster.status_of(&refused).await;
+    assert_eq!((status.outcome, status.pod), (Some(Outcome::Cancelled), None));
 }
