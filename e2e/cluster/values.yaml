@@ -2,7 +2,7 @@
 
 gateway:
   # One node's proxy learns of a stopping Pod quickly, and the tests restart the gateway often.
-  shutdownDelaySeconds: 2
+  shutdownDelaySeconds: 1
   auth:
     # Lets a test make a caller of its own without a restart.
     serviceAccounts: {enabled: true}

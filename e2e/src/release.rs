@@ -65,7 +65,10 @@ impl Cluster {
     /// Puts `values` over those that the release was installed with, and waits until they are in force.
     /// They stay, which spares the next test of the `settings` suite a rollout.
     pub async fn configure(&self, values: Value) {
-        upgrade(&values).ok().await;
+        let history = helm(&["history", NAMESPACE, "--max=1", "--output=json"]).json().await;
+        if history[0]["description"].as_str() != Some(&values.to_string()) {
+            upgrade(&values).ok().await;
+        }
         self.settled().await;
     }
 
@@ -116,7 +119,7 @@ pub fn installed_values() -> String {
 /// The hooks only apply CRDs and make missing Secrets, which values do not change.
 fn upgrade(values: &Value) -> Program {
     helm(&["upgrade", NAMESPACE, "charts/sandglass", "--no-hooks", "--reset-values", "--history-max=3"])
-        .args(["--values", &installed_values(), "--values", "-"])
+        .args(["--values", &installed_values(), "--values", "-", "--description", &values.to_string()])
         .stdin(values.to_string())
 }
 
@@ -131,6 +134,11 @@ impl Reconfigured {
     /// Brings back the installed values, and waits until they are in force.
     pub async fn restore(mut self) {
         self.cluster.configure(json!({})).await;
+        self.restored = true;
+    }
+
+    /// Leaves the release as it is.
+    pub fn keep(mut self) {
         self.restored = true;
     }
 }

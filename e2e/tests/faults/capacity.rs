@@ -51,18 +51,6 @@ async fn a_pod_that_fits_no_node_is_named() {
 }
 
 #[tokio::test]
-async fn idle_conversations_hold_no_pod() {
-    let cluster = Cluster::connect().await;
-    let runner = cluster.scratch_runner("bash", |_| ()).await;
-    for _ in 0..3 {
-        let arguments =
-            json!({"language": runner.name, "code": "echo 1 >note", "conversation_id": unique("chat")});
-        cluster.mcp().execute(arguments).await.ok().file("note");
-    }
-    cluster.sandboxes_gone(&runner.name).await;
-}
-
-#[tokio::test]
 async fn no_used_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
     until("every sandbox is an unused one of a Runner that exists", async || {

@@ -1,7 +1,6 @@
 //! Tests that restart or break the installation. They run one at a time, and each leaves it as it was.
 
 mod capacity;
-mod chaos;
 mod doctor;
 mod gateway;
 mod isolation;

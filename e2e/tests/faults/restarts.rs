@@ -26,7 +26,7 @@ async fn a_run_survives_the_operators_death_and_runs_once() {
 async fn a_run_ends_and_its_pod_goes_when_the_gateway_dies() {
     let cluster = Cluster::connect().await;
     let (executions, mark) = (cluster.executions(), unique("mark"));
-    let arguments = json!({"language": "bash", "code": format!("sleep 600 # {mark}"), "timeout_seconds": 8});
+    let arguments = json!({"language": "bash", "code": format!("sleep 600 # {mark}"), "timeout_seconds": 5});
     let call = tokio::spawn(
         cluster.mcp().post("tools/call", json!({"name": "execute_code", "arguments": arguments})).send(),
     );

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use sandglass_crds::{Pool, names};
-use sandglass_e2e::{Cluster, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, until};
+use sandglass_e2e::{Cluster, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
 
 /// A Bash Runner with a full pool of a fixed size.
 async fn pool_of(cluster: &Cluster, size: u32) -> Scratch {
@@ -131,4 +131,16 @@ async fn a_pod_that_will_not_go_holds_up_neither_the_result_nor_the_pool() {
         ensure(leaving == [false, true], leaving)
     })
     .await;
+}
+
+#[tokio::test]
+async fn idle_conversations_hold_no_pod() {
+    let cluster = Cluster::connect().await;
+    let runner = cluster.scratch_runner("bash", |_| ()).await;
+    for _ in 0..3 {
+        let arguments =
+            json!({"language": runner.name, "code": "echo 1 >note", "conversation_id": unique("chat")});
+        cluster.mcp().execute(arguments).await.ok().file("note");
+    }
+    cluster.sandboxes_gone(&runner.name).await;
 }

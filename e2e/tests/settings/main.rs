@@ -2,6 +2,7 @@
 
 mod backends;
 mod canaries;
+mod chaos;
 mod minimal;
 mod monitoring;
 mod network;

@@ -12,7 +12,7 @@ mod observe;
 mod state;
 mod status;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::reflector::Store;
@@ -40,6 +40,8 @@ pub struct Lease {
     pub pod: Arc<Pod>,
     /// Filled in when the node reports it, which may be after the run has started.
     pub image_digest: Arc<OnceLock<String>>,
+    /// Has no owner once the watch has shown that the Pod is being deleted.
+    presence: Weak<()>,
     messages: mpsc::UnboundedSender<Message>,
 }
 
@@ -149,6 +151,11 @@ impl Pools {
 impl Lease {
     pub fn name(&self) -> &str {
         self.pod.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the Pod is gone or going. Its stream may yet work, but not for long.
+    pub fn is_deleted(&self) -> bool {
+        self.presence.strong_count() == 0
     }
 }
 

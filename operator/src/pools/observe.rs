@@ -37,6 +37,7 @@ impl State {
         }
         let Some(slot) = self.slots.get_mut(&name) else { return };
         slot.is_listed = true;
+        slot.presence.take_if(|_| pod.metadata.deletion_timestamp.is_some());
         slot.node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone());
         if let (Some(digest), Some(node)) = (diagnose::image_digest(pod), &slot.node) {
             slot.image_digest.get_or_init(|| digest.into());

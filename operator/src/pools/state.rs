@@ -54,6 +54,8 @@ pub struct Slot {
     pub node: Option<String>,
     pub unschedulable: Option<Trouble>,
     pub image_digest: Arc<OnceLock<String>>,
+    /// What a lease on it looks at. Taken away when the Pod is being deleted.
+    pub presence: Option<Arc<()>>,
     /// Whether the watch has shown it since the watch last started over.
     pub is_listed: bool,
 }
@@ -137,7 +139,11 @@ impl State {
             slot.image_digest.get_or_init(|| digest.clone());
         }
         let (kind, pod, image_digest) = (slot.kind.clone(), slot.pod.clone(), slot.image_digest.clone());
-        Some((Lease { kind, pod, image_digest, messages: self.messages.clone() }, slot.enter(Stage::Leased)))
+        let presence = slot.presence.as_ref().map(Arc::downgrade).unwrap_or_default();
+        Some((
+            Lease { kind, pod, image_digest, presence, messages: self.messages.clone() },
+            slot.enter(Stage::Leased),
+        ))
     }
 
     /// Notes that runs are under way.
@@ -159,6 +165,7 @@ impl Slot {
             node,
             unschedulable,
             image_digest,
+            presence: Some(Arc::default()),
             is_listed: false,
         }
     }

@@ -48,6 +48,9 @@ struct Options {
     /// Only these faults
     #[arg(long, value_delimiter = ',')]
     only: Vec<Fault>,
+    /// For the `settings` suite, which restores the release itself
+    #[arg(long, hide = true)]
+    keep_values: bool,
 }
 
 #[tokio::main]
@@ -110,7 +113,11 @@ async fn run(options: &Options) -> Vec<String> {
     println!("{} ran to their end, {in_sessions} of them in sessions", progress.served());
     println!("{} faults, {} marks, {files} acknowledged files", options.faults, marks.len());
     println!("{} s", started.elapsed().as_secs());
-    release.restore().await;
+    if options.keep_values {
+        release.keep()
+    } else {
+        release.restore().await
+    }
     violations
 }
 

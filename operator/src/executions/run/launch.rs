@@ -120,7 +120,7 @@ impl Run {
         self.mark_pod_later();
         self.observe("queue", queued);
         self.observe("claim", claiming.elapsed());
-        Ok(has_pod)
+        Ok(has_pod && self.lease.as_ref().is_some_and(|lease| !lease.is_deleted()))
     }
 
     /// Sees to it that a one-shot run which lasts has its Pod marked. A session's is marked by its claims.

@@ -41,7 +41,9 @@ impl Program {
             fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
         // Fewer, larger reads are much cheaper under gVisor. Where this is refused, the default size serves.
-        let _ = fcntl(&stdout, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES as _));
+        for pipe in [&stdout, &stderr] {
+            let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES as _));
+        }
 
         let pipes = Pipes {
             stdin: Some(stdin_end.into()),

@@ -26,6 +26,10 @@ const TEARDOWN_DELAY: Duration = Duration::from_secs(1);
 /// For this long after a job arrives, output waits in its pipes and nothing is sent. Each write to the stream
 /// wakes five programs on its way to the operator, and a short run then makes only one.
 const QUIET_TIME: Duration = Duration::from_millis(25);
+/// After a small read, output gathers in the pipes for this long. Waking for every line would cost several
+/// times what printing it does.
+const GATHER_TIME: Duration = Duration::from_millis(10);
+const SMALL_READ_BYTES: usize = 16 * 1024;
 const WARM_UP_CHARS: usize = 1000;
 
 pub struct Server<'a> {
@@ -47,6 +51,8 @@ pub struct Server<'a> {
     run: Option<Run>,
     conclusion: Option<Conclusion>,
     teardown: Option<Instant>,
+    /// Until when output is left in its pipes.
+    gathering: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +100,7 @@ impl<'a> Server<'a> {
             run: None,
             conclusion: None,
             teardown: None,
+            gathering: None,
         })
     }
 
@@ -149,10 +156,12 @@ impl<'a> Server<'a> {
                 .and_then(|((_, outbox), run)| outbox.due(run)),
             link.and_then(Link::heartbeat_due),
             self.teardown,
+            self.gathering,
         ];
+        let output = |stream| program.output_fd(stream).filter(|_| self.gathering.is_none());
         let interests = [
-            (Source::Output(Stream::Stdout), program.output_fd(Stream::Stdout), PollFlags::POLLIN),
-            (Source::Output(Stream::Stderr), program.output_fd(Stream::Stderr), PollFlags::POLLIN),
+            (Source::Output(Stream::Stdout), output(Stream::Stdout), PollFlags::POLLIN),
+            (Source::Output(Stream::Stderr), output(Stream::Stderr), PollFlags::POLLIN),
             (Source::Events, program.events_fd(), PollFlags::POLLIN),
             (Source::Init, program.notices_fd(), PollFlags::POLLIN),
             (Source::Input, program.input_fd(), PollFlags::POLLOUT),
@@ -164,6 +173,9 @@ impl<'a> Server<'a> {
 
     fn read_output(&mut self, stream: Stream, buffer: &mut [u8]) {
         let bytes = self.program.read_output(stream, buffer);
+        if (1..SMALL_READ_BYTES).contains(&bytes.len()) {
+            self.gathering = Some(Instant::now() + GATHER_TIME);
+        }
         match &mut self.run {
             Some(run) if self.conclusion.is_none() => run.output[stream as usize].push(bytes),
             Some(_) => {}
@@ -286,6 +298,7 @@ impl<'a> Server<'a> {
 
     fn keep_time(&mut self) {
         let now = Instant::now();
+        self.gathering.take_if(|end| *end <= now);
         if self.teardown.take_if(|due| *due <= now).is_some() {
             self.program.signal(init::STOP);
         }
