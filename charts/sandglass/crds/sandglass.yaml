@@ -141,7 +141,7 @@ spec:
               startTimeoutSeconds:
                 description: |-
                   How long to wait for a sandbox before the outcome is `Unavailable`. The default is what
-                  the run leaves of 55 seconds, and at least 25.
+                  the run leaves of 55 seconds, and at least the chart value `limits.startTimeoutSeconds`.
                 format: uint32
                 maximum: 600.0
                 minimum: 1.0
