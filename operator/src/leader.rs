@@ -1,7 +1,7 @@
 //! Which replica runs the controllers.
 //!
 //! The lease saves wasted Pods, and no more. A leader that was paused past it still cannot run code
-//! twice, because every claim is a conditional write, and no two leaders use the same Pod.
+//! twice, because every claim is a conditional write.
 
 use std::time::Duration;
 

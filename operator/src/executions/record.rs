@@ -47,8 +47,13 @@ impl Record {
     /// Writes the claim in `status`. Gives false, and writes nothing, if the run was cancelled first:
     /// whoever cancels an Execution that names no Pod may rely on its code never running.
     pub async fn claim(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
-        self.own_pods.extend(status.pod.clone());
-        self.persist(status, true).await
+        // Any leader would name the same Pod for a session that continues. So after a failed write, finding
+        // that name in the status does not show whose claim it is, and it counts as a rival's.
+        let is_shared = status.session.is_some_and(|session| session.continued);
+        self.own_pods.extend(status.pod.clone().filter(|_| !is_shared));
+        let is_claimed = self.persist(status, true).await?;
+        self.own_pods.extend(status.pod.clone().filter(|_| is_shared && is_claimed));
+        Ok(is_claimed)
     }
 
     /// Writes the final status, however long that takes.
@@ -139,4 +144,40 @@ fn is_unwritable(error: &kube::Error) -> bool {
     client::code(error) == Some(413)
         || reason.contains("request is too large")
         || reason.contains("larger than max")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use kube::client::Body;
+    use kube::core::Status;
+    use sandglass_crds::{ExecutionSpec, SessionStatus};
+
+    use super::*;
+
+    /// Claims with `status`, against a server that fails the first write and then shows that very status.
+    async fn claim_after_a_failure(code: u16, status: ExecutionStatus) -> Result<bool, Superseded> {
+        let mut execution = Execution::new("run", ExecutionSpec::default());
+        execution.metadata.namespace = Some("team".into());
+        let stored = json!(Execution { status: Some(status.clone()), ..execution.clone() });
+        let mut failure = Some((code, json!(Status::failure("no", "Failed").with_code(code))));
+        let server = tower::service_fn(move |_: http::Request<Body>| {
+            let (code, body) = failure.take().unwrap_or((200, stored.clone()));
+            let response =
+                http::Response::builder().status(code).body(Body::from(body.to_string().into_bytes()));
+            std::future::ready(Ok::<_, Infallible>(response.unwrap()))
+        });
+        Record::new(Client::new(server, "team"), &execution).claim(&status).await
+    }
+
+    #[tokio::test]
+    async fn a_sessions_pod_in_the_status_is_no_proof_of_ones_own_claim() {
+        let own = ExecutionStatus { pod: Some("pod".into()), ..ExecutionStatus::default() };
+        let session = Some(SessionStatus { continued: true, alive: false });
+        for code in [409, 504] {
+            assert!(claim_after_a_failure(code, own.clone()).await.unwrap());
+            assert!(claim_after_a_failure(code, ExecutionStatus { session, ..own.clone() }).await.is_err());
+        }
+    }
 }
