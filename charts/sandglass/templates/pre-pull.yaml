@@ -36,16 +36,13 @@ spec:
           args: [install, /sandglass-bin/supervisor]
           volumeMounts: [{name: bin, mountPath: /sandglass-bin}]
           {{- include "sandglass.prePull.container" . | nindent 10 }}
-        {{- range include (print .Template.BasePath "/runners.yaml") . | splitList "\n---\n" }}
-        {{- $runner := fromYaml . }}
-        {{- with $runner.spec }}
-        - name: pull-{{ $runner.metadata.name | replace "." "-" }}
-          image: {{ quote .image }}
-          imagePullPolicy: {{ .imagePullPolicy | default "IfNotPresent" }}
+        {{- range $name, $spec := include "sandglass.runners" . | fromYaml }}
+        - name: pull-{{ $name | replace "." "-" }}
+          image: {{ quote $spec.image }}
+          imagePullPolicy: {{ $spec.imagePullPolicy | default "IfNotPresent" }}
           command: [/sandglass-bin/supervisor, install, /dev/null]
           volumeMounts: [{name: bin, mountPath: /sandglass-bin, readOnly: true}]
           {{- include "sandglass.prePull.container" . | nindent 10 }}
-        {{- end }}
         {{- end }}
       containers:
         - name: pause

@@ -90,40 +90,22 @@ async fn the_pod_of_a_run_that_lasts_is_marked_against_eviction() {
     executions.api.delete(&name, &DeleteParams::default()).await.unwrap();
 }
 
-/// Keeps a sandbox Pod in `Terminating` until this is dropped.
-struct Finalizer(String);
-
-impl Finalizer {
-    fn set(&self, finalizers: &[&str]) -> sandglass_e2e::Program {
-        let patch = json!({"metadata": {"finalizers": finalizers}}).to_string();
-        kubectl(&[
-            "patch",
-            "pod",
-            &self.0,
-            "--namespace",
-            SANDBOX_NAMESPACE,
-            "--type=merge",
-            "--patch",
-            &patch,
-        ])
-    }
-}
-
-impl Drop for Finalizer {
-    fn drop(&mut self) {
-        self.set(&[]).clean_up();
-    }
+/// With any, a sandbox Pod stays in `Terminating`.
+fn set_finalizers(pod: &str, finalizers: &[&str]) -> sandglass_e2e::Program {
+    let patch = json!({"metadata": {"finalizers": finalizers}}).to_string();
+    kubectl(&["patch", "pod", pod, "--namespace", SANDBOX_NAMESPACE, "--type=merge", "--patch", &patch])
 }
 
 #[tokio::test]
 async fn a_pod_that_will_not_go_holds_up_neither_the_result_nor_the_pool() {
     let cluster = Cluster::connect().await;
     let runner = pool_of(&cluster, 1).await;
-    let stuck = Finalizer(cluster.sandboxes_of(&runner.name).await.remove(0).name_any());
-    stuck.set(&["sandglass.dev/test"]).ok().await;
+    let stuck = cluster.sandboxes_of(&runner.name).await.remove(0).name_any();
+    let _release = set_finalizers(&stuck, &[]).on_drop();
+    set_finalizers(&stuck, &["sandglass.dev/test"]).ok().await;
 
     let run = cluster.mcp().run(&runner.name, "echo bye").await.printed("bye\n");
-    assert_eq!(cluster.status_of(&run).await.pod.as_ref(), Some(&stuck.0));
+    assert_eq!(cluster.status_of(&run).await.pod.as_ref(), Some(&stuck));
     until("a new Pod stands beside the stuck one", async || {
         let pods = cluster.sandboxes_of(&runner.name).await;
         let mut leaving: Vec<_> = pods.iter().map(|pod| pod.metadata.deletion_timestamp.is_some()).collect();

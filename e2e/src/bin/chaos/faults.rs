@@ -80,18 +80,10 @@ impl Fault {
     }
 }
 
-struct Paused<'a>(&'a Pod);
-
-impl Drop for Paused<'_> {
-    fn drop(&mut self) {
-        signal(self.0, "SIGCONT").clean_up();
-    }
-}
-
 async fn pause_leader(cluster: &Cluster, pods: &Api<Pod>) {
     let old = leader(cluster, pods).await;
     signal(&old, "SIGSTOP").ok().await;
-    let paused = Paused(&old);
+    let paused = signal(&old, "SIGCONT").on_drop();
     until("the standby has the lease", async || {
         let holder = holder(cluster).await?;
         ensure(holder != old.name_any(), holder)
