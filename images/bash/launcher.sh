@@ -80,7 +80,9 @@ __sandglass_wait() {
   __sandglass_read_job
   if [[ $__sandglass_mode == session ]]; then
     exec {request}>&-
-    return
+    # Its end would otherwise interrupt a system call of the first job.
+    wait "$checker"
+    return 0
   fi
   printf '%s\0' "$__sandglass_entry" >&"$request"
   exec {request}>&-
