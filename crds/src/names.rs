@@ -1,6 +1,9 @@
 //! Labels, annotations and derived names that more than one component, or a user, relies on.
 
+use kube::ResourceExt;
 use ring::digest;
+
+use crate::Execution;
 
 /// On every sandbox Pod: its Runner.
 pub const RUNNER_LABEL: &str = "sandglass.dev/runner";
@@ -30,6 +33,8 @@ pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";
 
 /// On an Execution that is a Runner's canary: `true`.
 pub const CANARY_LABEL: &str = "sandglass.dev/canary";
+/// On an Execution that has an idempotency key: a hash of its call's arguments.
+pub const ARGUMENTS_ANNOTATION: &str = "sandglass.dev/arguments";
 /// On an Execution: the W3C `traceparent` that the operator's spans continue.
 pub const TRACEPARENT_ANNOTATION: &str = "sandglass.dev/traceparent";
 
@@ -42,10 +47,15 @@ pub const COMPLETE: &str = "Complete";
 /// The condition that is true while a Runner's sandboxes start.
 pub const READY: &str = "Ready";
 
-/// The Secret, in the sandbox namespace, that holds an Execution's environment. Deriving the name
-/// leaves an Execution no way to point at any other Secret.
-pub fn environment_secret(namespace: &str, execution: &str) -> String {
-    format!("env-{}", &sha256_hex(format!("{namespace}/{execution}").as_bytes())[..40])
+/// The Secret, in the sandbox namespace, that holds an Execution's environment, if it has one.
+///
+/// Deriving the name leaves an Execution no way to point at another's Secret. Calls with one idempotency key
+/// compete for one Execution name, so their arguments count too.
+pub fn environment_secret(execution: &Execution) -> Option<String> {
+    let arguments = execution.annotations().get(ARGUMENTS_ANNOTATION).map_or("", String::as_str);
+    let path = format!("{}/{}/{arguments}", execution.namespace().unwrap_or_default(), execution.name_any());
+    let has_one = !execution.spec.environment_names.is_empty();
+    has_one.then(|| format!("env-{}", &sha256_hex(path.as_bytes())[..40]))
 }
 
 /// The SHA-256 hash of `data`, in lower-case hexadecimal.

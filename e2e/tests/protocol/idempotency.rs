@@ -24,6 +24,20 @@ async fn repeats_on_any_replica_share_one_run() {
 }
 
 #[tokio::test]
+async fn calls_that_race_with_other_environments_never_get_each_others() {
+    let (mcp, key) = (Cluster::connect().await.mcp(), unique("key"));
+    let runs = join_all((0..6).map(|value| {
+        let environment = json!({"VALUE": value.to_string()});
+        mcp.execute(json!({"language": "bash", "code": format!("echo {value} $VALUE"), "idempotency_key": key, "environment": environment}))
+    }));
+    let (refused, ran): (Vec<_>, Vec<_>) =
+        runs.await.into_iter().enumerate().partition(|(_, run)| run.is_error());
+    let [(value, run)] = ran.try_into().unwrap();
+    run.printed(&format!("{value} {value}\n"));
+    refused.into_iter().for_each(|(_, run)| drop(run.says("other arguments")));
+}
+
+#[tokio::test]
 async fn a_keyed_run_outlives_its_connection() {
     let (cluster, sleeper) = (Cluster::connect().await, Sleeper::new());
     let gateway = OwnGateway::start(json!({})).await;

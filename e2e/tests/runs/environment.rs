@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use sandglass_crds::names;
-use sandglass_e2e::{Cluster, Component, NAMESPACE, Outcome, SANDBOX_NAMESPACE, Value};
+use sandglass_e2e::{Cluster, Component, Outcome, SANDBOX_NAMESPACE, Value};
 use sandglass_e2e::{ensure, json, kubectl, unique, until};
 
 #[tokio::test]
@@ -22,14 +22,15 @@ async fn a_value_reaches_the_program_and_shows_nowhere_else() {
     let run = run.printed(&format!("{}\n", value.to_uppercase()));
 
     let secrets: Api<Secret> = Api::namespaced(cluster.client.clone(), SANDBOX_NAMESPACE);
-    let secret = names::environment_secret(NAMESPACE, run.execution());
+    let execution = executions.api.get(run.execution()).await.unwrap();
+    let secret = names::environment_secret(&execution).unwrap();
     until("the run's Secret is gone", async || {
         ensure(secrets.get_opt(&secret).await.unwrap().is_none(), &secret)
     })
     .await;
     for (place, text) in [
         ("Pod", pod),
-        ("Execution", json!(executions.api.get(run.execution()).await.unwrap()).to_string()),
+        ("Execution", json!(execution).to_string()),
         (
             "events",
             kubectl(&["get", "events", "--all-namespaces", "--output=custom-columns=:message"]).ok().await,

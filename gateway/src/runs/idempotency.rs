@@ -4,13 +4,15 @@
 //! replicas. An attempt that never ran does not use the key up: the next has the next number.
 
 use kube::ResourceExt;
-use sandglass_crds::{Execution, ExecutionSpec, Outcome, names::sha256_hex};
+use sandglass_crds::{
+    Execution, ExecutionSpec, Outcome,
+    names::{ARGUMENTS_ANNOTATION, sha256_hex},
+};
 use serde_json::json;
 
 use super::{Order, Verdict, api::Observed, wait::was_claimed};
 
 const KEY_LABEL: &str = "sandglass.dev/idempotency-key";
-const ARGUMENTS_ANNOTATION: &str = "sandglass.dev/arguments";
 const KEEP_SECONDS: u32 = 600;
 
 pub struct Key {
@@ -135,6 +137,17 @@ mod tests {
         assert_eq!(key(|order| order.spec.code = "2".into()).judge(&first), Prior::Different);
         let rotated = key(|order| drop(order.environment.insert("TOKEN".into(), "two".into())));
         assert_eq!(rotated.judge(&first), Prior::Different);
+    }
+
+    #[test]
+    fn calls_that_compete_for_one_name_share_a_secret_only_if_they_agree() {
+        let spec = ExecutionSpec { environment_names: vec!["TOKEN".into()], ..Default::default() };
+        let secret = |token: &str| {
+            let key = key(|order| drop(order.environment.insert("TOKEN".into(), token.into())));
+            sandglass_crds::names::environment_secret(&key.execution(0, &spec)).unwrap()
+        };
+        assert_eq!(secret("one"), secret("one"));
+        assert_ne!(secret("one"), secret("two"));
     }
 
     #[test]

@@ -73,10 +73,10 @@ impl Runs {
         if let Some(parent) = Span::current_traceparent() {
             execution.annotations_mut().insert(names::TRACEPARENT_ANNOTATION.into(), parent);
         }
+        execution.metadata.namespace = Some(order.caller.namespace.clone());
         let name = execution.name_any();
-        if !order.environment.is_empty() {
-            let (secrets, secret) =
-                (Api::namespaced(self.client.clone(), &self.sandbox_namespace), secret(order, &name));
+        if let Some(secret) = secret(order, &execution) {
+            let secrets = Api::namespaced(self.client.clone(), &self.sandbox_namespace);
             let params = Default::default();
             persist(|| async { in_time(secrets.create(&params, &secret)).await.map(drop) }).await.map_err(
                 |failure| unavailable(&format!("The environment could not be stored: {}", failure.error)),
@@ -103,17 +103,17 @@ impl Runs {
     }
 }
 
-fn secret(order: &Order, execution: &str) -> Secret {
-    Secret {
+fn secret(order: &Order, execution: &Execution) -> Option<Secret> {
+    Some(Secret {
         metadata: ObjectMeta {
-            name: Some(names::environment_secret(&order.caller.namespace, execution)),
+            name: Some(names::environment_secret(execution)?),
             labels: Some([(names::ENVIRONMENT_LABEL.to_owned(), "true".to_owned())].into()),
             ..ObjectMeta::default()
         },
         immutable: Some(true),
         string_data: Some(order.environment.clone()),
         ..Secret::default()
-    }
+    })
 }
 
 struct Failure {

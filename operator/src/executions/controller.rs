@@ -117,9 +117,7 @@ impl Controller {
         }
         let tracked = self.tracked.entry(uid).or_insert_with(|| {
             let cancel = CancellationToken::new();
-            let secret = (!execution.spec.environment_names.is_empty()).then(|| {
-                names::environment_secret(&execution.namespace().unwrap_or_default(), &execution.name_any())
-            });
+            let secret = names::environment_secret(&execution);
             let run = Run::new(self.context.clone(), execution, cancel.clone());
             match &mut self.listing {
                 Some((_, runs)) => runs.push(run),

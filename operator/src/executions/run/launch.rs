@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use sandglass_crds::{FileName, MIB, Mode, Outcome, Phase, Plan, Runner};
+use sandglass_crds::{FileName, MIB, Mode, Outcome, Phase, Plan, Runner, names};
 use sandglass_store::{Area, Snapshot};
 use sandglass_supervisor::protocol::{Job, KeepLimits, Request};
 use tokio::time::Instant;
@@ -154,7 +154,7 @@ impl Run {
 
     async fn job(&self, plan: &Plan) -> Result<Job, Verdict> {
         let (spec, limits) = (&self.execution.spec, &self.context.settings.limits);
-        let mut env = match self.environment_secret() {
+        let mut env = match names::environment_secret(&self.execution) {
             Some(secret) => {
                 environment::read(&self.context.secrets, &secret).await.map_err(Verdict::unavailable)?
             }

@@ -127,21 +127,20 @@ impl Run {
         self.run().await;
         let (contested, link) = (self.record.contested(), self.link.take());
         drop(self);
-        let Some(record) = contested else {
-            tokio::time::sleep(STREAM_LINGER).await;
-            return drop(link);
-        };
+        tokio::time::sleep(STREAM_LINGER).await;
         drop(link);
-        let mut lost = ExecutionStatus::default();
-        Verdict::lost("an operator claimed it and then lost its lease").seal(Vec::new(), &mut lost);
-        record.outlast_rival(&lost).await;
+        if let Some(record) = contested {
+            let mut lost = ExecutionStatus::default();
+            Verdict::lost("an operator claimed it and then lost its lease").seal(Vec::new(), &mut lost);
+            record.outlast_rival(&lost).await;
+        }
     }
 
     async fn run(&mut self) {
         let ended = if self.status.pod.is_some() { self.resume().await } else { self.start().await };
         self.hold_shutdown().await;
         // Before the result, so that the values are gone when the caller hears that the run is over.
-        if let Some(secret) = self.environment_secret() {
+        if let Some(secret) = names::environment_secret(&self.execution) {
             environment::delete(&self.context.secrets, &secret).await;
         }
         let (Ok(verdict) | Err(Stop::With(verdict))) = ended else {
@@ -212,11 +211,6 @@ impl Run {
     fn workspace_id(&self) -> Option<WorkspaceId> {
         let conversation = &self.execution.spec.workspace.as_ref()?.id;
         Some(WorkspaceId::new(&self.tenant.namespace, self.tenant.caller.as_deref(), conversation))
-    }
-
-    fn environment_secret(&self) -> Option<String> {
-        let has_one = !self.execution.spec.environment_names.is_empty();
-        has_one.then(|| names::environment_secret(&self.tenant.namespace, &self.execution.name_any()))
     }
 }
 
