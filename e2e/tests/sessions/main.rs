@@ -3,3 +3,4 @@
 mod languages;
 mod lifecycle;
 mod notebook;
+mod repeats;

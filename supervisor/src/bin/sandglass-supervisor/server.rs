@@ -257,6 +257,8 @@ impl<'a> Server<'a> {
             (Request::Cancel, _) => {}
             // A second job gets a hearing only in a session, and only when the first is over.
             (_, Some(run)) if !run.job.session || self.conclusion.is_none() => self.link = None,
+            // Whoever repeats a job finds its reports on the next connection.
+            (Request::Job(job), Some(run)) if job.id == run.job.id => self.link = None,
             (Request::Probe { forbidden, control }, _) => {
                 let report = proof::probe(forbidden, control);
                 self.link.iter_mut().for_each(|(link, _)| link.send(&report, &[]));
