@@ -1,13 +1,16 @@
 //! Finds the gateway and a token: from the environment, or else through the user's kubeconfig.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
+use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
     Api, Client, Config,
+    client::ClientBuilder,
     config::{AuthInfo, KubeConfigOptions, Kubeconfig},
 };
+use tower::timeout::TimeoutLayer;
 use url::Url;
 
 use crate::{forward, gateway::Gateway};
@@ -47,6 +50,9 @@ pub struct Options {
     /// A group to impersonate. Repeat it for more.
     #[arg(long, value_name = "GROUP", requires = "as_user", global = true)]
     as_group: Vec<String>,
+    /// How long to wait for the API server to answer one request, such as 5s or 2m. The default, 0, is no limit.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, global = true)]
+    request_timeout: Option<Duration>,
     /// The namespace. The default is the context's. The release is then also looked for in `sandglass`.
     #[arg(short, long, global = true)]
     namespace: Option<String>,
@@ -104,6 +110,7 @@ impl Options {
             ("user", self.user.clone()),
             ("server", self.server.as_ref().map(ToString::to_string)),
             ("as", self.as_user.clone()),
+            ("request-timeout", self.request_timeout.map(|time| format!("{}ms", time.as_millis()))),
             ("namespace", self.namespace.clone()),
             ("caller", Some(self.caller.clone()).filter(|caller| caller != "default")),
         ];
@@ -150,7 +157,12 @@ impl Options {
             config.auth_info.impersonate = self.as_user.clone();
             config.auth_info.impersonate_groups = Some(self.as_group.clone());
         }
-        Ok(Client::try_from(config)?)
+        let builder = ClientBuilder::try_from(config)?;
+        Ok(match self.request_timeout.filter(|time| !time.is_zero()) {
+            // This times an answer's head, so a watch or a port-forward may stay quiet for longer.
+            Some(time) => builder.with_layer(&TimeoutLayer::new(time)).build(),
+            None => builder.build(),
+        })
     }
 
     /// Where to look for the release, in order.
@@ -186,9 +198,30 @@ impl Options {
     }
 }
 
+/// As kubectl reads one: with units, or else in seconds.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let with_units = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    text.parse().ok().map(Duration::from_secs).or_else(with_units).ok_or("give a time such as 5s or 2m")
+}
+
 fn given_token() -> Option<String> {
     std::env::var("SANDGLASS_TOKEN")
         .ok()
         .map(|token| token.trim().to_owned())
         .filter(|token| !token.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_kubectl_reads_them() {
+        for (text, milliseconds) in [("0", 0), ("5", 5000), ("250ms", 250), ("1m30s", 90_000)] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));
+        }
+        for text in ["", "soon", "-1s", "1.5"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
 }

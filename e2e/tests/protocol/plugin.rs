@@ -38,6 +38,10 @@ async fn run_passes_on_input_output_and_the_exit_code() {
     plugin(&["run", &file, "--as=nobody", "-l", "bash"]).run().await.failed_with("forbidden");
     plugin(&["run", &file, "--token=wrong"]).run().await.failed_with("Unauthorized");
     plugin(&["run", &file, "--server=https://127.0.0.1:1"]).run().await.failed_with("refused");
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("--server=https://{}", silent.local_addr().unwrap());
+    plugin(&["run", &file, &server, "--request-timeout=100ms"]).run().await.failed_with("timed out");
 }
 
 #[tokio::test]
