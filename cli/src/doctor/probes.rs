@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::{apps::v1::Deployment, node::v1::RuntimeClass};
 use kube::{Api, ResourceExt, runtime::wait::await_condition};
-use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef, names};
+use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -108,8 +108,7 @@ pub async fn runner(installation: &Installation, runner: &Runner) -> anyhow::Res
 }
 
 fn names_a_failure(runner: Option<&Runner>) -> bool {
-    let mut conditions = runner.iter().flat_map(|it| &it.status).flat_map(|status| &status.conditions);
-    conditions.any(|it| it.type_ == names::READY && it.status == "False" && it.reason != "Starting")
+    runner.and_then(verdicts::unready).is_some_and(|it| it.reason != "Starting")
 }
 
 async fn deployment(installation: &Installation, name: &str) -> kube::Result<Deployment> {

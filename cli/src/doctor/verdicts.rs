@@ -1,5 +1,6 @@
 //! What each probe's result means, and how to mend it.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use sandglass_crds::{ExecutionStatus, Outcome, Runner, names};
 
@@ -163,8 +164,7 @@ pub fn no_runners() -> Verdict {
 
 pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdict {
     let name = runner.name_any();
-    let mut conditions = runner.status.iter().flat_map(|status| &status.conditions);
-    let trouble = conditions.find(|it| it.type_ == names::READY && it.status == "False");
+    let trouble = unready(runner);
     let fix = match trouble.map(|it| it.reason.as_str()) {
         Some("ImageUnavailable") => format!(
             "Check that {} exists, and that `image.pullSecrets` are also in the sandbox namespace.",
@@ -187,4 +187,9 @@ pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdi
         }
         _ => fail(ending(run), fix),
     }
+}
+
+/// The Runner's `Ready` condition, if it is false.
+pub fn unready(runner: &Runner) -> Option<&Condition> {
+    runner.status.as_ref()?.conditions.iter().find(|it| it.type_ == names::READY && it.status == "False")
 }
