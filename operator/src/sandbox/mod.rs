@@ -13,6 +13,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::{Api, Client};
 use sandglass_crds::Settings;
+use tokio_util::task::TaskTracker;
 
 pub use labels::SessionMarks;
 pub use link::{Link, LinkError};
@@ -25,13 +26,15 @@ pub struct Sandboxes {
     pub settings: Arc<Settings>,
     events: Api<Event>,
     operator_ip: IpAddr,
+    /// Counts the new Pods that do not take an exec yet.
+    connecting: TaskTracker,
 }
 
 impl Sandboxes {
     pub fn new(client: Client, settings: Arc<Settings>, operator_ip: IpAddr) -> Self {
         let namespace = &settings.sandbox.namespace;
         let (pods, events) = (Api::namespaced(client.clone(), namespace), Api::namespaced(client, namespace));
-        Self { pods, events, settings, operator_ip }
+        Self { pods, events, settings, operator_ip, connecting: TaskTracker::new() }
     }
 }
 

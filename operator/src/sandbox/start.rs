@@ -48,7 +48,7 @@ impl Sandboxes {
 
     /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
     async fn connect(&self, pod: &Pod) -> Result<Link, Trouble> {
-        let started = Instant::now();
+        let (started, _connecting) = (Instant::now(), self.connecting.token());
         loop {
             match Link::open(&self.pods, pod).await {
                 Ok((link, None)) => return Ok(link),
@@ -58,7 +58,7 @@ impl Sandboxes {
                 Err(LinkError::Closed) => {}
                 Err(error) => return Err(Reason::StartFailed.because(error.to_string())),
             }
-            sleep((started.elapsed() / 8).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
+            sleep(pause(started.elapsed(), self.connecting.len())).await;
         }
     }
 
@@ -96,5 +96,24 @@ impl Sandboxes {
                 judged => return Ok(judged),
             }
         }
+    }
+}
+
+/// The time between two tries to connect. A try costs the API server and the kubelet CPU that the Pods need
+/// to start, so Pods that start together share one pace.
+fn pause(waited: Duration, connecting: usize) -> Duration {
+    let shared = Duration::from_millis(100) * connecting.clamp(1, 5) as u32;
+    (waited / 8).clamp(shared, Duration::from_secs(2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tries_slow_down_with_time_and_with_company() {
+        let pause = |seconds, connecting| pause(Duration::from_secs(seconds), connecting).as_millis();
+        assert_eq!([pause(0, 1), pause(0, 3), pause(0, 50)], [100, 300, 500]);
+        assert_eq!([pause(8, 1), pause(8, 50), pause(600, 1)], [1000, 1000, 2000]);
     }
 }
