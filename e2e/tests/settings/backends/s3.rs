@@ -21,7 +21,7 @@ struct SeaweedFs {
 }
 
 impl SeaweedFs {
-    async fn start() -> Self {
+    fn start() -> Self {
         let (folder, secret_key) = (tempfile::tempdir().expect("a temporary folder"), unique("secret"));
         let identity = json!({
             "name": "tests",
@@ -48,15 +48,17 @@ impl SeaweedFs {
             "-s3.port.iceberg=0",
             &format!("-s3.config={path}/s3.json"),
         ]);
-        let s3 = Self { _server: server, _folder: folder, secret_key };
+        Self { _server: server, _folder: folder, secret_key }
+    }
+
+    async fn make_bucket(&self) {
         for (what, method, path) in [("has a bucket", "PUT", ""), ("takes data", "PUT", "/ready")] {
             until(&format!("SeaweedFS {what}"), async || {
-                let answer = s3.request(method, path).await;
+                let answer = self.request(method, path).await;
                 ensure(answer.success, answer)
             })
             .await;
         }
-        s3
     }
 
     fn endpoint() -> String {
@@ -82,7 +84,7 @@ impl SeaweedFs {
 #[tokio::test(flavor = "multi_thread")]
 async fn every_case_holds_on_s3() {
     let cluster = Cluster::connect().await;
-    let server = SeaweedFs::start().await;
+    let server = SeaweedFs::start();
     let keys = json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": server.secret_key});
     let secret =
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": unique("s3")}, "stringData": keys});
@@ -91,7 +93,7 @@ async fn every_case_holds_on_s3() {
         "bucket": BUCKET, "prefix": "a/prefix", "region": "us-east-1",
         "endpoint": SeaweedFs::endpoint(), "existingSecret": secret.name,
     }});
-    cluster.configure(json!({"storage": storage})).await;
+    tokio::join!(server.make_bucket(), cluster.configure(json!({"storage": storage})));
 
     let chat = Chat::new(&cluster);
     let link = chat.upload("keep.txt", "kept").await;
