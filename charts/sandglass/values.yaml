@@ -230,7 +230,8 @@ allowances:
     queuedRuns: 64
     # Runners' names. Empty means all.
     languages: []
-    storageMb: 10240
+    # Half of the default volume, so that one caller cannot fill it.
+    storageMb: 5120
     # Counts only with network.enabled.
     network: true
     # At one time. Counts only with sessions.enabled.

@@ -47,7 +47,7 @@ impl Default for Allowance {
             languages: Vec::new(),
             max_memory_mb: None,
             max_timeout_seconds: None,
-            storage_mb: 10_240,
+            storage_mb: 5120,
             network: true,
         }
     }
