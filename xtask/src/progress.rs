@@ -64,6 +64,11 @@ impl Stages {
         passed
     }
 
+    /// Takes over stages that ran on another thread.
+    pub fn append(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+    }
+
     pub fn passed(&self) -> bool {
         self.rows.iter().all(|(_, _, passed)| *passed)
     }

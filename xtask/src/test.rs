@@ -1,6 +1,6 @@
 //! `cargo xtask test`: every check and test, cheapest first.
 
-use std::env;
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -33,17 +33,34 @@ pub fn everything() -> Result<()> {
         Ok(stages.run("compile", || cargo::workspace("build").args(["--bins", "--tests"]).run()))
     };
     let (compiled, _) = both(compile, || lint::install().and_then(|()| images::prepare(&Image::all()?)))?;
+    if !stages.passed() {
+        check_without_cluster(&mut stages, compiled);
+        return stages.finish();
+    }
+    // These checks keep one core busy, and a cluster that starts mostly waits.
+    let (was_running, mut beside) = (local::is_running(), Stages::new());
+    thread::scope(|scope| {
+        scope.spawn(|| beside.run("up, beside the checks", || up::run(&up::Options::default())));
+        check_without_cluster(&mut stages, compiled);
+    });
+    stages.append(beside);
+    if stages.passed() {
+        for suite in suites()? {
+            stages.run(&format!("e2e {suite}"), || run_suite(&suite, &[]));
+        }
+    }
+    leave_cluster(&mut stages, was_running);
+    stages.finish()
+}
+
+fn check_without_cluster(stages: &mut Stages, compiled: bool) {
     for check in Check::value_variants().iter().filter(|check| !lint::RUST.contains(check)) {
-        check.run_as_stage(&mut stages);
+        check.run_as_stage(stages);
     }
     if compiled {
         stages.run("generated files", || generate::run(true));
         stages.run("unit tests", unit_tests);
     }
-    if stages.passed() {
-        end_to_end(&mut stages)?;
-    }
-    stages.finish()
 }
 
 fn unit_tests() -> Result<()> {
@@ -51,13 +68,7 @@ fn unit_tests() -> Result<()> {
     cargo::workspace("test").arg("--doc").run()
 }
 
-fn end_to_end(stages: &mut Stages) -> Result<()> {
-    let was_running = local::is_running();
-    if stages.run("up", || up::run(&up::Options::default())) {
-        for suite in suites()? {
-            stages.run(&format!("e2e {suite}"), || run_suite(&suite, &[]));
-        }
-    }
+fn leave_cluster(stages: &mut Stages, was_running: bool) {
     if !stages.passed() && env::var_os("CI").is_none() {
         eprintln!("\nThe cluster is left as the failure found it. End it with cargo xtask down.");
     } else if was_running {
@@ -65,7 +76,6 @@ fn end_to_end(stages: &mut Stages) -> Result<()> {
     } else {
         stages.run("down", local::stop);
     }
-    Ok(())
 }
 
 pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {

@@ -71,9 +71,13 @@ fn up_local(options: &Options) -> Result<()> {
         Some(names) => (Image::named(names)?, &[][..]),
         None => (all.clone(), &[PLUGIN][..]),
     };
+    let is_new = !local::is_running();
     local::start()?;
     images::build(&chosen, extra)?;
     import::missing(&all)?;
+    if is_new {
+        import::prune(&all)?;
+    }
 
     let mut settings = vec![format!("--values={LOCAL_VALUES}")];
     settings.extend(image_settings(images::LOCAL_REGISTRY, &all)?);

@@ -15,6 +15,9 @@ use serde::Deserialize;
 use super::{Image, LOCAL_REGISTRY, each};
 use crate::{command, local, paths, progress::step, shell::Run};
 
+/// The cluster's script imports it.
+const PAUSE_IMAGE: &str = "localhost/busybox:local";
+
 #[derive(Deserialize)]
 struct Index {
     manifests: [Blob; 1],
@@ -54,6 +57,30 @@ pub fn missing(images: &[Image]) -> Result<()> {
     })
 }
 
+/// Removes what earlier clusters left, but for the last build of each image. Only for a cluster without Pods.
+pub fn prune(images: &[Image]) -> Result<()> {
+    let mut wanted = vec![PAUSE_IMAGE.to_owned()];
+    for image in images {
+        wanted.push(image.reference(LOCAL_REGISTRY, &image.tag()?));
+    }
+    let table = local::script("ctr").args(["images", "list"]).text()?;
+    match &unwanted(&table, &wanted)[..] {
+        [] => Ok(()),
+        names => local::script("ctr").args(["images", "remove"]).args(names).text().map(drop),
+    }
+}
+
+/// The names in ctr's table that lead to none of the `wanted` images. containerd gives an image several.
+fn unwanted<'a>(table: &'a str, wanted: &[String]) -> Vec<&'a str> {
+    let name_and_digest = |row: &'a str| {
+        let mut cells = row.split_whitespace();
+        cells.next().zip(cells.nth(1))
+    };
+    let rows: Vec<_> = table.lines().skip(1).filter_map(name_and_digest).collect();
+    let is_wanted = |digest| rows.iter().any(|row| row.1 == digest && wanted.iter().any(|it| it == row.0));
+    rows.iter().filter(|(_, digest)| !is_wanted(*digest)).map(|(name, _)| *name).collect()
+}
+
 /// Makes the layout hold this image and no other.
 pub(super) fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     let index = layout.join("index.json");
@@ -81,4 +108,16 @@ pub(super) fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> 
     let imported = local::script("import").stdin(tar.stdout.take().context("no archive to read")?).text();
     tar.wait()?;
     imported.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_is_kept_or_removed_under_all_its_names() {
+        let table = "REF TYPE DIGEST SIZE\n\
+                     bash:new manifest 1 9\nbash:old manifest 2 9\nsha256:a manifest 1 9\nsha256:b manifest 2 9";
+        assert_eq!(unwanted(table, &["bash:new".into()]), ["bash:old", "sha256:b"]);
+    }
 }
