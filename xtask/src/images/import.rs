@@ -70,15 +70,17 @@ pub fn prune(images: &[Image]) -> Result<()> {
     }
 }
 
-/// The names in ctr's table that lead to none of the `wanted` images. containerd gives an image several.
+/// The names in ctr's table but for the `wanted` ones, and the ids that the kubelet knows those images by.
 fn unwanted<'a>(table: &'a str, wanted: &[String]) -> Vec<&'a str> {
     let name_and_digest = |row: &'a str| {
         let mut cells = row.split_whitespace();
         cells.next().zip(cells.nth(1))
     };
-    let rows: Vec<_> = table.lines().skip(1).filter_map(name_and_digest).collect();
-    let is_wanted = |digest| rows.iter().any(|row| row.1 == digest && wanted.iter().any(|it| it == row.0));
-    rows.iter().filter(|(_, digest)| !is_wanted(*digest)).map(|(name, _)| *name).collect()
+    let rows = table.lines().skip(1).filter_map(name_and_digest);
+    let (kept, others): (Vec<_>, Vec<_>) = rows.partition(|row| wanted.iter().any(|name| name == row.0));
+    let is_kept_id =
+        |name: &str, digest| name.starts_with("sha256:") && kept.iter().any(|row| row.1 == digest);
+    others.into_iter().filter(|(name, digest)| !is_kept_id(name, *digest)).map(|(name, _)| name).collect()
 }
 
 /// Makes the layout hold this image and no other.
@@ -115,9 +117,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_image_is_kept_or_removed_under_all_its_names() {
+    fn only_a_wanted_name_and_its_id_are_kept() {
         let table = "REF TYPE DIGEST SIZE\n\
-                     bash:new manifest 1 9\nbash:old manifest 2 9\nsha256:a manifest 1 9\nsha256:b manifest 2 9";
-        assert_eq!(unwanted(table, &["bash:new".into()]), ["bash:old", "sha256:b"]);
+                     bash:new manifest 1 9\nbash:old manifest 2 9\nsha256:a manifest 1 9\nsha256:b manifest 2 9\n\
+                     pulled/bash:1 manifest 1 9";
+        assert_eq!(unwanted(table, &["bash:new".into()]), ["bash:old", "sha256:b", "pulled/bash:1"]);
     }
 }
