@@ -52,13 +52,13 @@ impl SeaweedFs {
     }
 
     async fn make_bucket(&self) {
-        for (what, method, path) in [("has a bucket", "PUT", ""), ("takes data", "PUT", "/ready")] {
-            until(&format!("SeaweedFS {what}"), async || {
-                let answer = self.request(method, path).await;
-                ensure(answer.success, answer)
-            })
-            .await;
-        }
+        until("the bucket takes data", async || {
+            // This fails once the bucket exists, and the release's first write makes it too.
+            let made = self.request("PUT", "").await;
+            let written = self.request("PUT", "/ready").await;
+            ensure(written.success, (made, written))
+        })
+        .await;
     }
 
     fn endpoint() -> String {
