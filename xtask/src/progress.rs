@@ -26,7 +26,7 @@ pub fn step<T>(title: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-/// Runs two pieces of work side by side, for when one waits on the network and the other computes.
+/// Runs two pieces of work side by side, for when one mostly waits and the other computes.
 pub fn both<A, B: Send>(
     first: impl FnOnce() -> Result<A>,
     second: impl FnOnce() -> Result<B> + Send,

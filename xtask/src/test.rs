@@ -1,6 +1,6 @@
 //! `cargo xtask test`: every check and test, cheapest first.
 
-use std::{env, thread};
+use std::env;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -39,10 +39,11 @@ pub fn everything() -> Result<()> {
     }
     // These checks keep one core busy, and a cluster that starts mostly waits.
     let (was_running, mut beside) = (local::is_running(), Stages::new());
-    thread::scope(|scope| {
-        scope.spawn(|| beside.run("up, beside the checks", || up::run(&up::Options::default())));
+    let check = || {
         check_without_cluster(&mut stages, compiled);
-    });
+        Ok(())
+    };
+    both(check, || Ok(beside.run("up, beside the checks", || up::run(&up::Options::default()))))?;
     stages.append(beside);
     if stages.passed() {
         for suite in suites()? {
