@@ -52,10 +52,12 @@ pub const READY: &str = "Ready";
 /// Deriving the name leaves an Execution no way to point at another's Secret. Calls with one idempotency key
 /// compete for one Execution name, so their arguments count too.
 pub fn environment_secret(execution: &Execution) -> Option<String> {
+    if execution.spec.environment_names.is_empty() {
+        return None;
+    }
     let arguments = execution.annotations().get(ARGUMENTS_ANNOTATION).map_or("", String::as_str);
     let path = format!("{}/{}/{arguments}", execution.namespace().unwrap_or_default(), execution.name_any());
-    let has_one = !execution.spec.environment_names.is_empty();
-    has_one.then(|| format!("env-{}", &sha256_hex(path.as_bytes())[..40]))
+    Some(format!("env-{}", &sha256_hex(path.as_bytes())[..40]))
 }
 
 /// The SHA-256 hash of `data`, in lower-case hexadecimal.
