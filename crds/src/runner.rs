@@ -200,6 +200,13 @@ pub struct RunnerStatus {
     pub conditions: Vec<Condition>,
 }
 
+impl Runner {
+    /// The status's condition of this type.
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.status.as_ref()?.conditions.iter().find(|it| it.type_ == name)
+    }
+}
+
 /// How one pool is doing.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolStatus {

@@ -34,9 +34,7 @@ async fn runners(State(app): State<Arc<App>>) -> (StatusCode, Json<BTreeMap<Stri
 }
 
 fn state(runner: &Runner) -> String {
-    let condition =
-        |name| runner.status.iter().flat_map(|status| &status.conditions).find(|it| it.type_ == name);
-    match (condition(names::READY), condition(names::CANARY)) {
+    match (runner.condition(names::READY), runner.condition(names::CANARY)) {
         (None, _) => "Starting".into(),
         (Some(ready), _) if ready.status != "True" => ready.reason.clone(),
         (_, Some(canary)) if canary.status != "True" => "CanaryFailed".into(),

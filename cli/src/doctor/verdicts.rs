@@ -191,5 +191,5 @@ pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdi
 
 /// The Runner's `Ready` condition, if it is false.
 pub fn unready(runner: &Runner) -> Option<&Condition> {
-    runner.status.as_ref()?.conditions.iter().find(|it| it.type_ == names::READY && it.status == "False")
+    runner.condition(names::READY).filter(|it| it.status == "False")
 }

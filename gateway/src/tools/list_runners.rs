@@ -32,7 +32,7 @@ pub fn listing(offer: &Offer) -> Value {
 
 fn describe(runner: &Runner) -> Value {
     let spec = &runner.spec;
-    let ready = runner.status.iter().flat_map(|status| &status.conditions).find(|it| it.type_ == READY);
+    let ready = runner.condition(READY);
     without_nulls(json!({
         "language": runner.name_any(),
         "aliases": spec.aliases,

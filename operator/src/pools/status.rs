@@ -123,19 +123,16 @@ fn findings(runner: &Runner, state: &State) -> impl Iterator<Item = Condition> {
     };
     let canary =
         (state.canaries.get(&runner.name_any()).map(|finding| condition(runner, names::CANARY, finding)))
-            .or_else(|| shown(runner, names::CANARY).filter(is_current).cloned());
+            .or_else(|| runner.condition(names::CANARY).filter(is_current).cloned());
     canary.into_iter().chain(
         state.admission_paused.as_ref().map(|finding| condition(runner, names::ADMISSION_PAUSED, finding)),
     )
 }
 
-fn shown<'a>(runner: &'a Runner, name: &str) -> Option<&'a Condition> {
-    runner.status.as_ref()?.conditions.iter().find(|it| it.type_ == name)
-}
-
 fn condition(runner: &Runner, name: &str, finding: &Finding) -> Condition {
     let holds = if finding.holds { "True" } else { "False" };
-    let since = shown(runner, name).filter(|it| it.status == holds).map(|it| it.last_transition_time.clone());
+    let since =
+        runner.condition(name).filter(|it| it.status == holds).map(|it| it.last_transition_time.clone());
     Condition {
         type_: name.into(),
         status: holds.into(),
@@ -148,7 +145,7 @@ fn condition(runner: &Runner, name: &str, finding: &Finding) -> Condition {
 
 /// The reason for an event, if `condition` is bad news that the Runner does not show yet.
 fn alarm(runner: &Runner, condition: &Condition) -> Option<String> {
-    let is_new = shown(runner, &condition.type_).is_none_or(|old| old.reason != condition.reason);
+    let is_new = runner.condition(&condition.type_).is_none_or(|old| old.reason != condition.reason);
     let reason = match (condition.type_.as_str(), condition.status == "True") {
         (names::READY, false) if condition.reason != "Starting" => &condition.reason,
         (names::CANARY, false) => "CanaryFailed",
