@@ -12,9 +12,13 @@ spec:
   extensions: [ts, mts, cts]
   packages:
     - {name: csv-parser, version: "3.2.1"}
+    - {name: docx, version: "9.16.2"}
+    - {name: exceljs, version: "4.4.0"}
     - {name: papaparse, version: "5.7.2"}
+    - {name: pdf-lib, version: "1.17.1"}
     - {name: pg, version: "8.23.1"}
     - {name: postgres, version: "4.3.0"}
+    - {name: pptxgenjs, version: "4.0.1"}
   entrypoint: index.ts
   # Bun would otherwise try to download any package that it cannot find.
   launcher: [/usr/local/bin/bun, --no-install, /opt/sandglass/launch.ts]

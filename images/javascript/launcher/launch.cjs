@@ -5,9 +5,9 @@
 const { readFileSync } = require("node:fs");
 const Module = require("node:module");
 const { dirname } = require("node:path");
-const { send, sendExit, waitForJob } = require("./protocol.cjs");
+const { send, sendExit, waitForJob } = require("./shared/protocol.cjs");
 const { classify } = require("./syntax.cjs");
-const { defineVariables } = require("./variables.cjs");
+const { defineVariables } = require("./shared/variables.cjs");
 
 const NEVER = new Int32Array(new SharedArrayBuffer(4));
 

@@ -9,10 +9,10 @@ const { pathToFileURL } = require("node:url");
 const { inspect } = require("node:util");
 const { runInThisContext } = require("node:vm");
 const { HELPER, rewrite } = require("./cell.cjs");
-const { nextJob, send, sendExit } = require("./protocol.cjs");
-const { defineVariables } = require("./variables.cjs");
+const { nextJob, send, sendExit } = require("./shared/protocol.cjs");
+const { defineVariables } = require("./shared/variables.cjs");
 
-/** @typedef {import("./protocol.cjs").Job} Job */
+/** @typedef {import("./shared/protocol.cjs").Job} Job */
 
 const INTERRUPTED = 130;
 // What `process.exit` throws, to end the call and not the session.
