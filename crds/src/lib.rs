@@ -28,7 +28,7 @@ pub use settings::{
     CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings,
     SettingsError,
 };
-pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile, SessionStatus};
+pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, SessionStatus};
 pub use validate::{Plan, Rejection, find_runner, validate};
 
 /// Every definition that a cluster needs.

@@ -44,10 +44,15 @@ pub struct RunnerSpec {
     /// The language's version, for callers to read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// What a model should know to write for this Runner.
+    /// What a model should know to write for this Runner. `list_runners` shows it.
     #[schemars(length(max = 2048))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// One line for the description of `execute_code`, which has room for little: what is installed, and the
+    /// one or two things that a model must know.
+    #[schemars(length(max = 512))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// Other names for the language.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]

@@ -54,9 +54,13 @@ pub struct ExecutionStatus {
     /// The workspace's saved copy of standard error, when that was cut.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr_file: Option<OutputFile>,
-    /// Workspace files that the run added or changed: the first 100, or fewer if their names are long.
+    /// Workspace files that the run added or changed, but for symbolic links and those in `folders`: the 100
+    /// nearest to the top, or fewer if their names are long.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<OutputFile>,
+    /// Up to 20 folders whose changed files are not listed, as they are too many or a tool's own, like `.git`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<OutputFolder>,
     /// How many files the run added or changed in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_count: Option<u32>,
@@ -121,6 +125,18 @@ pub struct OutputFile {
     /// Its name within the workspace.
     pub name: String,
     /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A folder in which the run added or changed files.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputFolder {
+    /// Its name within the workspace.
+    pub name: String,
+    /// How many files the run added or changed in it, at any depth.
+    pub file_count: u32,
+    /// Their size in bytes.
     pub size: u64,
 }
 
