@@ -1,0 +1,7 @@
+"""C."""
+
+from .gcc import Gcc
+
+
+def toolchain() -> Gcc:
+    return Gcc("c")
