@@ -1,6 +1,6 @@
 //! The one rule for names of files, whether a caller or a program chose them.
 
-use std::fmt;
+use std::{borrow::Borrow, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +35,12 @@ impl FileName {
     pub const MAX_BYTES: usize = 1024;
     pub const MAX_PART_BYTES: usize = 255;
     pub const MAX_DEPTH: usize = 32;
+    /// The paths at which a program finds the workspace.
+    pub const ROOTS: [&str; 2] = ["/data/", "/mnt/data/"];
 
-    /// Checks `name`. `./a`, `a//b` and `/data/a` are other ways to write `a`, `a/b` and `a`.
+    /// Checks `name`. `./a`, `/data/a` and `/mnt/data/a` are other ways to write `a`, and `a//b` of `a/b`.
     pub fn new(name: &str) -> Result<Self, FileNameError> {
-        let name = name.strip_prefix("/data/").unwrap_or(name);
+        let name = Self::ROOTS.iter().find_map(|root| name.strip_prefix(root)).unwrap_or(name);
         let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if name.starts_with('/') {
             Err(FileNameError::Absolute)
@@ -86,6 +88,12 @@ impl From<FileName> for String {
     }
 }
 
+impl Borrow<str> for FileName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
 impl fmt::Display for FileName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
@@ -104,6 +112,9 @@ mod tests {
             ("Año 2 – #1 50%.csv", Ok("Año 2 – #1 50%.csv")),
             ("./a//b/./c", Ok("a/b/c")),
             ("/data/a", Ok("a")),
+            ("/mnt/data/a", Ok("a")),
+            ("/data/mnt/data/a", Ok("mnt/data/a")),
+            ("/mnt/database/a", Err(Absolute)),
             ("..a", Ok("..a")),
             ("", Err(Empty)),
             (".", Err(Empty)),
