@@ -3,16 +3,22 @@
 //! ```text
 //! operator                                   supervisor
 //!                                      <──   Hello, then Ready or Failed
+//! Hello                                ──>                          (if the supervisor's had capabilities)
 //! Probe                                ──>   Probed                 (where the policy must be proven)
-//! Directory, Remove, File + Data, Job  ──>   Accepted
+//! Remove, Directory, File + Data,
+//! Symlink, and then Job                ──>   Accepted
 //!                                      <──   Head and Tail, as the program writes
 //! Cancel                               ──>
 //!                                      <──   Exited
-//!                                      <──   Saved + Data, File + Data, Removed, Directory
+//!                                      <──   Saved + Data, Removed, Directory, File + Data, Symlink
 //!                                      <──   End
 //! ```
 //!
 //! A new connection replaces the old one, and gets the last job's reports again from the start.
+//!
+//! The two sides can be of different releases: live Pods cross upgrades, and an image may carry its own
+//! supervisor. Each side ignores a field that it does not know, but cannot read an unknown message. So a new
+//! message needs an entry in [`Capabilities`], and goes only to a side whose `Hello` has that entry.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -26,8 +32,14 @@ pub const DATA_DIR: &str = "/data";
 pub const TMP_DIR: &str = "/tmp";
 /// Holds the code and the job.
 pub const JOB_DIR: &str = "/sandglass";
+/// The variable of [`Config::env`] that has the CPU limit, rounded up.
+pub const CPUS_VARIABLE: &str = "SANDGLASS_CPUS";
 /// The longest that a healthy supervisor stays silent.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
+/// How many folders deep a kept file can be.
+pub const MAX_DEPTH: usize = 32;
+/// The most notes that one run can give.
+pub const MAX_NOTES: usize = 5;
 
 /// How to set a sandbox up. It is part of the Pod's spec, so nothing in it comes from a caller.
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
@@ -51,9 +63,24 @@ pub enum Program {
     Commands { checks: Vec<Vec<String>>, run: Vec<String> },
 }
 
+/// What one side understands beyond the first release's messages.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[serde(default)]
+pub struct Capabilities {
+    /// It takes [`Symlink`] messages.
+    pub symlinks: bool,
+}
+
+impl Capabilities {
+    /// Those of this release.
+    pub const CURRENT: Self = Self { symlinks: true };
+}
+
 /// From the operator to the supervisor.
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
 pub enum Request {
+    /// Answers a [`Report::Hello`] that has capabilities.
+    Hello { capabilities: Capabilities },
     /// Try to connect to both addresses.
     Probe { forbidden: SocketAddr, control: Option<SocketAddr> },
     /// Make a folder in the workspace.
@@ -64,6 +91,8 @@ pub enum Request {
     File(FileHeader),
     /// The payload continues the last file.
     Data,
+    /// Make a symbolic link in the workspace.
+    Symlink(Symlink),
     /// Run. The payload is standard input.
     Job(Box<Job>),
     /// Stop the run.
@@ -74,7 +103,12 @@ pub enum Request {
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
 pub enum Report {
     /// Opens every connection, with the id of the last job.
-    Hello { job: Option<String> },
+    Hello {
+        job: Option<String>,
+        /// Absent from the first release, which does not know [`Request::Hello`] either.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        capabilities: Option<Capabilities>,
+    },
     /// The sandbox can take a job.
     Ready(Proof),
     /// The sandbox will never take a job.
@@ -95,6 +129,8 @@ pub enum Report {
     File(FileHeader),
     /// The payload continues the last file or saved copy.
     Data,
+    /// The run made or changed this symbolic link.
+    Symlink(Symlink),
     /// The run deleted this file.
     Removed(String),
     /// The workspace now has this empty folder.
@@ -134,6 +170,13 @@ pub struct FileHeader {
     pub executable: bool,
     /// Seconds since 1970.
     pub modified: i64,
+}
+
+/// A symbolic link in the workspace. Its target is only text: nothing but the program ever follows it.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+pub struct Symlink {
+    pub name: String,
+    pub target: String,
 }
 
 /// One run.
@@ -188,8 +231,11 @@ pub struct Exit {
     pub full: Option<Volume>,
     /// The workspace passed [`KeepLimits`] or ran out of room, so no change to it is reported.
     pub too_much_to_keep: bool,
-    /// Some of the things in the workspace that are neither files nor folders, or cannot be named.
+    /// Some of the things in the workspace that are not files, folders or links, or cannot be named.
     pub skipped: Vec<String>,
+    /// Advice for the caller, from the launcher or the supervisor. At most [`MAX_NOTES`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The interpreter is waiting for another job.
     pub session_alive: bool,
 }

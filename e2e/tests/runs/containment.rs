@@ -1,6 +1,6 @@
 //! What a program can see and do from inside its sandbox.
 
-use sandglass_crds::Isolation;
+use sandglass_crds::{Isolation, Limits};
 use sandglass_e2e::{Cluster, Listener, Outcome, json, unique};
 
 #[tokio::test]
@@ -40,8 +40,8 @@ async fn the_pod_is_hardened_and_holds_nothing_of_the_callers() {
         ("/containers/0/securityContext/readOnlyRootFilesystem", json!(true)),
         ("/containers/0/securityContext/allowPrivilegeEscalation", json!(false)),
         ("/containers/0/securityContext/capabilities/drop", json!(["ALL"])),
-        ("/containers/0/resources/limits/cpu", json!("500m")),
-        ("/containers/0/resources/limits/memory", json!("256Mi")),
+        ("/containers/0/resources/limits/cpu", json!("1")),
+        ("/containers/0/resources/limits/memory", json!("2Gi")),
     ] {
         assert_eq!(pod["spec"].pointer(field), Some(&expected), "{field}");
     }
@@ -88,11 +88,12 @@ async fn a_listener_in_the_cluster_gets_no_connection() {
 
 #[tokio::test]
 async fn forking_stops_at_the_process_limit() {
-    let code = "import os\nmade = 0\ntry:\n  while True:\n    os.posix_spawnp('sleep', ['sleep', '60'], {}); made += 1\n\
+    let code = "import os\nmade = 0\ntry:\n  while True:\n    os.posix_spawnp('sleep', ['sleep', '600'], {}); made += 1\n\
                 except BlockingIOError: print(made)";
-    let run = Cluster::connect().await.mcp().python(code).await.ok();
-    let made: u32 = run.stdout().trim().parse().unwrap();
-    assert!((32..64).contains(&made), "{run:?}");
+    let arguments = json!({"language": "python", "code": code, "timeout_seconds": 120});
+    let run = Cluster::connect().await.mcp().execute(arguments).await.ok();
+    let (made, limit): (u32, _) = (run.stdout().trim().parse().unwrap(), Limits::default().processes);
+    assert!((limit - 32..limit).contains(&made), "{run:?}");
 }
 
 #[tokio::test]
@@ -112,18 +113,16 @@ async fn a_full_disk_is_an_error_in_the_program() {
                     dd if=/dev/zero of=$file bs=4M count=100 2>&1 | grep -o 'No space left'
                     echo $(( ($(stat -c %s $file) + 2**19) / 2**20 )); rm $file
                 done";
-    let run = Cluster::connect().await.mcp().bash(code).await;
-    run.printed("No space left\n64\nNo space left\n128\n");
+    let arguments = json!({"language": "bash", "code": code, "memory_mb": 256});
+    let run = Cluster::connect().await.mcp().execute(arguments).await;
+    run.printed("No space left\n128\nNo space left\n128\n");
 }
 
 #[tokio::test]
 async fn a_run_that_fails_on_a_full_disk_names_the_limit() {
-    let run = Cluster::connect()
-        .await
-        .mcp()
-        .bash("dd if=/dev/zero of=/tmp/scratch.bin bs=4M count=40 && sleep 120")
-        .await;
-    run.ended(Outcome::OutOfDisk).says("64");
+    let code = "dd if=/dev/zero of=/tmp/scratch.bin bs=4M count=60 && sleep 120";
+    let arguments = json!({"language": "bash", "code": code, "memory_mb": 384});
+    Cluster::connect().await.mcp().execute(arguments).await.ended(Outcome::OutOfDisk).says("192 MiB");
 }
 
 #[tokio::test]

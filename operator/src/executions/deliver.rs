@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
 use sandglass_crds::{FileName, MIB};
-use sandglass_store::{Piece, Snapshot, Store};
+use sandglass_store::{File, Piece, Snapshot, Store};
 use sandglass_supervisor::frame::CHUNK_BYTES;
-use sandglass_supervisor::protocol::{FileHeader, Request};
+use sandglass_supervisor::protocol::{FileHeader, Request, Symlink};
 
 use crate::sandbox::{Link, LinkError, data_bytes};
 
@@ -39,7 +39,7 @@ pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> R
 }
 
 /// Sends `now`, or only how it differs from `before` if the sandbox has that. Files that `hidden` would
-/// clash with are left out.
+/// clash with are left out, as are symbolic links for a supervisor that does not know them.
 pub async fn stage(
     store: &Store,
     now: &Snapshot,
@@ -74,14 +74,9 @@ pub async fn stage(
     while let Some(piece) = pieces.try_next().await? {
         match piece {
             Piece::File(name, file) => {
-                is_wanted = is_visible(&name);
-                let (size, executable, modified) = (file.size, file.executable, file.modified.as_second());
+                is_wanted = is_visible(&name) && (file.link.is_none() || link.supervisor.symlinks);
                 if is_wanted {
-                    link.send(
-                        &Request::File(FileHeader { name: name.into(), size, executable, modified }),
-                        &[],
-                    )
-                    .await?;
+                    link.send(&header(name.into(), file), &[]).await?;
                 }
             }
             Piece::Data(bytes) => {
@@ -92,6 +87,13 @@ pub async fn stage(
         }
     }
     Ok(())
+}
+
+fn header(name: String, File { size, executable, modified, link, .. }: File) -> Request {
+    match link {
+        Some(target) => Request::Symlink(Symlink { name, target }),
+        None => Request::File(FileHeader { name, size, executable, modified: modified.as_second() }),
+    }
 }
 
 /// What a sandbox holds after it was given `given` less `hidden`, and its run then made these changes.

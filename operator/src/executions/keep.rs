@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sandglass_crds::{FileName, OutputFile};
 use sandglass_store::{Area, NewFile, Quota, Retention, Snapshot, Store, Transaction};
-use sandglass_supervisor::protocol::Report;
+use sandglass_supervisor::protocol::{Report, Symlink};
 use tracing::{info, warn};
 
 use super::Context;
@@ -33,7 +33,7 @@ pub struct Kept {
     pub removed: BTreeSet<FileName>,
     /// The files to which it gave new content.
     pub written: Held,
-    /// The files that the sandbox sent, and whether each differs from what the run was given.
+    /// The regular files that the sandbox sent, and whether each differs from what the run was given.
     pub files: Vec<(OutputFile, bool)>,
     pub saved: [Option<OutputFile>; 2],
     /// The first few that could not be kept.
@@ -50,6 +50,7 @@ pub struct Keeper {
     /// How much of the current file is still to come, and whether it is wanted.
     incoming: Option<(u64, bool)>,
     sent: Vec<OutputFile>,
+    symlinks: usize,
     folders: Vec<FileName>,
     saved: [Option<OutputFile>; 2],
     skipped: Vec<String>,
@@ -67,6 +68,7 @@ impl Keeper {
             max_entries: to.quota.workspace_files as usize,
             incoming,
             sent,
+            symlinks: 0,
             folders,
             saved,
             skipped,
@@ -76,7 +78,7 @@ impl Keeper {
     /// Gives false if the report has no place here.
     pub async fn take(&mut self, report: Report, payload: &[u8]) -> bool {
         if self.incoming.is_some() != matches!(report, Report::Data)
-            || self.sent.len().max(self.folders.len()) > self.max_entries
+            || (self.sent.len() + self.symlinks).max(self.folders.len()) > self.max_entries
         {
             return false;
         }
@@ -91,6 +93,14 @@ impl Keeper {
             Report::Directory(name) => {
                 let folder = self.name(&name);
                 self.folders.extend(folder);
+            }
+            Report::Symlink(Symlink { name, target }) => {
+                self.symlinks += 1;
+                if let (Some(name), Ok(transaction)) = (self.name(&name), &mut self.transaction)
+                    && let Err(error) = transaction.put_link(name, target, Timestamp::now())
+                {
+                    self.transaction = Err(error);
+                }
             }
             Report::Saved { stream, size } if self.saved[stream as usize].is_none() => {
                 let name = format!("{}-{}.txt", self.execution, format!("{stream:?}").to_lowercase());

@@ -9,6 +9,7 @@ mod environment;
 mod follow;
 mod gates;
 mod keep;
+mod listing;
 mod output;
 mod record;
 mod retention;

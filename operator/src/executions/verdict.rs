@@ -187,6 +187,7 @@ mod tests {
             full,
             too_much_to_keep: false,
             skipped: vec![],
+            notes: vec![],
             session_alive: false,
         };
         let mut status = ExecutionStatus::default();

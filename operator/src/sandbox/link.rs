@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess};
 use kube::{Api, ResourceExt};
 use sandglass_supervisor::frame::{self, Decoder, Frame, FrameError, MAX_REPORT_BYTES};
-use sandglass_supervisor::protocol::{HEARTBEAT, Report, Request};
+use sandglass_supervisor::protocol::{Capabilities, HEARTBEAT, Report, Request};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
@@ -29,6 +29,8 @@ pub enum LinkError {
 
 /// One connection to a supervisor. Dropping it closes the stream and leaves the Pod running.
 pub struct Link {
+    /// What the supervisor said that it understands.
+    pub supervisor: Capabilities,
     requests: Box<dyn AsyncWrite + Send + Sync + Unpin>,
     reports: mpsc::Receiver<Result<Frame<Report>, LinkError>>,
     reader: AbortOnDropHandle<()>,
@@ -48,10 +50,14 @@ impl Link {
             .map_err(|_| LinkError::Closed)?;
         let (stdin, stdout) = process.stdin().zip(process.stdout()).ok_or(LinkError::Closed)?;
         let mut link = Self::over(stdin, stdout, Some(process));
-        match link.next().await?.message {
-            Report::Hello { job } => Ok((link, job)),
-            _ => Err(FrameError::Malformed.into()),
+        let Report::Hello { job, capabilities } = link.next().await?.message else {
+            return Err(FrameError::Malformed.into());
+        };
+        if let Some(capabilities) = capabilities {
+            link.supervisor = capabilities;
+            link.send(&Request::Hello { capabilities: Capabilities::CURRENT }, &[]).await?;
         }
+        Ok((link, job))
     }
 
     /// A link over any pair of pipes. `process` is kept for as long as they are read.
@@ -66,7 +72,12 @@ impl Link {
             drop(process);
             let _ = sender.send(Err(error)).await;
         });
-        Self { requests: Box::new(requests), reports, reader: AbortOnDropHandle::new(reader) }
+        Self {
+            supervisor: Capabilities::default(),
+            requests: Box::new(requests),
+            reports,
+            reader: AbortOnDropHandle::new(reader),
+        }
     }
 
     /// Success means only that the request is on its way.

@@ -1,18 +1,18 @@
 //! Turns a complete report into a verdict, committing the files first.
 
 use sandglass_crds::Outcome;
+use sandglass_supervisor::protocol::MAX_NOTES;
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::Run;
 use crate::executions::follow::Follower;
 use crate::executions::keep::Kept;
+use crate::executions::listing;
 use crate::executions::verdict::{Bounds, Verdict, hint};
 use crate::text::clip;
 
-const MAX_LISTED_FILES: usize = 100;
-/// A hundred of the longest names would take most of the room in an object.
-const MAX_LISTED_NAME_BYTES: usize = 16 * 1024;
+const MAX_NOTE_CHARS: usize = 500;
 
 impl Run {
     /// `is_resumed` says that an earlier leader may have committed these files already.
@@ -24,6 +24,7 @@ impl Run {
         {
             self.notes.extend(hint(&runner.spec, stderr, self.execution.spec.network));
         }
+        self.notes.extend(exit.notes.iter().take(MAX_NOTES).map(|note| clip(note, MAX_NOTE_CHARS)));
         if !exit.session_alive && self.session.is_some() {
             self.link = None;
         }
@@ -85,12 +86,7 @@ impl Run {
             .map(|(file, _)| file)
             .collect();
         self.status.file_count = u32::try_from(files.len()).ok().filter(|count| *count > 0);
-        let mut name_bytes = 0;
-        let fits = |file: &sandglass_crds::OutputFile| {
-            name_bytes += file.name.len();
-            name_bytes <= MAX_LISTED_NAME_BYTES
-        };
-        self.status.files = files.into_iter().take(MAX_LISTED_FILES).take_while(fits).collect();
+        (self.status.files, self.status.folders) = listing::summarise(files);
         [self.status.stdout_file, self.status.stderr_file] = kept.saved;
 
         let skipped: Vec<_> = skipped_inside
@@ -101,7 +97,7 @@ impl Run {
             .collect();
         if !skipped.is_empty() {
             self.notes.push(format!(
-                "Only regular files with usable names are kept, and these were not: {}",
+                "Only regular files, folders and links with usable names are kept, and these were not: {}",
                 skipped.join(", ")
             ));
         }

@@ -30,7 +30,7 @@ impl Run {
     pub(super) async fn watch(&mut self, timeout_seconds: u32, elapsed: Duration) -> Verdict {
         let (limits, started) = (&self.context.settings.limits, Instant::now());
         let memory_mb = self.lease.as_ref().map_or(0, |lease| lease.kind.memory_mb);
-        let bounds = Bounds { timeout_seconds, memory_mb, tmp_mb: limits.tmp_mb };
+        let bounds = Bounds { timeout_seconds, memory_mb, tmp_mb: limits.scratch_mb(memory_mb) };
         let destination =
             self.context.store.clone().zip(self.workspace.clone()).map(|(store, base)| Destination {
                 store,

@@ -1,20 +1,22 @@
 //! Takes stock after a run.
 
+use std::path::Path;
+
 use nix::sys::statvfs::statvfs;
 use sandglass_supervisor::protocol::{DATA_DIR, Ending, Exit, TMP_DIR, Usage, Volume};
 
 use crate::collect::{self, Changes};
-use crate::job;
 use crate::outbox::Conclusion;
 use crate::run::Run;
 use crate::workspace::Workspace;
+use crate::{job, scratch};
 
 /// A write that does not fit can leave a little room behind.
 const FULL_BELOW_BYTES: u64 = 64 * 1024;
 
 /// `earlier_cpu_ms` is what the process had used before this run, and is moved on past it.
 pub fn run(
-    run: &Run,
+    run: &mut Run,
     ending: Ending,
     session_alive: bool,
     earlier_cpu_ms: &mut u64,
@@ -33,15 +35,20 @@ pub fn run(
     let changes = match run.job.keep {
         Some(limits) => {
             let is_whole = !has_run || job::adopt_strays(&run.job, workspace).is_ok();
-            collect::changes(workspace, limits).filter(|_| is_whole)
+            collect::changes(workspace, limits, run.operator.symlinks).filter(|_| is_whole)
         }
         None => Some(Changes::default()),
     };
     let too_much_to_keep = changes.is_none();
     let changes = changes.unwrap_or_default();
-    let skipped = changes.skipped.clone();
+    if run.job.keep.is_some() && ending == Ending::Code(0) && changes.written.is_empty() {
+        scratch::note_on_results(Path::new(TMP_DIR), run.started_at)
+            .into_iter()
+            .for_each(|note| run.note(note));
+    }
+    let (skipped, notes) = (changes.skipped.clone(), run.notes.clone());
     Conclusion {
-        exit: Exit { ending, duration_ms, usage, full, too_much_to_keep, skipped, session_alive },
+        exit: Exit { ending, duration_ms, usage, full, too_much_to_keep, skipped, notes, session_alive },
         changes,
     }
 }

@@ -10,6 +10,7 @@ pub enum Event {
     Ready { cpu_ms: u64 },
     Diagnostic(Diagnostic),
     Rejected(String),
+    Note(String),
     Exit { code: i32, usage: Option<Usage> },
 }
 
@@ -40,6 +41,7 @@ fn parse(line: &str) -> Option<Event> {
     match kind {
         "ready" => Some(Event::Ready { cpu_ms: rest.parse().unwrap_or(0) }),
         "rejected" => Some(Event::Rejected(rest.into())),
+        "note" => Some(Event::Note(rest.into())),
         "diagnostic" => Some(Event::Diagnostic(Diagnostic {
             line: fields.next()?.parse().ok()?,
             column: fields.next()?.parse().ok()?,
@@ -93,9 +95,10 @@ mod tests {
         let mut events = Events::default();
         assert_eq!(events.push(b"rea"), []);
         assert_eq!(
-            events.push(b"dy 7\nnoise\nexit x\ndiagnostic 2 5 bad token here\nexit 3 10 2048\nexit 0\n"),
+            events.push(b"dy 7\nnoise\nnote print it\nexit x\ndiagnostic 2 5 bad token here\nexit 3 10 2048\nexit 0\n"),
             [
                 Event::Ready { cpu_ms: 7 },
+                Event::Note("print it".into()),
                 Event::Diagnostic(Diagnostic { line: 2, column: 5, message: "bad token here".into() }),
                 Event::Exit { code: 3, usage: Some(Usage { cpu_ms: 10, peak_bytes: 2048 }) },
                 Event::Exit { code: 0, usage: None },

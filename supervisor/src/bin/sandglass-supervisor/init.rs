@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
@@ -13,8 +14,8 @@ use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, getpid};
 use sandglass_supervisor::protocol::{Config, DATA_DIR, TMP_DIR, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::namespaces;
 use crate::sys::{self, Reaped};
+use crate::{cpus, namespaces, processes, proof};
 
 /// Tells init to kill the command and all its descendants.
 pub const STOP: Signal = Signal::SIGUSR1;
@@ -22,6 +23,11 @@ pub const STOP: Signal = Signal::SIGUSR1;
 pub const INTERRUPT: Signal = Signal::SIGUSR2;
 
 const HOME: &str = "/tmp/home";
+/// The longest that the processes which a command leaves behind may go on working.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+/// They are done when they have been found waiting this many times in a row, this far apart.
+const IDLE_LOOKS: u32 = 3;
+const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// From the server, as a line of JSON.
 #[derive(Serialize, Deserialize)]
@@ -84,6 +90,10 @@ fn prepare(config: &Config) -> io::Result<Notice> {
     } else {
         nix::sys::prctl::set_child_subreaper(true)?;
     }
+    if proof::is_under_gvisor() {
+        // The limit holds either way. Without this, some programs only start more threads than they can use.
+        let _ = cpus::hide_others(config);
+    }
     let limits = [
         (Resource::RLIMIT_NPROC, config.processes),
         (Resource::RLIMIT_NOFILE, config.open_files),
@@ -112,7 +122,7 @@ fn spawn(config: &Config, order: &Order, pipes: &mut Pipes) -> io::Result<Pid> {
         command.env_remove(name);
     }
     command.envs([("HOME", HOME), ("TMPDIR", TMP_DIR), ("LANG", "C.UTF-8"), ("PWD", DATA_DIR)]);
-    command.envs(&config.env).envs(&order.env);
+    command.envs(cpus::variables(config)).envs(&config.env).envs(&order.env);
     command.stdin(stdin).stdout(pipes.stdout.try_clone()?).stderr(pipes.stderr.try_clone()?);
     let control = pipes.control.iter().filter(|_| order.is_launcher);
     sys::prepare_child(&mut command, control.map(AsRawFd::as_raw_fd).collect());
@@ -120,14 +130,21 @@ fn spawn(config: &Config, order: &Order, pipes: &mut Pipes) -> io::Result<Pid> {
 }
 
 fn wait_for(main: Pid, signals: &SigSet) -> io::Result<Notice> {
+    let mut was_stopped = false;
     loop {
         match signals.wait()? {
-            STOP => kill_descendants(main),
+            STOP => {
+                was_stopped = true;
+                kill_descendants(main);
+            }
             INTERRUPT => drop(killpg(main, Signal::SIGINT)),
             _ => {}
         }
         while let Reaped::Child { pid, status, usage } = sys::reap(false)? {
             if pid == main {
+                if !was_stopped {
+                    drain()?;
+                }
                 while !matches!(sys::reap(false)?, Reaped::NoChildren) {
                     kill_descendants(main);
                     sys::reap(true)?;
@@ -136,6 +153,23 @@ fn wait_for(main: Pid, signals: &SigSet) -> io::Result<Notice> {
             }
         }
     }
+}
+
+/// Lets the processes that a command left behind finish what they are doing, such as a `tee` that has yet to copy
+/// its last input. One that only waits, as a daemon does, holds nothing up.
+fn drain() -> io::Result<()> {
+    let (deadline, mut idle_looks) = (Instant::now() + DRAIN_TIME, 0);
+    while idle_looks < IDLE_LOOKS && Instant::now() < deadline {
+        match sys::reap(false)? {
+            Reaped::NoChildren => break,
+            Reaped::Child { .. } => idle_looks = 0,
+            Reaped::AllRunning => {
+                std::thread::sleep(LOOK_INTERVAL);
+                idle_looks = if processes::others().any(processes::is_busy) { 0 } else { idle_looks + 1 };
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Without a PID namespace this reaches only `main`'s group and init's children. The rest become
@@ -148,11 +182,7 @@ fn kill_descendants(main: Pid) {
         return;
     }
     let _ = killpg(main, Signal::SIGKILL);
-    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    for pid in processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-        let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-        if String::from_utf8_lossy(&status).contains(&format!("\nPPid:\t{this}\n")) {
-            let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
-        }
+    for child in processes::others().filter(|process| processes::parent_of(*process) == Some(this)) {
+        let _ = kill(child, Signal::SIGKILL);
     }
 }

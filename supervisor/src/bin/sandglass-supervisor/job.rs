@@ -28,11 +28,6 @@ pub fn environment(job: &Job) -> BTreeMap<String, String> {
 
 /// Writes everything that the program and its launcher will read.
 pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result<()> {
-    for name in std::mem::take(&mut workspace.additional) {
-        if !workspace.known.contains_key(&name) {
-            workspace.remove(&name);
-        }
-    }
     for (name, content) in &job.additional_files {
         workspace.add_for_job(name, content.as_bytes())?;
     }
@@ -43,7 +38,7 @@ pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result
     }
     fs::write(entry_path(job), &job.code)?;
 
-    // So that a path relative to the script finds the workspace.
+    // So that a path relative to the script finds the workspace, even where no launcher sees to that.
     let names = workspace.known.keys().chain(&workspace.additional);
     let top_level: BTreeSet<_> = names.filter_map(|name| name.split('/').next()).collect();
     for name in top_level.into_iter().filter(|name| *name != job.entrypoint) {
@@ -81,7 +76,7 @@ pub fn adopt_strays(job: &Job, workspace: &Workspace) -> io::Result<()> {
 fn adopt(path: &Path, name: &str, workspace: &Workspace) -> io::Result<u64> {
     let mut file =
         OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
-    io::copy(&mut file, &mut workspace.create(name)?)
+    io::copy(&mut file, &mut workspace.root.create(name)?)
 }
 
 fn instructions(job: &Job) -> String {

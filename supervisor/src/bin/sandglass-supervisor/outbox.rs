@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use sandglass_supervisor::frame::CHUNK_BYTES;
-use sandglass_supervisor::protocol::{Exit, FileHeader, Report, Stream};
+use sandglass_supervisor::protocol::{Exit, FileHeader, Report, Stream, Symlink};
 
 use crate::collect::Changes;
 use crate::link::Link;
@@ -121,8 +121,12 @@ impl Item {
                 Some(Self::Saved { stream, sent: sent + chunk.len() })
             }
             Self::File(name) => {
-                // A background process may have removed it since the scan.
-                let (file, metadata) = workspace.read(&name).ok()?;
+                let Ok((file, metadata)) = workspace.root.read(&name) else {
+                    // If it is no link either, a background process has removed it since the scan.
+                    let target = workspace.root.read_link(&name).ok().filter(|_| run.operator.symlinks)?;
+                    link.send(&Report::Symlink(Symlink { name, target }), &[]);
+                    return None;
+                };
                 let (size, executable) = (metadata.len(), metadata.mode() & 0o100 != 0);
                 link.send(
                     &Report::File(FileHeader { name, size, executable, modified: metadata.mtime() }),

@@ -15,12 +15,16 @@ const CONTROL_TIME: Duration = Duration::from_secs(2);
 /// What holds for the Pod, outside any inner namespace.
 pub fn of_pod() -> Proof {
     Proof {
-        gvisor: is_gvisor(&String::from_utf8_lossy(&sys::kernel_log())),
+        gvisor: is_under_gvisor(),
         non_root: !getuid().is_root() && !geteuid().is_root(),
         read_only_root: std::fs::read_to_string("/proc/self/mounts")
             .is_ok_and(|mounts| root_is_read_only(&mounts)),
         network_namespace: false,
     }
+}
+
+pub fn is_under_gvisor() -> bool {
+    is_gvisor(&String::from_utf8_lossy(&sys::kernel_log()))
 }
 
 /// Tries both addresses. The forbidden one gets ample time next to what the control needed.

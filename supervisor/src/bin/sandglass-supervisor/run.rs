@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::signal::Signal;
-use sandglass_supervisor::protocol::{self, Diagnostic, Ending, Job, Stream, Usage};
+use sandglass_supervisor::protocol::{self, Capabilities, Diagnostic, Ending, Job, MAX_NOTES, Stream, Usage};
 
 use crate::capture::Capture;
 use crate::events::{self, Event, MAX_DIAGNOSTICS};
@@ -20,13 +20,18 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Run {
     pub job: Job,
+    /// What the operator that sent the job understands.
+    pub operator: Capabilities,
     pub output: [Capture; 2],
     pub started: Instant,
+    /// The same moment by the clock that stamps files.
+    pub started_at: SystemTime,
     /// When to take the next step towards stopping the program.
     pub deadline: Instant,
     /// Set once the run is over.
     pub ending: Option<Ending>,
     pub usage: Option<Usage>,
+    pub notes: Vec<String>,
     /// Commands that have yet to start.
     commands: VecDeque<Order>,
     is_checking: bool,
@@ -37,12 +42,15 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(job: Job) -> Self {
+    pub fn new(job: Job, operator: Capabilities) -> Self {
         let started = Instant::now();
         let interrupt = job.session.then_some(init::INTERRUPT);
         Self {
             output: captures(&job),
+            operator,
             started,
+            started_at: SystemTime::now(),
+            notes: Vec::new(),
             deadline: started + Duration::from_millis(job.timeout_ms),
             ending: None,
             usage: None,
@@ -98,11 +106,19 @@ impl Run {
             Event::Rejected(message) => {
                 self.stopped_for.get_or_insert(Ending::Rejected(message));
             }
+            Event::Note(note) => self.note(note),
             Event::Exit { code, usage } => {
                 self.usage = usage;
                 self.end_with_code(code);
             }
             Event::Diagnostic(_) | Event::Ready { .. } => {}
+        }
+    }
+
+    /// Adds advice for the caller, unless it is a repeat or there is enough.
+    pub fn note(&mut self, note: String) {
+        if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
+            self.notes.push(note);
         }
     }
 

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
 use sandglass_supervisor::frame::Frame;
-use sandglass_supervisor::protocol::{self, Config, DATA_DIR, Ending, Job, Proof, Report, Request, Stream};
+use sandglass_supervisor::protocol::{
+    self, Capabilities, Config, DATA_DIR, Ending, Job, Proof, Report, Request, Stream,
+};
 
 use crate::capture::Capture;
 use crate::events::{Event, Events};
@@ -18,7 +20,7 @@ use crate::outbox::{Conclusion, Outbox};
 use crate::program::{PIPE_BYTES, Program};
 use crate::run::Run;
 use crate::workspace::Workspace;
-use crate::{conclude, job, proof, wait};
+use crate::{conclude, job, open_files, proof, wait};
 
 /// A launcher that has reported its exit is killed this much later, so that tearing it down does
 /// not compete for the CPU with its result, or with runs that began beside it.
@@ -39,6 +41,8 @@ pub struct Server<'a> {
     program: Program,
     workspace: Workspace,
     link: Option<(Link, Outbox)>,
+    /// What the operator on that link understands.
+    operator: Capabilities,
     events: Events,
     /// `Ready` or `Failed`, once the program is one or the other.
     readiness: Option<Report>,
@@ -92,6 +96,7 @@ impl<'a> Server<'a> {
             program,
             workspace: Workspace::open(Path::new(DATA_DIR))?,
             link: None,
+            operator: Capabilities::default(),
             events: Events::default(),
             readiness,
             warm_up: Capture::new(WARM_UP_CHARS, 0),
@@ -233,7 +238,9 @@ impl<'a> Server<'a> {
 
     fn accept(&mut self) -> io::Result<()> {
         let mut link = Link::new(self.listener.accept()?.0)?;
-        link.send(&Report::Hello { job: self.run.as_ref().map(|run| run.job.id.clone()) }, &[]);
+        let job = self.run.as_ref().map(|run| run.job.id.clone());
+        link.send(&Report::Hello { job, capabilities: Some(Capabilities::CURRENT) }, &[]);
+        self.operator = Capabilities::default();
         if let (Some(readiness), None) = (&self.readiness, &self.run) {
             link.send(readiness, &[]);
         }
@@ -251,6 +258,7 @@ impl<'a> Server<'a> {
     fn on_request(&mut self, Frame { message, payload }: Frame<Request>) {
         let mut staged = Ok(());
         match (message, &mut self.run) {
+            (Request::Hello { capabilities }, _) => self.operator = capabilities,
             (Request::Cancel, Some(run)) if run.ending.is_none() => {
                 run.stop(Ending::Cancelled, &self.program)
             }
@@ -267,6 +275,7 @@ impl<'a> Server<'a> {
             (Request::Remove(name), _) => self.workspace.remove(&name),
             (Request::File(header), _) => staged = self.workspace.begin(header),
             (Request::Data, _) => staged = self.workspace.append(&payload),
+            (Request::Symlink(link), _) => staged = self.workspace.add_symlink(link),
             (Request::Job(job), _) => self.start(*job, payload),
         }
         self.staging_error = self.staging_error.take().or(staged.err());
@@ -274,10 +283,11 @@ impl<'a> Server<'a> {
 
     fn start(&mut self, job: Job, stdin: Vec<u8>) {
         // Even after an error, since what is pruned may be what was in the way.
-        self.workspace.end_staging(job.prune);
+        let disturbed = self.workspace.end_staging(job.prune);
         let installed =
             self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
-        let run = self.run.insert(Run::new(job));
+        let run = self.run.insert(Run::new(job, self.operator));
+        open_files::note_on(&disturbed).into_iter().for_each(|note| run.note(note));
         self.conclusion = None;
         if let Some((link, outbox)) = &mut self.link {
             link.send(&Report::Accepted, &[]);

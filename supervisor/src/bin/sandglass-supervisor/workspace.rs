@@ -1,18 +1,16 @@
-//! Access to `/data` that no symbolic link, FIFO or device can lead astray or hang.
+//! `/data`: takes in what the operator sends, and remembers what the operator knows of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat};
-use nix::sys::stat::{Mode, mkdirat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
-use sandglass_supervisor::protocol::FileHeader;
+use sandglass_supervisor::protocol::{FileHeader, Symlink};
+
+use crate::open_files::{OpenFiles, Use};
+use crate::root::Root;
 
 /// Enough of a file's metadata to tell that it was not touched. A program cannot set the change time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,161 +25,168 @@ impl From<&Metadata> for Stamp {
 
 pub struct Workspace {
     pub path: PathBuf,
-    root: File,
-    /// The files that the operator knows of, as they were when it last knew.
+    pub root: Root,
+    /// The files and links that the operator knows of, as they were when it last knew.
     pub known: BTreeMap<String, Stamp>,
     /// Files for the current job only.
     pub additional: BTreeSet<String>,
-    staged: BTreeSet<String>,
+    /// Folders that were empty after the last job, or have lost a file since. Those that are empty at the end of
+    /// the next transfer, and were not part of it, have been deleted from the workspace.
+    pub maybe_empty: BTreeSet<String>,
+    transfer: Transfer,
+}
+
+/// What has arrived since the last job.
+#[derive(Default)]
+struct Transfer {
+    names: BTreeSet<String>,
     incoming: Option<(FileHeader, File)>,
+    /// Looked up when the transfer first touches a file that a session has had.
+    open_files: Option<OpenFiles>,
+    /// The files that it changed while the session was writing to them.
+    disturbed: Vec<String>,
 }
 
 impl Workspace {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (known, additional, staged) = Default::default();
-        Ok(Self { path: path.into(), root: File::open(path)?, known, additional, staged, incoming: None })
+        Ok(Self {
+            path: path.into(),
+            root: Root::open(path)?,
+            known: BTreeMap::new(),
+            additional: BTreeSet::new(),
+            maybe_empty: BTreeSet::new(),
+            transfer: Transfer::default(),
+        })
     }
 
     /// Starts a file whose bytes come through [`Self::append`].
     pub fn begin(&mut self, header: FileHeader) -> io::Result<()> {
-        let file = self.create(&header.name)?;
-        self.incoming = Some((header, file));
+        self.disturb(&header.name);
+        let file = self.root.create(&header.name)?;
+        self.transfer.incoming = Some((header, file));
         self.append(&[])
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (mut header, mut file) = self.incoming.take().ok_or(ErrorKind::InvalidData)?;
+        let (mut header, mut file) = self.transfer.incoming.take().ok_or(ErrorKind::InvalidData)?;
         header.size = header.size.checked_sub(bytes.len() as u64).ok_or(ErrorKind::InvalidData)?;
         file.write_all(bytes)?;
         if header.size > 0 {
-            self.incoming = Some((header, file));
+            self.transfer.incoming = Some((header, file));
             return Ok(());
         }
-        if header.executable {
-            file.set_permissions(Permissions::from_mode(0o755))?;
+        // A file that is rewritten in place may have been executable before.
+        if header.executable || self.known.contains_key(&header.name) {
+            file.set_permissions(Permissions::from_mode(if header.executable { 0o755 } else { 0o644 }))?;
         }
         file.set_modified(
             SystemTime::UNIX_EPOCH + Duration::from_secs(header.modified.max(0).unsigned_abs()),
         )?;
-        self.known.insert(header.name.clone(), Stamp::from(&file.metadata()?));
-        self.staged.insert(header.name);
+        self.record(header.name, &file.metadata()?);
         Ok(())
     }
 
+    pub fn add_symlink(&mut self, Symlink { name, target }: Symlink) -> io::Result<()> {
+        self.disturb(&name);
+        self.root.symlink(&name, &target)?;
+        let metadata = self.path.join(&name).symlink_metadata()?;
+        self.record(name, &metadata);
+        Ok(())
+    }
+
+    pub fn make_folder(&mut self, name: &str) -> io::Result<()> {
+        self.transfer.names.insert(name.into());
+        self.root.make_folder(name)
+    }
+
+    /// Removes a file, if it is still there.
+    ///
+    /// One that the session is writing to is emptied instead, and comes back among the next job's changes. Without
+    /// its name, what the session goes on to write would be lost: SQLite's write-ahead log is such a file.
+    pub fn remove(&mut self, name: &str) {
+        let _ = match self.disturb(name) {
+            None => self.root.remove_file(name),
+            Some(Use::Written) => self.root.create(name).map(drop),
+            // Touching a mapped page past the end of its file would kill the session.
+            Some(Use::Mapped { size }) => self.root.create(name).and_then(|file| file.set_len(size)),
+        };
+        self.known.remove(name);
+        self.maybe_empty.extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
+    }
+
     /// Ends the transfer for one job. With `prune`, known files that were not part of it go.
-    pub fn end_staging(&mut self, prune: bool) {
-        let staged = std::mem::take(&mut self.staged);
-        let stale: Vec<_> =
-            self.known.keys().filter(|name| prune && !staged.contains(*name)).cloned().collect();
+    /// Gives the files that were changed while the session was writing to them.
+    pub fn end_staging(&mut self, prune: bool) -> Vec<String> {
+        if prune {
+            // Such a transfer sends every file, whether or not it has changed.
+            self.transfer.disturbed.clear();
+        }
+        let is_stale = |name: &&String| prune && !self.transfer.names.contains(*name);
+        let mut stale: Vec<_> = self.known.keys().filter(is_stale).cloned().collect();
+        stale.extend(
+            std::mem::take(&mut self.additional).into_iter().filter(|it| !self.known.contains_key(it)),
+        );
         stale.iter().for_each(|name| self.remove(name));
+
+        let transfer = std::mem::take(&mut self.transfer);
+        // A folder sorts before what is in it, so this goes from the inside out.
+        while let Some(folder) = self.maybe_empty.pop_last() {
+            if !transfer.names.contains(&folder) && self.root.remove_folder(&folder).is_ok() {
+                self.maybe_empty.extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
+            }
+        }
+        transfer.disturbed
     }
 
     /// Writes a file that is not kept. A workspace file of the same name is hidden, not changed.
     pub fn add_for_job(&mut self, name: &str, content: &[u8]) -> io::Result<()> {
         self.known.remove(name);
         self.additional.insert(name.into());
-        self.create(name)?.write_all(content)
+        self.root.create(name)?.write_all(content)
     }
 
-    /// Removes a file, if it is still there.
-    pub fn remove(&mut self, name: &str) {
-        self.known.remove(name);
-        let _ =
-            self.in_parent(name, false, |folder, leaf| unlinkat(folder, leaf, UnlinkatFlags::NoRemoveDir));
+    fn record(&mut self, name: String, metadata: &Metadata) {
+        self.known.insert(name.clone(), Stamp::from(metadata));
+        self.transfer.names.insert(name);
     }
 
-    pub fn make_folder(&self, name: &str) -> io::Result<()> {
-        self.in_parent(name, true, |folder, leaf| enter(folder, leaf, true)).map(drop)
+    /// How the session is using a file that the transfer is about to change, if it is writing to it.
+    fn disturb(&mut self, name: &str) -> Option<Use> {
+        self.known.get(name)?;
+        let open_files = self.transfer.open_files.get_or_insert_with(OpenFiles::find);
+        let used = open_files.use_of(&self.path.join(name).symlink_metadata().ok()?)?;
+        self.transfer.disturbed.push(name.into());
+        Some(used)
     }
-
-    /// Opens a regular file.
-    pub fn read(&self, name: &str) -> io::Result<(File, Metadata)> {
-        let file =
-            File::from(self.in_parent(name, false, |folder, leaf| open(folder, leaf, OFlag::O_RDONLY))?);
-        let metadata = file.metadata()?;
-        if metadata.is_file() { Ok((file, metadata)) } else { Err(ErrorKind::InvalidInput.into()) }
-    }
-
-    /// Opens a file for writing, in place, so that a kept interpreter's handle to it stays good.
-    /// A link or FIFO of that name is replaced.
-    pub fn create(&self, name: &str) -> io::Result<File> {
-        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
-        let create = |folder: &File, leaf: &str| {
-            open(folder, leaf, flags).or_else(|error| {
-                unlinkat(folder, leaf, UnlinkatFlags::NoRemoveDir).map_err(|_| error)?;
-                open(folder, leaf, flags)
-            })
-        };
-        self.in_parent(name, true, create).map(File::from)
-    }
-
-    /// Walks to the folder of `name` one part at a time, following no link.
-    fn in_parent<T>(
-        &self,
-        name: &str,
-        create: bool,
-        action: impl FnOnce(&File, &str) -> nix::Result<T>,
-    ) -> io::Result<T> {
-        if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Err(ErrorKind::InvalidFilename.into());
-        }
-        let mut parts = name.split('/');
-        let leaf = parts.next_back().unwrap_or(name);
-        let mut folder = None;
-        for part in parts {
-            folder = Some(enter(folder.as_ref().unwrap_or(&self.root), part, create)?);
-        }
-        Ok(action(folder.as_ref().unwrap_or(&self.root), leaf)?)
-    }
-}
-
-fn enter(folder: &File, name: &str, create: bool) -> nix::Result<File> {
-    let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY;
-    let entered = match open(folder, name, flags) {
-        Err(Errno::ENOENT) if create => {
-            mkdirat(folder, name, Mode::from_bits_truncate(0o755))?;
-            open(folder, name, flags)
-        }
-        other => other,
-    };
-    entered.map(File::from)
-}
-
-fn open(folder: &File, name: &str, flags: OFlag) -> nix::Result<OwnedFd> {
-    let careful = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
-    openat(folder, name, flags | careful, Mode::from_bits_truncate(0o644))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::symlink;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use std::fs;
+    use std::process::Command;
 
     use super::*;
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn no_name_reaches_outside(parts in prop::collection::vec("|\\.|\\.\\.|a|up|link|fifo|secret|data", 1..5)) {
-            let outside = tempfile::tempdir().unwrap();
-            let (data, secret) = (outside.path().join("data"), outside.path().join("secret"));
-            std::fs::create_dir(&data).unwrap();
-            std::fs::write(&secret, "kept").unwrap();
-            symlink(outside.path(), data.join("up")).unwrap();
-            symlink(&secret, data.join("link")).unwrap();
-            nix::unistd::mkfifo(&data.join("fifo"), Mode::S_IRWXU).unwrap();
-
-            let (mut workspace, name) = (Workspace::open(&data).unwrap(), parts.join("/"));
-            prop_assert!(workspace.read(&name).is_err());
-            let _ = workspace.add_for_job(&name, b"changed");
-            workspace.remove(&name);
-            let _ = workspace.make_folder(&name);
-
-            prop_assert_eq!(std::fs::read_to_string(&secret).unwrap(), "kept");
-            prop_assert_eq!(std::fs::read_dir(outside.path()).unwrap().count(), 2);
+    #[test]
+    fn a_file_that_the_session_writes_to_is_emptied_and_not_removed() {
+        let data = tempfile::tempdir().unwrap();
+        let mut workspace = Workspace::open(data.path()).unwrap();
+        for name in ["written", "read"] {
+            workspace
+                .begin(FileHeader { name: name.into(), size: 3, executable: false, modified: 1 })
+                .unwrap();
+            workspace.append(b"old").unwrap();
         }
+        assert_eq!(workspace.end_staging(false), [""; 0]);
+        let written = File::options().append(true).open(data.path().join("written")).unwrap();
+        let read = File::open(data.path().join("read")).unwrap();
+        let mut session = Command::new("sleep").arg("60").stdin(read).stdout(written).spawn().unwrap();
+
+        workspace.remove("written");
+        workspace.remove("read");
+        session.kill().and_then(|()| session.wait()).unwrap();
+        assert_eq!(workspace.end_staging(false), ["written"]);
+        assert_eq!(fs::read(data.path().join("written")).unwrap(), b"");
+        assert!(!data.path().join("read").exists() && workspace.known.is_empty());
     }
 }

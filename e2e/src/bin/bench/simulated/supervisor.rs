@@ -11,7 +11,11 @@ pub const FULL_OUTPUT: &str = "fill_both_streams()";
 
 pub async fn serve(mut exec: Exec) -> Result<()> {
     let proof = Proof { gvisor: true, non_root: true, read_only_root: true, network_namespace: true };
-    exec.write(&encode(&[(Report::Hello { job: None }, &[]), (Report::Ready(proof), &[])])).await?;
+    exec.write(&encode(&[
+        (Report::Hello { job: None, capabilities: None }, &[]),
+        (Report::Ready(proof), &[]),
+    ]))
+    .await?;
 
     let (mut requests, mut heartbeat) = (Decoder::new(MAX_REQUEST_BYTES), tokio::time::interval(HEARTBEAT));
     heartbeat.reset();
@@ -39,6 +43,7 @@ fn result_of(job: &Job) -> Vec<u8> {
         full: None,
         too_much_to_keep: false,
         skipped: Vec::new(),
+        notes: Vec::new(),
         session_alive: false,
     });
     let output = if job.code == FULL_OUTPUT {
