@@ -35,7 +35,7 @@ jobs:
         run: |
           e2e/cluster/install-tools images
           buildah login --username "$GITHUB_ACTOR" --password-stdin ghcr.io <<<"$TOKEN"
-          cargo xtask images --push "ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" --tag "${GITHUB_REF_NAME#v}-$ARCH" --no-chart
+          cargo xtask images --push "ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" --tag "${GITHUB_REF_NAME#v}-$ARCH" --no-chart --with r,java,rust
       - name: Build the plugin
         run: |
           cargo build --locked --workspace --release --bin kubectl-sandglass
@@ -62,8 +62,8 @@ jobs:
       - name: Join the architectures under one tag
         run: |
           buildah login --username "$GITHUB_ACTOR" --password-stdin ghcr.io <<<"$GH_TOKEN"
-          for file in images/*/Containerfile; do
-            image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/sandglass-$(basename "$(dirname "$file")"):${GITHUB_REF_NAME#v}"
+          for name in operator gateway supervisor charts/sandglass/runners/*.yaml; do
+            image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/sandglass-$(basename "$name" .yaml):${GITHUB_REF_NAME#v}"
             buildah manifest create "$image" "docker://$image-amd64" "docker://$image-arm64"
             buildah manifest push --all "$image" "docker://$image"
           done

@@ -17,7 +17,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
             up::run(&up::Options::default())?;
         }
         tools::install_python_packages(PEER)?;
-        bench.envs(local::environment()?).env("SANDGLASS_GO_TOOLCHAIN", images::toolchain::import()?);
+        bench.envs(local::environment()?).env("SANDGLASS_GO_TOOLCHAIN", images::extra::go_toolchain()?);
     }
     bench.args(arguments).run()
 }

@@ -9,6 +9,7 @@ mod generate;
 mod images;
 mod lint;
 mod local;
+mod matrix;
 mod mcp;
 mod node;
 mod paths;
@@ -51,7 +52,7 @@ enum Task {
     },
     /// Run every check and test, or one end-to-end suite against the running cluster
     Test {
-        /// A folder of e2e/tests
+        /// A folder of e2e/tests. `matrix` runs only when named, and first builds what its rows need
         suite: Option<String>,
         /// Filters and flags for the suite
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

@@ -9,16 +9,18 @@ use crate::{
     cargo, generate,
     images::{self, Image},
     lint::{self, Check},
-    local, paths,
+    local, matrix, paths,
     progress::{Stages, both},
     shell::Run,
     tools, up,
 };
 
 /// Their tests restart, break or reconfigure the installation, so they run last, in this order, and one at a time.
-const DISRUPTIVE_SUITES: [&str; 2] = ["faults", SETTINGS_SUITE];
+const DISRUPTIVE_SUITES: [&str; 3] = ["faults", SETTINGS_SUITE, MATRIX_SUITE];
 /// It leaves the release with the values of its last test.
 const SETTINGS_SUITE: &str = "settings";
+/// Slow variations of the platform, which run only when asked for by name.
+const MATRIX_SUITE: &str = "matrix";
 
 pub fn everything() -> Result<()> {
     let mut stages = Stages::new();
@@ -32,7 +34,8 @@ pub fn everything() -> Result<()> {
         }
         Ok(stages.run("compile", || cargo::workspace("build").args(["--bins", "--tests"]).run()))
     };
-    let (compiled, _) = both(compile, || lint::install().and_then(|()| images::prepare(&Image::all()?)))?;
+    let (compiled, _) =
+        both(compile, || lint::install().and_then(|()| images::prepare(&Image::default_with(&[])?)))?;
     if !stages.passed() {
         check_without_cluster(&mut stages, compiled);
         return stages.finish();
@@ -46,8 +49,8 @@ pub fn everything() -> Result<()> {
     both(check, || Ok(beside.run("up, beside the checks", || up::run(&up::Options::default()))))?;
     stages.append(beside);
     if stages.passed() {
-        for suite in suites()? {
-            stages.run(&format!("e2e {suite}"), || run_suite(&suite, &[]));
+        for suite in suites()?.iter().filter(|suite| *suite != MATRIX_SUITE) {
+            stages.run(&format!("e2e {suite}"), || run_suite(suite, &[], &[]));
         }
     }
     leave_cluster(&mut stages, was_running);
@@ -88,15 +91,20 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
     );
     tools::install(&["test"])?;
     tools::install_packages(tools::CLIENTS)?;
-    let tested = run_suite(suite, arguments);
-    if suite == SETTINGS_SUITE { tested.and(local::restore_values()) } else { tested }
+    match suite {
+        SETTINGS_SUITE => run_suite(suite, arguments, &[]).and(local::restore_values()),
+        MATRIX_SUITE => {
+            run_suite(suite, arguments, &matrix::prepare(arguments)?).and(local::restore_values())
+        }
+        _ => run_suite(suite, arguments, &[]),
+    }
 }
 
-fn run_suite(suite: &str, arguments: &[String]) -> Result<()> {
+fn run_suite(suite: &str, arguments: &[String], variables: &[(&str, String)]) -> Result<()> {
     // A variable and not a flag, so that the caller's own --test-threads wins.
     let threads = if DISRUPTIVE_SUITES.contains(&suite) { "1" } else { "3" };
     let mut cargo = cargo::workspace("test");
-    cargo.envs(local::environment()?).env("RUST_TEST_THREADS", threads);
+    cargo.envs(local::environment()?).envs(variables.iter().cloned()).env("RUST_TEST_THREADS", threads);
     cargo.args(["--test", suite, "--"]).args(arguments).run()
 }
 

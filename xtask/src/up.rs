@@ -19,7 +19,7 @@ use crate::{
 };
 
 const PLUGIN: &str = "kubectl-sandglass";
-const LOCAL_VALUES: &str = "e2e/cluster/values.yaml";
+pub const LOCAL_VALUES: &str = "e2e/cluster/values.yaml";
 
 #[derive(clap::Args, Default)]
 #[group(id = "up")]
@@ -27,6 +27,9 @@ pub struct Options {
     /// Rebuild only these images and keep the rest as last built. With no names, only upgrade the chart
     #[arg(long, value_name = "IMAGE", num_args = 0.., value_delimiter = ',', conflicts_with_all = ["context", "kind"])]
     only: Option<Vec<String>>,
+    /// Optional languages to build even if the values do not turn them on
+    #[arg(skip)]
+    with: Vec<String>,
     /// Install into this context of your kubeconfig instead of the local cluster
     #[arg(long, requires = "registry")]
     context: Option<String>,
@@ -66,7 +69,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn up_local(options: &Options) -> Result<()> {
-    let all = Image::all()?;
+    let all = options.images()?;
     let (chosen, extra) = match &options.only {
         Some(names) => (Image::named(names)?, &[][..]),
         None => (all.clone(), &[PLUGIN][..]),
@@ -94,7 +97,7 @@ fn up_local(options: &Options) -> Result<()> {
 fn up_context(context: &str, registry: Registry, options: &Options) -> Result<()> {
     tools::install(&["client"])?;
     Cluster::Context(context.to_owned()).check_reachable()?;
-    let all = Image::all()?;
+    let all = options.images()?;
     images::build(&all, &[PLUGIN])?;
     for image in &all {
         registry.push(image, &image.tag()?)?;
@@ -104,6 +107,7 @@ fn up_context(context: &str, registry: Registry, options: &Options) -> Result<()
 
 fn up_kind(options: &Options) -> Result<()> {
     let mut script = command!(paths::script("kind"));
+    script.args(options.images()?.into_iter().map(|image| image.name));
     let settings = step("Preparing the kind cluster", || script.stderr(Stdio::inherit()).text())?;
     install_in_context("kind-sandglass", &options.after(settings.lines().map(str::to_owned).collect()))
 }
@@ -146,6 +150,27 @@ fn image_settings(registry: &str, images: &[Image]) -> Result<Vec<String>> {
 }
 
 impl Options {
+    /// What `up` does without flags, and these optional images too.
+    pub fn with(images: Vec<String>) -> Self {
+        Self { with: images, ..Self::default() }
+    }
+
+    /// The default images, and those of the optional languages that the user's settings turn on.
+    fn images(&self) -> Result<Vec<Image>> {
+        let (mut more, settings) = (self.with.clone(), self.after(Vec::new()));
+        if !settings.is_empty() {
+            // With kind, this may be a machine that has its own tools and no way to install ours.
+            if !self.kind {
+                tools::install(&["client"])?;
+            }
+            let manifests =
+                command!("helm", "template", release::NAME, paths::CHART).args(settings).text()?;
+            let names = Image::known()?.into_iter().map(|image| image.name);
+            more.extend(names.filter(|name| manifests.contains(&format!("/sandglass-{name}:"))));
+        }
+        Image::default_with(&more)
+    }
+
     /// The user's settings come last, where they win.
     fn after(&self, mut settings: Vec<String>) -> Vec<String> {
         settings.extend(self.values.iter().map(|file| format!("--values={file}")));

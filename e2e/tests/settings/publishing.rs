@@ -8,7 +8,7 @@ use sandglass_e2e::{ensure, helm, http, inside, installed_values, json, until};
 use tokio::process::{Child, Command};
 
 /// The other runners are pushed the same way, and take minutes to compress.
-const PUBLISHED: [&str; 4] = ["operator", "gateway", "supervisor", "bash"];
+const PUBLISHED: [&str; 4] = ["operator", "gateway", "supervisor", "typescript"];
 
 /// One registry at one address on both loopbacks: the machine's for pushing, and the node's for pulling.
 struct Registry {
@@ -70,7 +70,7 @@ async fn the_published_chart_runs_the_images_published_with_it() {
     let version = env!("CARGO_PKG_VERSION");
     let gateway = cluster.pods_of(Component::Gateway).await.remove(0).spec.unwrap();
     assert_eq!(gateway.containers[0].image, Some(format!("{prefix}/sandglass-gateway:{version}")));
-    let bash = cluster.runners().get("bash").await.unwrap();
-    assert_eq!(bash.spec.image, format!("{prefix}/sandglass-bash:{version}"));
-    cluster.mcp().bash("echo $((6 * 7))").await.printed("42\n");
+    let runner = cluster.runners().get("typescript").await.unwrap();
+    assert_eq!(runner.spec.image, format!("{prefix}/sandglass-typescript:{version}"));
+    cluster.mcp().run("typescript", "console.log(6 * 7)").await.printed("42\n");
 }

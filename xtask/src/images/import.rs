@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Image, LOCAL_REGISTRY, each};
+use super::{Image, LOCAL_REGISTRY, each, recipes};
 use crate::{command, local, paths, progress::step, shell::Run};
 
 /// The cluster's script imports it.
@@ -30,7 +30,7 @@ struct Manifest {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Blob {
+struct Blob {
     digest: String,
 }
 
@@ -42,26 +42,49 @@ impl Blob {
 
 /// Imports the last build of each image, unless the cluster has it.
 pub fn missing(images: &[Image]) -> Result<()> {
-    let list = |what| local::script("ctr").args([what, "list", "--quiet"]).text();
     let (names, digests) = (list("images")?, list("content")?);
-    each(images, |image| {
-        let reference = image.reference(LOCAL_REGISTRY, &image.tag()?);
-        if names.lines().any(|name| name == reference) {
-            return Ok(());
+    let is_missing = |reference: &String| !names.lines().any(|name| name == reference);
+    each(&recipes(images), |recipe| {
+        let tag = recipe.tag()?;
+        let built = recipe.reference(&tag);
+        if is_missing(&built) {
+            step(&format!("Importing the {} image", recipe.name), || {
+                let layout = recipe.cache().join("layout");
+                let blobs = export(&built, &layout)?;
+                send(&layout, blobs.iter().filter(|blob| !digests.contains(&blob.digest)))
+            })?;
         }
-        step(&format!("Importing the {} image", image.name), || {
-            let layout = image.cache().join("layout");
-            let blobs = export(&reference, &layout)?;
-            send(&layout, blobs.iter().filter(|blob| !digests.contains(&blob.digest)))
-        })
+        let users = images.iter().filter(|image| image.recipe == *recipe && image.name != recipe.name);
+        match &Vec::from_iter(users.map(|image| image.reference(LOCAL_REGISTRY, &tag)).filter(is_missing))[..]
+        {
+            [] => Ok(()),
+            aliases => local::script("ctr").args(["images", "tag", &built]).args(aliases).text().map(drop),
+        }
     })
+}
+
+/// Imports any image that buildah has, unless the cluster has it, and keeps no layout for a next time.
+pub fn once(reference: &str) -> Result<()> {
+    if list("images")?.lines().any(|name| name == reference) {
+        return Ok(());
+    }
+    step(&format!("Importing {reference}"), || {
+        let layout = paths::home().join("images/layout");
+        send(&layout, export(reference, &layout)?.iter())?;
+        Ok(fs::remove_dir_all(layout)?)
+    })
+}
+
+fn list(what: &str) -> Result<String> {
+    local::script("ctr").args([what, "list", "--quiet"]).text()
 }
 
 /// Removes what earlier clusters left, but for the last build of each image. Only for a cluster without Pods.
 pub fn prune(images: &[Image]) -> Result<()> {
     let mut wanted = vec![PAUSE_IMAGE.to_owned()];
     for image in images {
-        wanted.push(image.reference(LOCAL_REGISTRY, &image.tag()?));
+        let tag = image.tag()?;
+        wanted.extend([image.reference(LOCAL_REGISTRY, &tag), image.recipe.reference(&tag)]);
     }
     let table = local::script("ctr").args(["images", "list"]).text()?;
     match &unwanted(&table, &wanted)[..] {
@@ -84,7 +107,7 @@ fn unwanted<'a>(table: &'a str, wanted: &[String]) -> Vec<&'a str> {
 }
 
 /// Makes the layout hold this image and no other.
-pub(super) fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
+fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     let index = layout.join("index.json");
     if index.exists() {
         fs::remove_file(&index)?;
@@ -104,7 +127,7 @@ pub(super) fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     Ok(blobs)
 }
 
-pub(super) fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
+fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
     let mut tar = command!("tar", "--create", "--file=-", "--directory", layout, "oci-layout", "index.json");
     let mut tar = tar.args(blobs.map(Blob::path)).stdout(Stdio::piped()).spawn()?;
     let imported = local::script("import").stdin(tar.stdout.take().context("no archive to read")?).text();

@@ -1,24 +1,24 @@
-//! Builds the images of `images/` with buildah, which needs no daemon.
+//! The images of `images/`: which there are, and building them.
 
 mod base;
+pub mod extra;
 pub mod import;
 pub mod publish;
-pub mod toolchain;
+mod recipe;
 
 use std::{
-    env,
+    collections::BTreeSet,
     fs::{self, File},
-    hash::{DefaultHasher, Hash, Hasher},
-    os::unix::fs::PermissionsExt,
-    panic,
-    path::PathBuf,
-    thread,
+    panic, thread,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use self::base::Base;
 pub use self::publish::Registry;
+use self::{
+    base::Base,
+    recipe::{CONTEXT, Recipe, WORKBENCH},
+};
 use crate::{
     cargo, command, paths,
     progress::{both, step},
@@ -28,9 +28,11 @@ use crate::{
 
 pub const LOCAL_REGISTRY: &str = "localhost";
 
+/// An image under the name that the chart knows it by.
 #[derive(Clone)]
 pub struct Image {
     pub name: String,
+    recipe: Recipe,
 }
 
 /// Keeps other commands, from any clone, away from the record of last builds until it is dropped.
@@ -48,17 +50,23 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
     if images.is_empty() {
         return cargo::build(extra);
     }
-    let mut binaries: Vec<_> = images.iter().map(Image::binary).chain(extra.iter().copied()).collect();
-    binaries.sort_unstable();
-    binaries.dedup();
-    let ((), base) = both(|| cargo::build(&binaries), || prepare(images))?;
+    let recipes = recipes(images);
+    let binaries: BTreeSet<_> = recipes.iter().map(Recipe::binary).chain(extra.iter().copied()).collect();
+    let ((), base) = both(|| cargo::build(&Vec::from_iter(binaries)), || prepare(images))?;
     let previous: Vec<_> =
-        images.iter().map(|image| image.last_build().unwrap_or("packages".into())).collect();
-    each(images, |image| image.build(&base))?;
-    // Only to save disk, and only now: a build fails if a layer vanishes while it searches the cache.
-    for (image, previous) in images.iter().zip(previous) {
-        if previous != image.tag()? {
-            command!("buildah", "rmi", image.reference(LOCAL_REGISTRY, &previous)).succeeds();
+        recipes.iter().map(|recipe| recipe.last_build().unwrap_or("packages".into())).collect();
+    each(&recipes, |recipe| recipe.build(&base))?;
+
+    let known = Image::known()?;
+    for (recipe, previous) in recipes.iter().zip(previous) {
+        let tag = recipe.tag()?;
+        let users = || known.iter().filter(|image| image.recipe == *recipe);
+        let names = |tag| users().map(move |image| image.reference(LOCAL_REGISTRY, tag));
+        command!("buildah", "tag", recipe.reference(&tag)).args(names(&tag)).text()?;
+        // Only to save disk, and only now: a build fails if a layer vanishes while it searches the cache.
+        if previous != tag {
+            let old: BTreeSet<_> = names(&previous).chain([recipe.reference(&previous)]).collect();
+            command!("buildah", "rmi").args(old).succeeds();
         }
     }
     Ok(())
@@ -68,111 +76,66 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
 pub fn prepare(images: &[Image]) -> Result<Base> {
     tools::install(&["images"])?;
     let base = Base::find()?;
-    for image in images.iter().filter(|image| !image.last_build().is_some_and(|tag| image.exists(&tag))) {
-        image.stage(b"")?;
-        step(&format!("Fetching the packages of the {} image", image.name), || {
-            image.run_buildah(&base, "packages")
-        })?;
-    }
+    recipes(images).iter().try_for_each(|recipe| recipe.prepare(&base))?;
     Ok(base)
 }
 
-/// Works on all the images at once.
-fn each(images: &[Image], work: impl Fn(&Image) -> Result<()> + Sync) -> Result<()> {
+fn recipes(images: &[Image]) -> Vec<Recipe> {
+    Vec::from_iter(BTreeSet::from_iter(images.iter().map(|image| image.recipe.clone())))
+}
+
+/// Works on all the recipes at once.
+fn each(recipes: &[Recipe], work: impl Fn(&Recipe) -> Result<()> + Sync) -> Result<()> {
     thread::scope(|scope| {
-        let threads: Vec<_> = images.iter().map(|image| scope.spawn(|| work(image))).collect();
+        let threads: Vec<_> = recipes.iter().map(|recipe| scope.spawn(|| work(recipe))).collect();
         threads
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })
 }
 
+fn reference(registry: &str, name: &str, tag: &str) -> String {
+    format!("{registry}/sandglass-{name}:{tag}")
+}
+
 impl Image {
-    pub fn all() -> Result<Vec<Self>> {
-        Ok(paths::folders_with("images", "Containerfile")?.into_iter().map(|name| Self { name }).collect())
+    /// Every image, the optional languages' too.
+    pub fn known() -> Result<Vec<Self>> {
+        let mut names = BTreeSet::from_iter(paths::folders_with(CONTEXT, "runner.yaml")?);
+        names.extend(paths::folders_with(CONTEXT, "Containerfile")?);
+        names.remove(WORKBENCH);
+        Ok(names.into_iter().map(|name| Self { recipe: Recipe::of(&name), name }).collect())
+    }
+
+    /// Those of a default installation, and the optional ones that are named in `more`.
+    pub fn default_with(more: &[String]) -> Result<Vec<Self>> {
+        Self::select(more, |image| !image.is_optional())
     }
 
     pub fn named(names: &[String]) -> Result<Vec<Self>> {
-        let known = paths::folders_with("images", "Containerfile")?;
+        Self::select(names, |_| false)
+    }
+
+    fn select(names: &[String], also: impl Fn(&Self) -> bool) -> Result<Vec<Self>> {
+        let known = Self::known()?;
+        let choices: Vec<_> = known.iter().map(|image| image.name.clone()).collect();
         for name in names {
-            ensure!(known.contains(name), "no image is named '{name}'; there are: {}", known.join(", "));
+            ensure!(choices.contains(name), "no image is named '{name}'; there are: {}", choices.join(", "));
         }
-        Ok(known.into_iter().filter(|name| names.contains(name)).map(|name| Self { name }).collect())
+        Ok(known.into_iter().filter(|image| names.contains(&image.name) || also(image)).collect())
+    }
+
+    /// Whether it is built only when asked for.
+    pub fn is_optional(&self) -> bool {
+        self.recipe.extends_workbench()
     }
 
     /// The tag of its last build.
     pub fn tag(&self) -> Result<String> {
-        self.last_build()
-            .with_context(|| format!("the {} image has never been built: leave out --only", self.name))
+        self.recipe.tag()
     }
 
     pub fn reference(&self, registry: &str, tag: &str) -> String {
-        format!("{registry}/sandglass-{}:{tag}", self.name)
-    }
-
-    fn binary(&self) -> &'static str {
-        match self.name.as_str() {
-            "operator" => "sandglass-operator",
-            "gateway" => "sandglass-gateway",
-            _ => "sandglass-supervisor",
-        }
-    }
-
-    fn context(&self) -> String {
-        format!("images/{}", self.name)
-    }
-
-    fn cache(&self) -> PathBuf {
-        paths::home().join("images").join(&self.name)
-    }
-
-    fn last_build(&self) -> Option<String> {
-        fs::read_to_string(self.cache().join("tag")).ok()
-    }
-
-    fn exists(&self, tag: &str) -> bool {
-        base::image_id(&self.reference(LOCAL_REGISTRY, tag)).is_some()
-    }
-
-    fn build(&self, base: &Base) -> Result<()> {
-        let binary = fs::read(paths::binary(self.binary()))?;
-        let tag = self.content_tag(base, &binary)?;
-        if !self.exists(&tag) {
-            self.stage(&binary)?;
-            step(&format!("Building the {} image", self.name), || self.run_buildah(base, &tag))?;
-        }
-        fs::create_dir_all(self.cache())?;
-        Ok(fs::write(self.cache().join("tag"), &tag)?)
-    }
-
-    /// A hash of all that goes into the image. It names a cache entry, so it need not resist an attacker.
-    fn content_tag(&self, base: &Base, binary: &[u8]) -> Result<String> {
-        let mut hasher = DefaultHasher::new();
-        (&base.id, binary).hash(&mut hasher);
-        // The manifest belongs to the chart.
-        for file in paths::sources(&self.context())?.iter().filter(|file| !file.ends_with("runner.yaml")) {
-            (file, fs::metadata(file)?.permissions().mode(), fs::read(file)?).hash(&mut hasher);
-        }
-        Ok(format!("dev-{:016x}", hasher.finish()))
-    }
-
-    /// Fills the `binaries` build context.
-    fn stage(&self, binary: &[u8]) -> Result<()> {
-        let folder = self.cache().join("binaries");
-        fs::create_dir_all(&folder)?;
-        let file = folder.join(self.binary());
-        fs::write(&file, binary)?;
-        Ok(fs::set_permissions(file, fs::Permissions::from_mode(0o755))?)
-    }
-
-    fn run_buildah(&self, base: &Base, tag: &str) -> Result<()> {
-        let mut buildah = command!("buildah", "bud", "--isolation=chroot", "--layers");
-        buildah.arg(format!("--build-arg=BASE={}", base.name));
-        buildah.arg(format!("--build-context=binaries={}", self.cache().join("binaries").display()));
-        // Behind a proxy that signs with its own authority, pip and npm need the machine's bundle.
-        if let Ok(bundle) = env::var("SSL_CERT_FILE") {
-            buildah.arg(format!("--secret=id=ca,src={bundle}"));
-        }
-        buildah.args(["--tag", &self.reference(LOCAL_REGISTRY, tag), &self.context()]).text().map(drop)
+        reference(registry, &self.name, tag)
     }
 }

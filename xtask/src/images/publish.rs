@@ -26,12 +26,15 @@ pub struct Options {
     /// Only these images. With no names, only the chart
     #[arg(long, value_name = "IMAGE", num_args = 0.., value_delimiter = ',')]
     only: Option<Vec<String>>,
+    /// Also these optional languages, such as r,java,rust
+    #[arg(long, value_name = "IMAGE", value_delimiter = ',', conflicts_with = "only")]
+    with: Vec<String>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let registry =
         options.push.as_ref().map(|prefix| Registry::new(prefix, options.plain_http)).transpose()?;
-    let images = options.only.as_deref().map_or_else(Image::all, Image::named)?;
+    let images = options.only.as_deref().map_or_else(|| Image::default_with(&options.with), Image::named)?;
     let _lock = super::lock()?;
     super::build(&images, &[])?;
     for image in &images {
