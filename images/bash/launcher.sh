@@ -6,20 +6,11 @@
 # $0, BASH_SOURCE, `return`, traps and `set -x` are exactly those of a fresh Bash.
 #
 # The script shares this shell, so every name here starts with __sandglass and is unset at the end.
+#
+# shellcheck disable=SC2034,SC2154 # The variables are shared with job.sh.
 
-# Fills the __sandglass_* variables from the job. docs/launchers.md has the format.
-__sandglass_read_job() {
-  local field
-  while IFS= read -r -d '' field; do
-    case $field in
-      mode=*) __sandglass_mode=${field#*=} ;;
-      entry=*) __sandglass_entry=${field#*=} ;;
-      stdin=*) __sandglass_stdin=${field#*=} ;;
-      variables=*) __sandglass_variables=${field#*=} ;;
-      env=*) __sandglass_environment+=("${field#*=}") ;;
-    esac
-  done </sandglass/job
-}
+# shellcheck source=/dev/null
+source /opt/sandglass/job.sh
 
 # Does what `bash -n` does, in a subshell that is forked ahead of the call.
 __sandglass_check() {
@@ -30,21 +21,6 @@ __sandglass_check() {
   shopt -s extglob
   # After `set -n` a shell parses and never executes again, so only its exit status can tell the result.
   eval "set -n"$'\n'"$source"
-}
-
-# Reports the syntax errors. The subshell's own messages name this file, so a new Bash words them.
-__sandglass_diagnose() {
-  local errors line
-  errors=$(bash -O extglob -n "$__sandglass_entry" 2>&1) && return
-  printf '%s\n' "$errors" >&2
-  while IFS= read -r line; do
-    # Bash follows a message with the line itself, in quotes.
-    if [[ ${line#"$__sandglass_entry"} =~ ^:\ line\ ([0-9]+):\ ([^\`].*) ]]; then
-      printf 'diagnostic %s 0 %.1000s\n' "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}" >&4
-    fi
-  done <<<"$errors"
-  [[ $errors == *": line "* ]] || echo "diagnostic 0 0 Bash cannot read the script" >&4
-  exit 2
 }
 
 # Sets the caller's variables. They are not exported, as a large one would stop any command from starting.
@@ -66,45 +42,49 @@ __sandglass_set_variables() {
 }
 
 __sandglass_reject() {
-  printf 'rejected %.1000s\n' "${1//$'\n'/ }" >&4
+  __sandglass_send "rejected $1"
   exit 1
 }
 
-# Waits for a job that parses and is to be run. Any other ends here.
+# Waits for a job that parses and is to be run once. Any other does not return from here.
 __sandglass_wait() {
   local checker request
   exec {request}> >(__sandglass_check &>/dev/null)
   checker=$!
-  echo ready >&4
+  __sandglass_send ready
   read -r -u 3 || exit
   __sandglass_read_job
-  if [[ $__sandglass_mode == session ]]; then
-    exec {request}>&-
-    # Its end would otherwise interrupt a system call of the first job.
-    wait "$checker"
-    return 0
-  fi
+  case $__sandglass_mode in
+    run | check) ;;
+    session)
+      exec {request}>&-
+      # Its end would otherwise interrupt a system call of the first job.
+      wait "$checker"
+      exec bash /opt/sandglass/session.sh 231>&1 232>&2 233<&3 234>&4 3<&- 4>&-
+      ;;
+    *) __sandglass_reject "Bash's launcher has no mode \"$__sandglass_mode\"" ;;
+  esac
+  __sandglass_read_script
   printf '%s\0' "$__sandglass_entry" >&"$request"
   exec {request}>&-
-  wait "$checker" || __sandglass_diagnose
+  wait "$checker" || __sandglass_diagnose || exit
   [[ $__sandglass_mode == run ]] || exit 0
 }
 
 unset BASH_ENV
-__sandglass_environment=()
+__sandglass_events=4
 if [[ -v __sandglass_restarted ]]; then
   __sandglass_read_job
+  __sandglass_read_script
 else
   __sandglass_wait
-  # `nproc` answers with this. It would otherwise count the node's processors.
-  export OMP_NUM_THREADS=$SANDGLASS_CPUS
-  if [[ $__sandglass_mode == session ]]; then
-    # shellcheck source=/dev/null
-    source /opt/sandglass/session.sh
-  elif [[ $__sandglass_entry != "$0" ]]; then
+  if [[ $__sandglass_entry != "$0" ]]; then
     __sandglass_restarted=1 BASH_ENV=${BASH_SOURCE[0]} exec bash "$__sandglass_entry"
   fi
 fi
+__sandglass_note_line_ends
+__sandglass_move_folder
+unset -v BASH_REMATCH
 if [[ -v __sandglass_variables ]]; then
   __sandglass_set_variables "$__sandglass_variables"
 fi
@@ -114,5 +94,5 @@ fi
 
 exec 3<&- 4>&-
 unset -v "${!__sandglass_@}"
-unset -f __sandglass_{read_job,check,diagnose,set_variables,reject,wait}
+unset -f __sandglass_{read_job,send,read_script,note_line_ends,diagnose,move_folder,check,set_variables,reject,wait}
 SECONDS=0
