@@ -8,7 +8,8 @@ clusterDNS: [10.88.0.10]
 clusterDomain: cluster.local
 resolvConf: ""
 maxPods: 250
-podPidsLimit: 1024
+# On the ptrace platform, each of a sandbox's processes takes up to 14 of the node's threads.
+podPidsLimit: 8192
 # A burst of Pods should wait for the processor, not for a rate limit.
 kubeAPIQPS: 200
 kubeAPIBurst: 400

@@ -136,7 +136,7 @@ fn values(sessions: u64) -> Value {
         "allowances": {"default": {"runsPerMinute": 6000}},
         "runners": {"bash": {"pools": [{"name": "plain", "min": 2, "max": BASH_POOL}]}},
     });
-    for language in ["go", "javascript", "python", "typescript"] {
+    for language in ["c", "cpp", "go", "javascript", "python", "typescript"] {
         values["runners"][language]["pools"] = json!([]);
     }
     if sessions > 0 {

@@ -74,6 +74,8 @@ fn values() -> Value {
         "pools": {"startConcurrency": WORKERS},
         "canary": {"intervalSeconds": 0},
         "limits": {"writeMbPerMinute": 100_000},
-        "allowances": {"namespaces": {OWN_NAMESPACE: {"runsPerMinute": 100_000, "concurrentRuns": WORKERS}}},
+        "allowances": {"namespaces": {OWN_NAMESPACE: {
+            "runsPerMinute": 100_000, "concurrentRuns": WORKERS, "totalMemoryMb": WORKERS * 2048,
+        }}},
     })
 }
