@@ -5,6 +5,7 @@
 # read-only. So builtins are called through `builtin`, programs by their path, and every name has our prefix.
 #
 # shellcheck disable=SC2034,SC2154 # The variables are shared with the files that source this one.
+# shellcheck disable=SC2128 # `mapfile` reads one text into an array, because `read` would need IFS.
 
 # Fills the __sandglass_* variables from the job. docs/launchers.md has the format.
 __sandglass_read_job() {
@@ -42,10 +43,11 @@ __sandglass_read_script() {
 }
 
 # Notes which of the first ten shell scripts that the code names were saved on Windows. Those are the caller's
-# files and stay as they are, but what Bash says about them does not name the cause.
+# files and stay as they are, but what Bash says about them does not name the cause. Only the first 8,192
+# characters are searched, as the search is quadratic in the length of a word.
 __sandglass_note_line_ends() {
   [[ $__sandglass_source == *.sh* ]] || builtin return 0
-  builtin local __sandglass_rest="$__sandglass_source" __sandglass_name __sandglass_head
+  builtin local __sandglass_rest="${__sandglass_source:0:8192}" __sandglass_name __sandglass_head
   for _ in {1..10}; do
     [[ $__sandglass_rest =~ ([[:alnum:]_./-]+\.sh)(.*) ]] || builtin break
     __sandglass_name=${BASH_REMATCH[1]} __sandglass_rest=${BASH_REMATCH[2]}

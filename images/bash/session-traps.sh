@@ -4,7 +4,7 @@
 # Each script is sourced, so `exit`, `set -e` and an interrupt would end the shell. Instead, each starts an
 # unwinding: under extdebug, a DEBUG trap that gives 2 makes a function or sourced file return.
 #
-# shellcheck disable=SC2016,SC2034,SC2154 # Traps hold shell syntax, and the variables are shared with session.sh.
+# shellcheck disable=SC2016,SC2034,SC2064,SC2154 # Traps hold shell syntax, and the variables are shared with session.sh.
 
 # The script's actions for EXIT, ERR, RETURN and DEBUG. The shell's own traps for those are ours, and call these.
 declare -A __sandglass_traps

@@ -17,8 +17,8 @@ __sandglass_parses() {
 
 # Reports syntax errors, and fails if there are any. Most scripts are cleared without a fork.
 __sandglass_check() {
-  # An error inside a substitution, or any in POSIX mode, ends the shell that parses it.
-  if [[ $__sandglass_source == *[\$\<\>]\(* || -o posix ]]; then
+  # An error inside a substitution ends the shell that parses it. Such a script forks anyway.
+  if [[ $__sandglass_source == *[\$\<\>]\(* ]]; then
     (__sandglass_parses) && builtin return
   else
     __sandglass_parses && builtin return
@@ -72,7 +72,7 @@ __sandglass_reset='
   builtin unset -v __sandglass_running __sandglass_stopped
   builtin trap - DEBUG ERR RETURN
   builtin shopt -u extdebug
-  builtin set +ET'
+  builtin set +ET +o posix'
 
 # What follows a script. Its EXIT trap runs as a script does, so that `exit` and an interrupt end that too.
 # shellcheck disable=SC2016
@@ -113,11 +113,11 @@ else
   FUNCNEST=2000
   __sandglass_trap_signals
 fi
-builtin trap '{ __sandglass_status=$? __sandglass_exited_in=${FUNCNAME-main} && builtin set +euvx; } 2>/dev/null
-  builtin eval "$__sandglass_finish"; __sandglass_restart' EXIT
 
 # A script that breaks out of both loops, or continues this one, ends the shell and so comes to the EXIT trap.
 while [[ ! -v __sandglass_running ]]; do
+  builtin trap '{ __sandglass_status=$? __sandglass_exited_in=${FUNCNAME-main} && builtin set +euvx; } 2>/dev/null
+    builtin eval "$__sandglass_finish"; __sandglass_restart' EXIT
   builtin trap '__sandglass_stop 130' INT
   if __sandglass_prepare; then
     # The group undoes a script's `exec >file`.

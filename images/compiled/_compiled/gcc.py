@@ -87,8 +87,12 @@ class Gcc:
         for header in sorted(self._included):
             folder, name = os.path.split(os.path.splitext(header)[0])
             folders = [folder, f"{os.path.dirname(folder)}/src", f"{WORKSPACE}/src", WORKSPACE]
-            candidates = ((f"{place}/{name}{end}", kind) for place in folders for end, kind in _SOURCES.items())
-            source, language = next((it for it in candidates if os.path.isfile(it[0])), (None, self._language))
+            candidates = (
+                (f"{place}/{name}{end}", kind) for place in folders for end, kind in _SOURCES.items()
+            )
+            source, language = next(
+                (it for it in candidates if os.path.isfile(it[0])), (None, self._language)
+            )
             if source and source not in self._objects and source not in self._included:
                 found[source] = language
         return found

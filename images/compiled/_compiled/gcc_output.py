@@ -8,7 +8,8 @@ from .toolchain import Diagnostic, is_callers
 _MESSAGE = re.compile(r"(?P<path>/.+?):(?P<line>\d+):(?:(?P<column>\d+):)? +(?P<text>.*)")
 _INCLUDED_FROM = re.compile(r"(?:In file included| +) from (?P<path>/.+?):(?P<line>\d+)[,:]")
 _LINK_ERROR = re.compile(
-    r"(?:(?:\S*ld: )?(?P<path>/[^:]+):(?P<line>\d+):)?.*?(?P<text>(?:undefined reference|multiple definition) [^;]*)"
+    r"(?:(?:\S*ld: )?(?P<path>/[^:]+):(?P<line>\d+):)?.*?"
+    r"(?P<text>(?:undefined reference|multiple definition) [^;]*)"
 )
 _HEADER = re.compile(r"^\.+ (.*)\n", re.MULTILINE)
 _GUARD_ADVICE = re.compile(r"^Multiple include guards may be useful for:\n(?:/.*\n)*", re.MULTILINE)

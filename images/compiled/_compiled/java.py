@@ -5,8 +5,8 @@ import glob
 from .protocol import WORKSPACE, Job
 from .toolchain import BUILD, HOME, BuildError, Diagnostic, start
 
-# Preview features let a program be a bare `void main()`. The heap is otherwise a quarter of the memory.
-_JAVA = ["/usr/bin/java", "--enable-preview", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:MaxRAMPercentage=70"]
+# The heap is otherwise a quarter of the memory.
+_JAVA = ["/usr/bin/java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:MaxRAMPercentage=70"]
 _GSON = "/usr/share/java/gson.jar"
 
 
@@ -23,9 +23,12 @@ class Javac:
         sources = [job.entry, *(file for file in job.files if file.endswith(".java"))]
         answer, output = self._compiler.communicate("\0".join([BUILD, class_path, *sources]))
         if self._compiler.returncode == 0:
-            return [*_JAVA, "-cp", class_path, answer]
+            # Preview features let a program be a bare `void main()`.
+            return [*_JAVA, "--enable-preview", "-cp", class_path, answer]
         errors = (line.split("\0") for line in answer.split("\n") if line)
-        diagnostics = [Diagnostic(text, path or None, int(row), int(column)) for path, row, column, text in errors]
+        diagnostics = [
+            Diagnostic(text, path or None, int(row), int(column)) for path, row, column, text in errors
+        ]
         raise BuildError(output, diagnostics)
 
 

@@ -25,7 +25,9 @@ def main(language: str) -> NoReturn:
     except BuildError as error:
         sys.stderr.write(error.output)
         for diagnostic in error.diagnostics:
-            protocol.send(f"diagnostic {diagnostic.line} {diagnostic.column} {diagnostic.describe(job.entry)}")
+            protocol.send(
+                f"diagnostic {diagnostic.line} {diagnostic.column} {diagnostic.describe(job.entry)}"
+            )
         sys.exit(1)
     if job.mode == "check":
         sys.exit(0)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from .gcc_output import link_errors
 from .protocol import Job
 from .toolchain import BINARY, BuildError, Diagnostic, is_callers, run
 
@@ -20,7 +21,7 @@ class Rustc:
         errors = [report for report in reports if report["level"] == "error"]
         text = "".join(error["rendered"] for error in errors) or output
         causes = [error for error in errors if not error["message"].startswith("aborting due to")]
-        raise BuildError(text, [_diagnostic(error, job) for error in causes])
+        raise BuildError(text, link_errors(text) or [_diagnostic(error, job) for error in causes])
 
 
 def _diagnostic(error: dict[str, Any], job: Job) -> Diagnostic:
