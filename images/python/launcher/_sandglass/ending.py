@@ -8,11 +8,13 @@ import io
 import os
 import sys
 
-from . import program, protocol, pyplot_hook
+import _sandglass_site
 
-_BUFFERED_FILES = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+from . import program, protocol
+
+BUFFERED_FILES = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
 # Once flushed, these have nothing to do in their finalizers that a caller could see.
-_PLAIN_FILES = _BUFFERED_FILES | {io.BufferedReader, io.FileIO, io.BytesIO, io.StringIO}
+_PLAIN_FILES = BUFFERED_FILES | {io.BufferedReader, io.FileIO, io.BytesIO, io.StringIO}
 
 
 def finish(code: int, launcher_pid: int) -> None:
@@ -23,7 +25,7 @@ def finish(code: int, launcher_pid: int) -> None:
 
     if threading := sys.modules.get("threading"):
         _join_threads(threading)
-    pyplot_hook.save_open_figures()
+    _sandglass_site.finish_images()
     atexit._run_exitfuncs()
     settled = _flush_files()
 
@@ -58,7 +60,7 @@ def _flush_files() -> bool:
     """
     objects = gc.get_objects()
     kinds = set(map(type, objects))
-    files = [file for file in objects if type(file) in _BUFFERED_FILES] if kinds & _BUFFERED_FILES else []
+    files = [file for file in objects if type(file) in BUFFERED_FILES] if kinds & BUFFERED_FILES else []
     settled = not any(hasattr(kind, "__del__") for kind in kinds - _PLAIN_FILES)
     for file in (*files, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         try:

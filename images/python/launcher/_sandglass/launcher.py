@@ -4,23 +4,18 @@ import gc
 import os
 import sys
 
-from . import ending, output, program, protocol, pyplot_hook, variables
+import _sandglass_site
 
-# Read once, when the interpreter or a preloaded library starts.
-_START_UP_SETTINGS = (
-    *("PYTHON", "LD_", "LANG", "LC_", "TZ", "HOME", "TMPDIR", "XDG_"),
-    *("OMP_", "OPENBLAS_", "NPY_", "NUMPY_", "PANDAS_", "ARROW_", "MPL", "MATPLOTLIB"),
-)
+from . import ending, environment, output, program, protocol, script, variables
 
 
 def main() -> None:
     """Takes `--data` to preload the data libraries, or `--restarted` when the job is already in place."""
     restarted = "--restarted" in sys.argv
     protocol.hide_events()
-    pyplot_hook.install()
+    _sandglass_site.install()
     preloaded: set[str] = set()
     if not restarted:
-        _limit_cpus()
         if "--data" in sys.argv:
             preloaded = _preload()
         _rehearse()
@@ -32,13 +27,13 @@ def main() -> None:
         protocol.wait_for_job()
 
     job = protocol.Job(protocol.read(protocol.JOB))
-    if not restarted and not job.in_session:
+    if not restarted and job.mode != "session":
         protocol.close_wake()
     os.environ.update(job.environment)
     if not restarted and _needs_new_interpreter(job, preloaded):
         protocol.pass_events_on()
         os.execv(sys.executable, [sys.executable, sys.argv[0], "--restarted"])
-    if job.in_session:
+    if job.mode == "session":
         from . import session
 
         session.serve(job)
@@ -47,26 +42,20 @@ def main() -> None:
 
 def _run(job: protocol.Job) -> int:
     try:
+        if job.mode not in ("run", "check"):
+            raise protocol.RejectedError(f"Python's launcher does not know the mode {job.mode!r}")
         given = variables.load(job.variables) if job.variables else {}
     except protocol.RejectedError as error:
         protocol.send(f"rejected {error}")
         return 1
-    code = program.parse(protocol.read(job.entry), job.entry)
-    if code is None:
+    source = protocol.read(job.entry)
+    compiled = script.parse(source, job.entry)
+    if compiled is None:
         return 1
-    if job.check_only:
+    if job.mode == "check":
         return 0
-    return program.run(code, program.become_main(job.entry, given))
-
-
-def _limit_cpus() -> None:
-    """The node's processors show through gVisor, and a worker for each would exhaust the sandbox."""
-    cpus = os.environ["SANDGLASS_CPUS"]
-    for name in ("PYTHON_CPU_COUNT", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, cpus)
-    # PYTHON_CPU_COUNT does this for child interpreters, but comes too late for this one.
-    count = int(os.environ["PYTHON_CPU_COUNT"])
-    os.cpu_count = os.process_cpu_count = lambda: count
+    program.prepare_for(source)
+    return script.run(compiled, program.become_main(job.entry, given))
 
 
 def _preload() -> set[str]:
@@ -86,19 +75,20 @@ def _rehearse() -> None:
     protocol.Job(b"mode=run\0entry=main.py\0env=A=b\0")
     protocol.read(__file__)
     os.environ.update(LANG=os.environ["LANG"])
-    source = b"def f(n):\n    return [f'{i}' for i in range(n)]\nif f(2): print(1, 'warming up')\n"
-    code = program.parse(source, "main.py")
-    if code is not None:
-        program.run(code, {})
+    source = b"def f(n):\n    return [f'{i}' for i in range(n)]\nf(2) and print(1, 'warming up')\n"
+    compiled = script.parse(source, "main.py")
+    if compiled is not None:
+        program.prepare_for(source)
+        script.run(compiled, {})
 
 
 def _needs_new_interpreter(job: protocol.Job, preloaded: set[str]) -> bool:
     """Whether the job would have changed something that this interpreter has already done."""
-    if any(name.startswith(_START_UP_SETTINGS) for name in job.environment):
+    if any(map(environment.is_read_at_start, job.environment)):
         return True
     if not preloaded:
         return False
-    folder = os.path.dirname(job.entry)
+    folder = _sandglass_site.WORKSPACE
     return any(
         name.endswith(".py") or os.path.exists(f"{folder}/{name}/__init__.py")
         for name in os.listdir(folder)

@@ -1,30 +1,27 @@
-"""Compiles and runs the caller's code as the main module."""
+"""Runs the caller's code as the main module, and reports its errors as the interpreter would."""
 
 import builtins
 import os
 import sys
 from _frozen_importlib_external import SourceFileLoader
 
+import _sandglass_site
+
 from . import protocol
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import CodeType, TracebackType
+    from types import TracebackType
+    from typing import Any
 
 # What `run` returns for an uncaught KeyboardInterrupt, after which Python dies of SIGINT.
 INTERRUPTED = -2
 
-_LAUNCHER_FOLDER = os.path.dirname(__file__)
-
-
-def parse(source: bytes, entry: str) -> "CodeType | None":
-    """The compiled code, or None once the reason has been reported."""
-    try:
-        return compile(source, entry, "exec", dont_inherit=True)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        report_unparsed(error)
-        return None
+_SITE_FOLDER = os.path.dirname(_sandglass_site.__file__)
+# Tracebacks leave out the launcher, its adapters, and IPython, which runs a session's magics.
+_HIDDEN_FOLDERS = (os.path.dirname(__file__), _SITE_FOLDER, f"{os.path.dirname(_SITE_FOLDER)}/IPython/")
+_WAYS_TO_THE_SCRIPT = (b"__file__", b"argv", b"inspect", b"co_filename")
 
 
 def report_unparsed(error: Exception) -> None:
@@ -54,13 +51,31 @@ def become_main(entry: str, variables: dict[str, object]) -> dict[str, object]:
         sys.modules["__mp_main__"] = main
     sys.argv[:] = [entry]
     sys.orig_argv[1:] = [entry]
-    sys.path[0] = entry.rpartition("/")[0]
+    sys.path[0] = _sandglass_site.WORKSPACE
+    # Last, so that the script can be imported by its name unless the workspace has a module of that name.
+    sys.path.append(os.path.dirname(entry))
+    vars(builtins)["display"] = display
     return namespace
 
 
-def run(code: "CodeType", namespace: dict[str, object]) -> int:
-    """Runs the program's main thread, and returns its exit code."""
-    return call(exec, code, namespace)
+def prepare_for(source: bytes) -> None:
+    """Sets up the script's folder for code that may ask for it. Other code is spared the cost."""
+    if any(word in source for word in _WAYS_TO_THE_SCRIPT):
+        from _sandglass_site import script_folder
+
+        script_folder.install()
+
+
+def display(*values: object, **options: "Any") -> object:
+    """Shows values as a notebook does."""
+    if not options and all(type(value) in (int, float, bool, str, list, tuple, dict) for value in values):
+        # The usual values need none of the imports below.
+        for value in values:
+            print(repr(value))
+        return None
+    from _sandglass_site.display import display as display_rich
+
+    return display_rich(*values, **options)
 
 
 def call(function: "Callable[..., object]", *arguments: object) -> int:
@@ -104,10 +119,10 @@ def _print_uncaught(error: BaseException) -> None:
 
 
 def _without_launcher(traceback: "TracebackType | None") -> "TracebackType | None":
-    """Unlinks the launcher's frames: the outermost, and its wrappers around matplotlib and output."""
+    """Unlinks the launcher's frames: the outermost, and its wrappers around libraries and output."""
     kept = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith(_LAUNCHER_FOLDER):
+        if not traceback.tb_frame.f_code.co_filename.startswith(_HIDDEN_FOLDERS):
             kept.append(traceback)
         traceback = traceback.tb_next
     for outer in reversed(kept):

@@ -10,9 +10,11 @@ del sys.modules["resource"]
 JOB = "/sandglass/job"
 _WAKE = 3
 _EVENTS = 4
-# The last descriptor that a sandbox may use, so that the program's first file is number 3, as it expects.
+# High descriptors that every sandbox may use, so that the program's first file is number 3, as it expects.
 _EVENTS_ASIDE = 255
 _WAKE_ASIDE = 254
+# Where a session keeps standard output and error, by descriptor.
+STREAMS_ASIDE = {1: 252, 2: 253}
 # At four bytes a character, this fits an event.
 _MAX_EVENT_CHARACTERS = 1000
 
@@ -25,8 +27,7 @@ class Job:
     """What the supervisor asks for."""
 
     def __init__(self, fields: bytes) -> None:
-        self.check_only = False
-        self.in_session = False
+        self.mode = "run"
         self.entry = ""
         self.stdin = ""
         self.variables = ""
@@ -34,8 +35,7 @@ class Job:
         for field in os.fsdecode(fields).split("\0"):
             key, _, value = field.partition("=")
             if key == "mode":
-                self.check_only = value == "check"
-                self.in_session = value == "session"
+                self.mode = value
             elif key == "stdin":
                 self.stdin = value
             elif key == "entry":
@@ -74,6 +74,15 @@ def send(event: str) -> None:
     os.write(_EVENTS_ASIDE, line.encode(errors="replace"))
 
 
+def note(message: str) -> None:
+    """Sends one line of advice for the model."""
+    try:
+        send(f"note {message}")
+    except OSError:
+        # The program closed the event pipe, and advice is no reason to fail it.
+        return
+
+
 def send_exit(code: int) -> None:
     """Ends the run, as far as the caller is concerned."""
     cpu_ms, peak_bytes = _usage()
@@ -83,7 +92,7 @@ def send_exit(code: int) -> None:
 def had_children() -> bool:
     """Whether this process has a child, or has waited for one."""
     try:
-        os.waitpid(-1, os.WNOHANG)
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
     return True

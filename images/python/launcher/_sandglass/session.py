@@ -1,12 +1,14 @@
 """Runs job after job in one interpreter, as a notebook runs cells. It is imported by the first."""
 
 import _signal  # type: ignore[import-not-found]
-import builtins
 import linecache
 import os
 import sys
 
-from . import cell, display, program, protocol, variables
+import _sandglass_site
+from _sandglass_site import script_folder
+
+from . import call_functions, cell, ending, environment, modules, program, protocol, streams, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,9 +34,12 @@ def serve(job: protocol.Job) -> "NoReturn":
     """Runs `job` and every later one."""
     protocol.hide_wake()
     namespace = program.become_main(job.entry, {})
-    # A module that one call writes can then be imported by the same call.
+    # As in a notebook, imports also follow the working directory.
     sys.path.insert(1, "")
-    vars(builtins)["display"] = display.display
+    # At once, since this call may import by name a function that a later one gives `__file__`.
+    script_folder.install()
+    call_functions.install()
+    outputs = (streams.Output("stdout", 1), streams.Output("stderr", 2))
     pid, interrupts, calls = os.getpid(), _Interrupts(), 0
     while True:
         calls += 1
@@ -47,16 +52,25 @@ def serve(job: protocol.Job) -> "NoReturn":
         except KeyboardInterrupt:
             interrupts.is_running = False
             code = _INTERRUPTED
-        _flush()
+        for stream in outputs:
+            stream.restore()
         # A child of a bare `os.fork()` returns here too, and must not take the next job.
         if os.getpid() != pid:
             os._exit(code)
         protocol.send_exit(code)
-        job = protocol.next_job()
+        job = _next_job()
+
+
+def _next_job() -> protocol.Job:
+    # An alarm that a call left set would kill the interpreter, or raise an exception in the launcher.
+    _signal.alarm(0)
+    return protocol.next_job()
 
 
 def _run(job: protocol.Job, name: str, namespace: dict[str, object]) -> int:
     try:
+        if job.mode != "session":
+            raise protocol.RejectedError(f"a Python session does not know the mode {job.mode!r}")
         given = variables.load(job.variables) if job.variables else {}
     except protocol.RejectedError as error:
         protocol.send(f"rejected {error}")
@@ -65,30 +79,22 @@ def _run(job: protocol.Job, name: str, namespace: dict[str, object]) -> int:
     if compiled is None:
         return 1
     namespace.update(given)
-    os.environ.update(job.environment)
-    _read_from(job.stdin)
+    environment.update(job.environment)
+    streams.read_from(job.stdin)
     # The folder is a new one, with links to files that were not there before.
     sys.path_importer_cache.pop(os.path.dirname(job.entry), None)
-    code = cell.run(compiled, namespace)
-    display.finish_figures()
+    code = program.call(cell.execute, compiled, namespace)
+    program.call(_finish_call, job, namespace)
     return _INTERRUPTED if code == program.INTERRUPTED else code
 
 
-def _read_from(path: str) -> None:
-    """Makes the file standard input, for child processes too."""
-    descriptor = os.open(path, os.O_RDONLY)
-    if descriptor != 0:
-        os.dup2(descriptor, 0)
-        os.close(descriptor)
-    # A new object, since the last may have read ahead, or been closed by `exit()`.
-    sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
-
-
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        try:
-            if stream is not None:
-                stream.flush()
-        except Exception:
-            # The code may have closed a stream, or put anything in its place.
-            continue
+def _finish_call(job: protocol.Job, namespace: dict[str, object]) -> None:
+    # As at the end of a script, the caller gets what was written to a file that is still open.
+    for value in list(namespace.values()):
+        if type(value) in ending.BUFFERED_FILES:
+            streams.flush(value)
+    _sandglass_site.finish_images()
+    # So that the next call draws on a new figure.
+    if figures := sys.modules.get("_sandglass_site.figures"):
+        figures.start_over()
+    modules.finish_call(job.entry)

@@ -39,7 +39,7 @@ def _open_font(path: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
     return font
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(32)
 def _content(path: str) -> bytes:
     with _open(path, "rb") as file:
         return file.read()
