@@ -24,7 +24,8 @@ pub const PYTHON: &[Program] = &[
 import gc, os, pickle, random, signal, sys, threading, time, warnings
 class Point: pass
 print(__name__, __file__, __doc__, __spec__, __package__, type(__loader__).__name__, sorted(globals()))
-print(sys.argv, sys.orig_argv, sys.path, sys.flags, os.getcwd(), os.listdir(), gc.isenabled())
+print(sys.argv, sys.orig_argv, sys.flags, os.getcwd(), os.listdir(), gc.isenabled())
+print([folder for folder in sys.path if folder != "/sandglass/code"])
 print(type(pickle.loads(pickle.dumps(Point()))), signal.getsignal(signal.SIGINT), sys.exc_info())
 print(input(), repr(sys.stdin.read()), sys.stdout.encoding, sys.stdout.isatty(), os.open("/dev/null", 0))
 threading.Thread(target=time.sleep, args=(500,), daemon=True).start()

@@ -4,6 +4,7 @@
 
 mod adding;
 mod bash;
+mod c;
 mod corpus;
 mod errors;
 mod figures;
@@ -12,6 +13,8 @@ mod go;
 mod images;
 mod javascript;
 mod python;
+mod python_fonts;
+mod python_scripts;
 mod streams;
 mod variables;
 mod verdicts;
