@@ -5,6 +5,7 @@ metadata:
 spec:
   hasSupervisor: true
   version: Bun 1.5.0
+  summary: Has JavaScript's packages, but none of bash's other programs.
   description: >-
     All of TypeScript runs, enums included, but types are not checked. import, require, top-level await and
     Node's modules work. Variables are globals, and an integer beyond 2^53 is a bigint. Packages cannot be installed.

@@ -3,11 +3,16 @@
 "use strict";
 
 const { readFileSync } = require("node:fs");
-const Module = require("node:module");
-const { dirname } = require("node:path");
-const { send, sendExit, waitForJob } = require("./shared/protocol.cjs");
-const { classify } = require("./syntax.cjs");
+const { prepareScript } = require("./script.cjs");
+const { prepareCopies, restart, startUpSettings } = require("./shared/copies.cjs");
+const { placeScript, redirectPaths } = require("./shared/location.cjs");
+const { rejectMode, send, sendDiagnostics, sendExit, waitForJob } = require("./shared/protocol.cjs");
+const { watchLastValue } = require("./shared/unprinted.cjs");
 const { defineVariables } = require("./shared/variables.cjs");
+const { classify } = require("./syntax.cjs");
+
+// Taken now, because the caller's variables and the program may replace them.
+const { Atomics, Number } = globalThis;
 
 const NEVER = new Int32Array(new SharedArrayBuffer(4));
 
@@ -21,57 +26,44 @@ async function warmUp() {
     /** @type {{_handle?: {setBlocking(on: boolean): void}}} */ (stream)._handle?.setBlocking(true);
   }
   classify("import fs from 'node:fs';\nconst f = async (n) => `${await n}`;", "index.js");
+  redirectPaths();
+  placeScript("/sandglass/code/index.js");
+  prepareCopies(watchLastValue("console.log(1)"));
   await import("./rehearsal.mjs");
 }
 
 /** @returns {void} */
 function runJob() {
   const job = waitForJob();
-  if (job.inSession) {
-    offerCommonJs(job.entry);
-    return void require("./session.cjs").serve(job);
+  if (job.mode === "session") return require("./session.cjs").serve(job);
+  if (job.mode !== "run" && job.mode !== "check") {
+    rejectMode(job);
+    return stop(1);
   }
   for (const [name, value] of job.environment) process.env[name] = value;
 
   const source = readFileSync(job.entry, "utf8");
   const syntax = classify(source, job.entry);
   if (syntax.kind === "invalid") {
-    const { line, column, message } = syntax.diagnostic;
-    send(`diagnostic ${line} ${column} ${message}`);
-    const excerpt = source.split("\n")[line - 1]?.slice(0, 200) ?? "";
-    console.error("%s:%d:%d\n%s\n\n%s", job.entry, line, column, excerpt, message);
+    process.stderr.write(sendDiagnostics([syntax.diagnostic], source, job.entry));
     return stop(1);
   }
-  if (job.checkOnly) return stop(0);
+  if (job.mode === "check") return stop(0);
 
+  placeScript(job.entry);
+  prepareCopies(source);
+  const start = prepareScript(watchLastValue(source), syntax.kind);
   const problem = job.variables && defineVariables(job.variables);
   if (problem) {
     send(`rejected ${problem}`);
     return stop(1);
   }
-  if (syntax.kind === "module") offerCommonJs(job.entry);
+  if (startUpSettings(job).length > 0) restart();
   // Node decides after the last event whether a top-level await never settled, and then exits with 13.
   if (syntax.kind === "commonjs" || !source.includes("await")) reportExitEarly();
   process.argv[1] = job.entry;
   // From a tick of its own, so that no frame of this file is in the program's stack traces.
-  process.nextTick(Module.runMain, job.entry);
-}
-
-/**
- * Lets a program that uses `import` or top-level `await` use `require` and its companions too.
- * @param {string} entry
- * @returns {void}
- */
-function offerCommonJs(entry) {
-  const main = new Module(entry);
-  const requireFromEntry = Object.assign(Module.createRequire(entry), { main });
-  Object.assign(globalThis, {
-    require: requireFromEntry,
-    module: main,
-    exports: main.exports,
-    __filename: entry,
-    __dirname: dirname(entry),
-  });
+  process.nextTick(start);
 }
 
 /**

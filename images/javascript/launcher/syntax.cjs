@@ -3,11 +3,13 @@
 "use strict";
 
 const { compileFunction } = require("node:vm");
+const acorn = require("acorn");
+const { diagnose } = require("./shared/parser.cjs");
 
 const COMMONJS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 
 /**
- * @typedef {{line: number, column: number, message: string}} Diagnostic
+ * @typedef {import("./shared/protocol.cjs").Diagnostic} Diagnostic
  * @typedef {{kind: "commonjs" | "module"} | {kind: "invalid", diagnostic: Diagnostic}} Syntax
  */
 
@@ -53,12 +55,10 @@ function scriptError(source, filename) {
  */
 function moduleError(source) {
   try {
-    require("acorn").parse(source, { ecmaVersion: "latest", sourceType: "module" });
+    acorn.parse(source, { ecmaVersion: "latest", sourceType: "module" });
     return undefined;
   } catch (error) {
-    const { loc } = /** @type {{loc?: {line: number, column: number}}} */ (error);
-    const message = String(error).replace(/ \(\d+:\d+\)$/, "");
-    return { line: loc?.line ?? 0, column: (loc?.column ?? -1) + 1, message };
+    return diagnose(error);
   }
 }
 

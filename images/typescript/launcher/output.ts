@@ -2,6 +2,10 @@
 // drops that queue, and `console.log` overtakes it. So these streams write before they return.
 import { writeSync } from "node:fs";
 
+// Taken now, because the program may replace them.
+const { Buffer } = globalThis;
+const nextTick = process.nextTick.bind(process);
+
 type Done = (error?: Error | null) => void;
 
 /** Replaces the stream's `write` with one that blocks. */
@@ -10,7 +14,7 @@ export function writeAtOnce(stream: NodeJS.WriteStream, descriptor: number): voi
     const hasEncoding = typeof encoding === "string";
     writeAll(descriptor, typeof chunk === "string" ? Buffer.from(chunk, hasEncoding ? encoding : "utf8") : chunk);
     const callback = hasEncoding ? done : (encoding ?? done);
-    if (callback) process.nextTick(callback);
+    if (callback) nextTick(callback);
     return true;
   };
 }

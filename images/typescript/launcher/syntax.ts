@@ -1,20 +1,27 @@
 // Parses the caller's code without running it. Types are stripped, never checked.
+import type { Diagnostic } from "./shared/protocol.cjs";
 
-/** A syntax error. Positions count from 1, and 0 is unknown. */
-export interface Diagnostic {
-  line: number;
-  column: number;
-  message: string;
-  excerpt: string;
+// Taken now, because a session's program may replace them.
+const { AggregateError, String } = globalThis;
+
+// A session's later call may use an import, and shows a last value that has no effect.
+const transpiler = new Bun.Transpiler({
+  target: "bun",
+  trimUnusedImports: false,
+  deadCodeElimination: false,
+  // Otherwise its present value is written into the code.
+  define: { "process.env.NODE_ENV": "process.env.NODE_ENV" },
+});
+
+/** The JavaScript for `source`. Throws if that does not parse. */
+export function transpile(source: string, entry: string): string {
+  return transpiler.transformSync(source, /\.[jt]sx$/.test(entry) ? "tsx" : "ts");
 }
 
-const transpiler = new Bun.Transpiler({ target: "bun" });
-
-/** The syntax errors in `source`, in order. */
-export function syntaxErrors(source: string, entry: string): Diagnostic[] {
+/** The JavaScript for `source`, or its syntax errors in order. */
+export function check(source: string, entry: string): string | Diagnostic[] {
   try {
-    transpiler.transformSync(source, /\.[jt]sx$/.test(entry) ? "tsx" : "ts");
-    return [];
+    return transpile(source, entry);
   } catch (error) {
     const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
     return errors.map(describe);
@@ -22,12 +29,7 @@ export function syntaxErrors(source: string, entry: string): Diagnostic[] {
 }
 
 function describe(error: unknown): Diagnostic {
-  if (!(error instanceof BuildMessage)) return { line: 0, column: 0, message: String(error), excerpt: "" };
+  if (!(error instanceof BuildMessage)) return { line: 0, column: 0, message: String(error) };
   const { message, position } = error;
-  return {
-    line: position?.line ?? 0,
-    column: position?.column ?? 0,
-    message,
-    excerpt: position?.lineText.slice(0, 200) ?? "",
-  };
+  return { line: position?.line ?? 0, column: position?.column ?? 0, message };
 }

@@ -1,10 +1,11 @@
 // @ts-check
-// The launcher's side of docs/launchers.md. Node itself keeps descriptors 3 and 4 from children.
+// The launcher's side of docs/launchers.md. Node and Bun themselves keep descriptors 3 and 4 from children.
 "use strict";
 
 // Taken now, because the program may replace them.
 const { read, readFileSync, readSync, writeSync } = require("node:fs");
 const { resourceUsage } = process;
+const kill = process.kill.bind(process, process.pid);
 
 const WAKE = 3;
 const EVENTS = 4;
@@ -14,12 +15,16 @@ const MAX_EVENT_LENGTH = 1000;
 /**
  * What the supervisor asks for.
  * @typedef {object} Job
- * @property {boolean} checkOnly
- * @property {boolean} inSession
+ * @property {string} mode
  * @property {string} entry
  * @property {string} stdin
  * @property {string | undefined} variables
  * @property {[string, string][]} environment
+ */
+
+/**
+ * A syntax error. Positions count from 1, and 0 is unknown.
+ * @typedef {{line: number, column: number, message: string}} Diagnostic
  */
 
 /**
@@ -41,6 +46,31 @@ function sendExit(code) {
   send(`exit ${code} ${cpuMs} ${peakBytes}`);
 }
 
+/**
+ * Reports syntax errors to the supervisor, and returns the same as text for standard error.
+ * @param {Diagnostic[]} diagnostics
+ * @param {string} source
+ * @param {string} name
+ * @returns {string}
+ */
+function sendDiagnostics(diagnostics, source, name) {
+  const lines = source.split("\n");
+  let text = "";
+  for (const { line, column, message } of diagnostics) {
+    send(`diagnostic ${line} ${column} ${message}`);
+    text += `${name}:${line}:${column}\n${lines[line - 1]?.slice(0, 200) ?? ""}\n\n${message}\n`;
+  }
+  return text;
+}
+
+/**
+ * @param {Job} job
+ * @returns {void}
+ */
+function rejectMode({ mode }) {
+  send(`rejected this launcher does not know the mode "${mode}"`);
+}
+
 /** @returns {{cpuMs: number, peakBytes: number}} */
 function usage() {
   const { userCPUTime, systemCPUTime, maxRSS } = resourceUsage();
@@ -55,7 +85,7 @@ function waitForJob() {
   parseJob("mode=run\0entry=index.js\0env=A=b\0");
   send(`ready ${usage().cpuMs}`);
   if (readSync(WAKE, Buffer.alloc(1)) === 0) throw new Error("the supervisor left without giving a job");
-  return parseJob(readFileSync("/sandglass/job", "utf8"));
+  return readJob();
 }
 
 /**
@@ -63,8 +93,13 @@ function waitForJob() {
  * @returns {Promise<Job>}
  */
 async function nextJob() {
-  const length = await new Promise((resolve) => read(WAKE, Buffer.alloc(1), 0, 1, null, (_, n) => resolve(n)));
-  if (!length) process.kill(process.pid, "SIGKILL");
+  const length = await new Promise((resolve) => read(WAKE, new Uint8Array(1), 0, 1, null, (_, n) => resolve(n)));
+  if (!length) kill("SIGKILL");
+  return readJob();
+}
+
+/** @returns {Job} */
+function readJob() {
   return parseJob(readFileSync("/sandglass/job", "utf8"));
 }
 
@@ -74,10 +109,9 @@ async function nextJob() {
  */
 function parseJob(text) {
   /** @type {Job} */
-  const job = { checkOnly: false, inSession: false, entry: "", stdin: "", variables: undefined, environment: [] };
+  const job = { mode: "", entry: "", stdin: "", variables: undefined, environment: [] };
   for (const [key, value] of text.split("\0").map(splitField)) {
-    if (key === "mode") job.checkOnly = value === "check";
-    if (key === "mode") job.inSession = value === "session";
+    if (key === "mode") job.mode = value;
     if (key === "stdin") job.stdin = value;
     if (key === "entry") job.entry = value;
     if (key === "variables") job.variables = value;
@@ -95,4 +129,4 @@ function splitField(field) {
   return [field.slice(0, equals), field.slice(equals + 1)];
 }
 
-module.exports = { nextJob, send, sendExit, waitForJob };
+module.exports = { nextJob, readJob, rejectMode, send, sendDiagnostics, sendExit, waitForJob };
