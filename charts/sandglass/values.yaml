@@ -17,6 +17,7 @@ images: {}
 # Changes to the Runners in runners/, and further Runners. Any field of a Runner's spec may be given:
 # maps are merged, and lists are replaced.
 #   go: {enabled: false}
+#   rust: {enabled: true}    # r, java and rust are off until asked for
 #   python: {resources: {memoryMb: 1024}}
 #   ruby: {image: "ruby:3.4-slim", entrypoint: main.rb, run: [ruby, "{file}"]}
 runners: {}
@@ -65,8 +66,10 @@ gateway:
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
+  # Keep the memory request above what the server uses and above a sandbox's: both the kubelet and
+  # the kernel then kill sandboxes first.
   resources:
-    requests: {cpu: 50m, memory: 64Mi}
+    requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
@@ -84,7 +87,7 @@ operator:
   extraVolumes: []
   extraVolumeMounts: []
   resources:
-    requests: {cpu: 50m, memory: 64Mi}
+    requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
@@ -122,11 +125,12 @@ sandbox:
   # False uses a namespace that exists, whose Pod Security labels are then yours to set.
   createNamespace: true
   podSecurityLevel: restricted
-  # The ResourceQuota's `hard`. Null leaves the namespace without one.
+  # The ResourceQuota's `hard`. Null leaves the namespace without one. It counts limits, also those of idle
+  # Pods, so limits.memory has room for every Pod at the default 2 GiB and every session at limits.maxMemoryMb.
   quota:
     pods: 200
     secrets: 1000
-    limits.memory: 128Gi
+    limits.memory: 512Gi
   runtimeClassName: gvisor
   # Gvisor is verified in every Pod. Guest trusts the RuntimeClass to provide a virtual machine, as Kata does.
   kernel: Gvisor
@@ -137,11 +141,14 @@ sandbox:
   innerNamespaces: true
   # Where a platform refuses a seccomp profile, set this to false and podSecurityLevel to baseline.
   seccompProfile: true
-  # Limits come from the Runner. Without `memory` here, a Pod requests its limit.
-  requests: {cpu: 20m}
+  # What each Pod reserves of a node. Limits come from the Runner, and `memory` is lowered to the limit.
+  requests: {cpu: 20m, memory: 64Mi}
+  # False makes every Pod, idle or not, request its whole memory limit, so sandboxes cannot run a node short.
+  overcommitMemory: true
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Empty means sandglass-sandbox, a class of priority -1 that the chart makes. Keep it below the servers'.
   priorityClassName: ""
   annotations: {}
   labels: {}
@@ -186,10 +193,11 @@ limits:
   # A run waits at least this long for a sandbox. Raise it to wait for an autoscaler, if clients wait too.
   startTimeoutSeconds: 25
   minMemoryMb: 128
-  maxMemoryMb: 2048
-  # Processes and threads in a sandbox.
-  processes: 64
-  openFiles: 256
+  maxMemoryMb: 4096
+  # Processes and threads in a sandbox. If the kubelet has a podPidsLimit, keep this to a sixteenth of it.
+  processes: 512
+  openFiles: 4096
+  # The least size of /tmp and of /dev/shm. Each has half of the run's memory if that is more.
   tmpMb: 64
   # Code, standard input, variables and additional files together.
   requestBytes: 524288
@@ -199,7 +207,7 @@ limits:
   toolUploadMb: 16
   putUploadMb: 100
   workspaceMb: 512
-  workspaceFiles: 10000
+  workspaceFiles: 50000
   # Runs that may wait for a sandbox, over all callers.
   queuedRuns: 256
   # What Executions may write to etcd. It keeps about ten minutes of writes until it compacts.
@@ -223,11 +231,14 @@ retention:
 
 # Each caller's limits: the default, changed by its namespace's entry, changed by its own.
 # An entry may also have maxMemoryMb and maxTimeoutSeconds, which lower those of `limits`.
+# Each maxMemoryMb below a Runner's default keeps warm Pods of its own, so use few different ones.
 allowances:
   default:
     runsPerMinute: 600
     concurrentRuns: 32
     queuedRuns: 64
+    # The memory limits of its runs and sessions, added up. Lower it to what your nodes can spare for one caller.
+    totalMemoryMb: 65536
     # Runners' names. Empty means all.
     languages: []
     # Half of the default volume, so that one caller cannot fill it.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Limits, names};
+
 /// The owner of runs, workspaces and quotas. A run made with kubectl has no caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tenant {
@@ -11,6 +13,15 @@ pub struct Tenant {
     pub namespace: String,
     /// Its name, as the gateway established it.
     pub caller: Option<String>,
+}
+
+impl Tenant {
+    /// Identifies the tenant without naming it. Sessions' Pods carry this across upgrades, so it must not change.
+    pub fn id(&self) -> String {
+        names::sha256_hex(
+            format!("{}/{}", self.namespace, self.caller.as_deref().unwrap_or_default()).as_bytes(),
+        )
+    }
 }
 
 /// The limits on one tenant.
@@ -29,6 +40,8 @@ pub struct Allowance {
     pub languages: Vec<String>,
     /// Lowers `limits.maxMemoryMb`.
     pub max_memory_mb: Option<u32>,
+    /// The memory limits of its runs and sessions, added up. Further runs wait.
+    pub total_memory_mb: u32,
     /// Lowers `limits.maxTimeoutSeconds`.
     pub max_timeout_seconds: Option<u32>,
     /// The size of all its workspaces together.
@@ -46,10 +59,23 @@ impl Default for Allowance {
             sessions: 8,
             languages: Vec::new(),
             max_memory_mb: None,
+            total_memory_mb: 65_536,
             max_timeout_seconds: None,
             storage_mb: 5120,
             network: true,
         }
+    }
+}
+
+impl Allowance {
+    /// The most memory that one of its runs may have.
+    pub fn largest_run_mb(&self, limits: &Limits) -> u32 {
+        limits.max_memory_mb.min(self.max_memory_mb.unwrap_or(u32::MAX)).min(self.total_memory_mb)
+    }
+
+    /// Whether it may use the Runner of this name.
+    pub fn allows_language(&self, runner: &str) -> bool {
+        self.languages.is_empty() || self.languages.iter().any(|name| name == runner)
     }
 }
 
@@ -63,6 +89,7 @@ pub struct AllowanceOverride {
     pub sessions: Option<u32>,
     pub languages: Option<Vec<String>>,
     pub max_memory_mb: Option<u32>,
+    pub total_memory_mb: Option<u32>,
     pub max_timeout_seconds: Option<u32>,
     pub storage_mb: Option<u32>,
     pub network: Option<bool>,
@@ -82,6 +109,23 @@ impl Allowances {
     pub fn of(&self, tenant: &Tenant) -> Allowance {
         let by_namespace = self.namespaces.get(&tenant.namespace);
         let by_caller = tenant.caller.as_ref().and_then(|caller| self.callers.get(caller));
+        self.with(by_namespace, by_caller)
+    }
+
+    /// Every allowance that some tenant could have, as any caller could be in any namespace.
+    pub fn possible(&self) -> impl Iterator<Item = Allowance> {
+        let by_namespace = self.namespaces.values().map(Some).chain([None]);
+        by_namespace.flat_map(move |by_namespace| {
+            let by_caller = self.callers.values().map(Some).chain([None]);
+            by_caller.map(move |by_caller| self.with(by_namespace, by_caller))
+        })
+    }
+
+    fn with(
+        &self,
+        by_namespace: Option<&AllowanceOverride>,
+        by_caller: Option<&AllowanceOverride>,
+    ) -> Allowance {
         [by_namespace, by_caller].into_iter().flatten().fold(self.default.clone(), |base, change| Allowance {
             runs_per_minute: change.runs_per_minute.unwrap_or(base.runs_per_minute),
             concurrent_runs: change.concurrent_runs.unwrap_or(base.concurrent_runs),
@@ -89,6 +133,7 @@ impl Allowances {
             sessions: change.sessions.unwrap_or(base.sessions),
             languages: change.languages.clone().unwrap_or(base.languages),
             max_memory_mb: change.max_memory_mb.or(base.max_memory_mb),
+            total_memory_mb: change.total_memory_mb.unwrap_or(base.total_memory_mb),
             max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),
             storage_mb: change.storage_mb.unwrap_or(base.storage_mb),
             network: change.network.unwrap_or(base.network),

@@ -23,7 +23,7 @@ pub struct Limits {
     pub processes: u32,
     /// Open files in each process.
     pub open_files: u32,
-    /// The size of `/tmp`.
+    /// The least size of `/tmp` and of `/dev/shm`. See [`Self::scratch_mb`].
     pub tmp_mb: u32,
     /// Code, standard input, variables and additional files together, as encoded in JSON.
     pub request_bytes: usize,
@@ -52,9 +52,9 @@ impl Default for Limits {
             max_timeout_seconds: 300,
             start_timeout_seconds: 25,
             min_memory_mb: 128,
-            max_memory_mb: 2048,
-            processes: 64,
-            open_files: 256,
+            max_memory_mb: 4096,
+            processes: 512,
+            open_files: 4096,
             tmp_mb: 64,
             request_bytes: 512 * 1024,
             output_chars: 20_000,
@@ -62,10 +62,17 @@ impl Default for Limits {
             tool_upload_mb: 16,
             put_upload_mb: 100,
             workspace_mb: 512,
-            workspace_files: 10_000,
+            workspace_files: 50_000,
             queued_runs: 256,
             write_mb_per_minute: 100,
         }
+    }
+}
+
+impl Limits {
+    /// The size of `/tmp`, and of `/dev/shm`, in a sandbox that has `memory_mb`. Their files count as memory.
+    pub fn scratch_mb(&self, memory_mb: u32) -> u32 {
+        self.tmp_mb.max(memory_mb / 2)
     }
 }
 

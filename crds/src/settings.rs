@@ -42,8 +42,10 @@ pub struct SandboxSettings {
     pub supervisor_image_pull_policy: Option<String>,
     /// Whether to set the `RuntimeDefault` seccomp profile, which GKE Sandbox has refused.
     pub seccomp_profile: bool,
-    /// Requests. Without `memory`, a Pod requests its limit.
+    /// Each Pod's requests. `memory` has a small default, and is lowered to the Pod's limit.
     pub requests: BTreeMap<String, Quantity>,
+    /// Whether a Pod may request less memory than its limit.
+    pub overcommit_memory: bool,
     pub node_selector: BTreeMap<String, String>,
     pub tolerations: Vec<Toleration>,
     pub affinity: Option<Affinity>,
@@ -66,6 +68,7 @@ impl Default for SandboxSettings {
             supervisor_image_pull_policy: None,
             seccomp_profile: true,
             requests: BTreeMap::from([("cpu".into(), Quantity("20m".into()))]),
+            overcommit_memory: true,
             node_selector: BTreeMap::new(),
             tolerations: Vec::new(),
             affinity: None,

@@ -100,7 +100,7 @@ pub fn validate<G: Default>(
     settings: &Settings<G>,
 ) -> Result<Plan, Rejection> {
     let (limits, allowance) = (&settings.limits, settings.allowances.of(tenant));
-    if !allowance.languages.is_empty() && !allowance.languages.contains(&runner.name_any()) {
+    if !allowance.allows_language(&runner.name_any()) {
         return Err(Rejection::LanguageNotAllowed { given: runner.name_any(), allowed: allowance.languages });
     }
     if spec.network && !settings.network.enabled {
@@ -124,8 +124,7 @@ pub fn validate<G: Default>(
     if !(1..=max).contains(&timeout_seconds) {
         return Err(Rejection::Timeout { given: timeout_seconds, max });
     }
-    let (min, max) =
-        (limits.min_memory_mb, limits.max_memory_mb.min(allowance.max_memory_mb.unwrap_or(u32::MAX)));
+    let (min, max) = (limits.min_memory_mb, allowance.largest_run_mb(limits));
     if let Some(given) = spec.memory_mb.filter(|given| !(min..=max).contains(given)) {
         return Err(Rejection::Memory { given, min, max });
     }

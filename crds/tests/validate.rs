@@ -30,6 +30,12 @@ fn an_allowance_lowers_the_defaults_too() {
 }
 
 #[test]
+fn no_run_is_larger_than_what_its_caller_may_hold_in_all() {
+    let plan = plan("allowances: {default: {totalMemoryMb: 200}}", json!({})).unwrap();
+    assert_eq!((plan.memory_mb, plan.max_memory_mb), (200, 200));
+}
+
+#[test]
 fn the_size_limit_is_exact() {
     assert!(plan("{}", json!({"code": "x".repeat(512 * 1024)})).is_ok());
     assert!(plan("{}", json!({"code": "x".repeat(512 * 1024), "stdin": "x"})).is_err());
@@ -42,7 +48,8 @@ fn each_rejection_names_its_cause() {
         ("{}", json!({"code": " \n"}), "code is empty"),
         ("{}", json!({"stdin": "\u{1}".repeat(100_000)}), "take 600001 bytes"),
         ("{}", json!({"timeoutSeconds": 301}), "from 1 to 300"),
-        ("{}", json!({"memoryMb": 4096}), "from 128 to 2048"),
+        ("{}", json!({"memoryMb": 4097}), "from 128 to 4096"),
+        ("allowances: {default: {totalMemoryMb: 1000}}", json!({"memoryMb": 1024}), "from 128 to 1000"),
         ("{}", json!({"network": true}), "`network.enabled`"),
         (
             "{network: {enabled: true}, allowances: {default: {network: false}}}",

@@ -14,6 +14,7 @@ allowances:
   # Tests of limits create these namespaces.
   namespaces:
     test-narrow: {languages: [bash], maxMemoryMb: 256, maxTimeoutSeconds: 5}
+    test-memory: {languages: [bash], maxMemoryMb: 200, totalMemoryMb: 400}
     test-sessions: {sessions: 1}
     test-rate: {runsPerMinute: 2}
     test-storage: {storageMb: 1}

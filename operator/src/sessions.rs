@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::client::timed;
 use crate::executions::Held;
 use crate::metrics::Metrics;
-use crate::pools::{Lease, Pools};
+use crate::pools::{Charge, Lease, Pools};
 use crate::sandbox::{Link, Sandboxes, SessionMarks};
 
 const ANNOTATION: &str = "sandglass.dev/session";
@@ -101,6 +101,7 @@ impl Sessions {
         found.sort_by(|a, b| (&a.0, b.2.started).cmp(&(&b.0, a.2.started)));
         found.dedup_by(|a, b| a.0 == b.0);
         for (key, pod, Note { owner, started, last_run, isolation }) in found {
+            pools.charge(pod.clone(), Charge { owner: owner.clone(), is_session: true });
             let Some(lease) = pools.adopt(pod).await else { continue };
             let mut session = sessions.enter(&mut lock(&sessions.book), key.clone(), owner);
             (session.started, session.is_continued) = (started, true);
@@ -111,9 +112,7 @@ impl Sessions {
 
     /// Makes a place for a new session, or says which limit is met.
     pub fn begin(&self, key: String, tenant: &Tenant, limit: u32) -> Result<Session, String> {
-        let owner = names::sha256_hex(
-            format!("{}/{}", tenant.namespace, tenant.caller.as_deref().unwrap_or_default()).as_bytes(),
-        );
+        let owner = tenant.id();
         let mut book = lock(&self.book);
         if book.owners.values().filter(|other| **other == owner).count() >= limit as usize {
             return Err(format!(

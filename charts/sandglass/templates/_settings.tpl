@@ -2,7 +2,7 @@
 {{- define "sandglass.settings" -}}
 {{- $sandbox := .Values.sandbox -}}
 sandbox:
-  {{- pick $sandbox "namespace" "runtimeClassName" "innerNamespaces" "seccompProfile" | toYaml | nindent 2 }}
+  {{- pick $sandbox "namespace" "runtimeClassName" "innerNamespaces" "seccompProfile" "overcommitMemory" | toYaml | nindent 2 }}
   {{- pick $sandbox "nodeSelector" "tolerations" "annotations" "labels" | toYaml | nindent 2 }}
   requests: {{- include "sandglass.quantities" $sandbox.requests | nindent 4 }}
   kernel: {{ ternary "UnsafeHost" $sandbox.kernel $sandbox.unsafeNoRuntimeClass }}
@@ -12,9 +12,7 @@ sandbox:
   {{- with $sandbox.affinity }}
   affinity: {{- toYaml . | nindent 4 }}
   {{- end }}
-  {{- with $sandbox.priorityClassName }}
-  priorityClassName: {{ quote . }}
-  {{- end }}
+  priorityClassName: {{ $sandbox.priorityClassName | default "sandglass-sandbox" | quote }}
   networkPolicies:
     sandglass-deny-all: {{- include "sandglass.denyAll" . | nindent 6 }}
     sandglass-network: {{- include "sandglass.egress" . | nindent 6 }}

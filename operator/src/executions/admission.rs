@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::metrics::Metrics;
 
 const MINUTE: Duration = Duration::from_secs(60);
-const QUEUE_RETRY_SECONDS: u32 = 5;
+pub const QUEUE_RETRY_SECONDS: u32 = 5;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Overload {

@@ -1,5 +1,6 @@
 //! Carries decisions out. Calls to the API server run in tasks, and report back as messages.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::decide::Action;
+use super::memory::{Account, Overdraft};
 use super::state::{Slot, Stage, State};
 use super::{Message, Sandbox, Shortage};
 use crate::client::{self, timed};
@@ -46,9 +48,35 @@ impl State {
         }
     }
 
+    /// Holds back the runs whose tenants have no memory left for them, and refuses those that wait in vain.
+    pub fn enforce_memory_allowances(&mut self, now: Instant) {
+        let mut accounts = BTreeMap::new();
+        let mut refused = Vec::new();
+        for (id, waiter) in &mut self.waiters {
+            let account = accounts.entry(waiter.tenant.clone()).or_insert_with(|| {
+                let leased = self.slots.values().filter(|slot| matches!(slot.stage, Stage::Leased));
+                let held = leased.filter_map(|slot| Some((slot.charge.as_ref()?, slot.kind.memory_mb)));
+                let limit_mb = self.sandboxes.settings.allowances.of(&waiter.tenant).total_memory_mb;
+                Account::new(limit_mb, held.filter(|(charge, _)| charge.owner == waiter.charge.owner))
+            });
+            let overdraft = account.reserve(waiter.kinds.last().map_or(0, |kind| kind.memory_mb)).err();
+            waiter.is_held_back = overdraft.is_some();
+            let is_final = |overdraft: &Overdraft| !overdraft.can_pass() || now >= waiter.deadline;
+            refused.extend(overdraft.filter(is_final).map(|overdraft| (*id, overdraft)));
+        }
+        for (id, overdraft) in refused {
+            if let Some(waiter) = self.waiters.remove(&id) {
+                let _ = waiter.reply.send(Err(Shortage::Allowance(overdraft)));
+            }
+        }
+    }
+
     fn hand(&mut self, waiter: u64, pod: &str) {
         let Some(waiter) = self.waiters.remove(&waiter) else { return };
         let Some((lease, Stage::Ready(link, isolation))) = self.lease(pod) else { return };
+        if let Some(slot) = self.slots.get_mut(pod) {
+            slot.charge = Some(waiter.charge);
+        }
         self.clock += 1;
         self.turns.entry(waiter.tenant).or_default().0 = self.clock;
         // If the run has just given up, the lease is dropped and the Pod removed.

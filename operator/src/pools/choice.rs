@@ -3,12 +3,13 @@
 use kube::ResourceExt;
 use sandglass_crds::Runner;
 
+use super::sizes::suits_special_pools;
 use crate::sandbox::Kind;
 
 /// The kinds that suit a run, best first. A wrong guess costs only time, as any of them can run anything.
 pub fn kinds_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<Kind> {
     let pools = &runner.spec.pools;
-    let is_pooled = memory_mb == runner.spec.resources.memory_mb && !network;
+    let is_pooled = suits_special_pools(runner, memory_mb) && !network;
     let special = pools
         .iter()
         .skip(1)
@@ -48,6 +49,7 @@ mod tests {
             ("import os; print('pandas')", 256, vec!["plain"]),
             ("import geopandas", 256, vec!["plain"]),
             ("import pandas", 1024, vec!["plain"]),
+            ("import pandas", 128, vec!["data", "plain"]),
         ] {
             let chosen: Vec<_> =
                 kinds_for(&runner, code, memory_mb, false).into_iter().map(|kind| kind.pool).collect();

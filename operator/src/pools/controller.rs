@@ -85,6 +85,7 @@ pub fn controller(
                 synced.send_if_modified(|is_synced| !std::mem::replace(is_synced, true));
                 let now = Instant::now();
                 let targets = state.refresh(now);
+                state.enforce_memory_allowances(now);
                 decide(&state.snapshot(&targets, now)).into_iter().for_each(|action| state.apply(action));
                 reporter.report(&state, &state.snapshot(&targets, Instant::now()));
             }

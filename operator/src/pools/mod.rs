@@ -8,7 +8,9 @@ mod controller;
 mod decide;
 mod demand;
 mod gauges;
+mod memory;
 mod observe;
+mod sizes;
 mod state;
 mod status;
 
@@ -22,6 +24,8 @@ use tokio::time::Instant;
 
 pub use self::choice::kinds_for;
 pub use self::controller::controller;
+pub use self::memory::Charge;
+use self::memory::Overdraft;
 use crate::sandbox::{Kind, Link, Trouble};
 
 /// A handle on the pool controller.
@@ -56,6 +60,8 @@ pub struct Sandbox {
 #[derive(Debug)]
 pub enum Shortage {
     Trouble(Trouble),
+    /// Its tenant holds too much memory already.
+    Allowance(Overdraft),
     /// Time ran out. `pod` is one that was still starting.
     Late {
         pod: Option<String>,
@@ -74,6 +80,9 @@ struct Waiter {
     /// Best first. The last is the one to start if none is ready.
     kinds: Vec<Kind>,
     tenant: Tenant,
+    charge: Charge,
+    /// Its tenant has no room for it yet, so no Pod is handed to it or started for it.
+    is_held_back: bool,
     since: Instant,
     deadline: Instant,
     reply: oneshot::Sender<Result<Sandbox, Shortage>>,
@@ -82,6 +91,7 @@ struct Waiter {
 enum Message {
     Acquire(Waiter),
     Adopt { pod: String, reply: oneshot::Sender<Option<Lease>> },
+    Charge { pod: String, charge: Charge },
     AdoptionOver,
     Canary { runner: String, finding: Finding },
     AdmissionPaused(Option<Finding>),
@@ -103,15 +113,24 @@ impl Pools {
         self.runners.state()
     }
 
-    /// Waits for a sandbox of one of `kinds`. Safe to cancel.
+    /// Waits until the tenant has room for a sandbox of one of `kinds`, and there is one. Safe to cancel.
     pub async fn acquire(
         &self,
         kinds: Vec<Kind>,
         tenant: Tenant,
+        charge: Charge,
         deadline: Instant,
     ) -> Result<Sandbox, Shortage> {
-        self.ask(|reply| Message::Acquire(Waiter { kinds, tenant, since: Instant::now(), deadline, reply }))
-            .await
+        let since = Instant::now();
+        self.ask(|reply| {
+            Message::Acquire(Waiter { kinds, tenant, charge, is_held_back: false, since, deadline, reply })
+        })
+        .await
+    }
+
+    /// Says whose memory a Pod that an earlier leader claimed is. It counts once the Pod is adopted.
+    pub fn charge(&self, pod: String, charge: Charge) {
+        let _ = self.messages.send(Message::Charge { pod, charge });
     }
 
     /// Takes over a Pod that an earlier leader claimed, if it is still there.

@@ -101,6 +101,11 @@ impl State {
                     self.slots.get(&pod).is_some_and(|slot| matches!(slot.stage, Stage::Inherited));
                 let _ = reply.send(is_inherited.then(|| self.lease(&pod)).flatten().map(|(lease, _)| lease));
             }
+            Message::Charge { pod, charge } => {
+                if let Some(slot) = self.slots.get_mut(&pod) {
+                    slot.charge = Some(charge);
+                }
+            }
             Message::AdoptionOver => {
                 self.is_adopting = false;
                 for slot in self.slots.values_mut().filter(|slot| matches!(slot.stage, Stage::Inherited)) {
@@ -204,12 +209,9 @@ impl State {
         let window = Duration::from_secs(self.sandboxes.settings.pools.demand_window_seconds.into());
         let mut targets = BTreeMap::new();
         for runner in self.runners.state() {
-            for pool in &runner.spec.pools {
-                let memory_mb = runner.spec.resources.memory_mb;
-                let kind =
-                    Kind { runner: runner.name_any(), pool: pool.name.clone(), memory_mb, network: false };
+            for (kind, bounds) in self.sizes.pools(&runner) {
                 let peak = self.demand.get_mut(&kind).map_or(0, |demand| demand.peak(now, window));
-                targets.insert(kind, peak.min(pool.max).max(pool.min));
+                targets.insert(kind, peak.min(*bounds.end()).max(*bounds.start()));
             }
         }
         self.demand.retain(|kind, _| targets.contains_key(kind));
@@ -236,13 +238,14 @@ impl State {
                 .is_some_and(|template| slot.pod.labels().get(names::TEMPLATE_LABEL) == Some(&template.hash)),
             is_unschedulable: slot.unschedulable.is_some(),
         });
-        let waiters = self.waiters.iter().map(|(id, waiter)| WaiterView {
-            id: *id,
-            kinds: &waiter.kinds,
-            tenant: self.turns.get(&waiter.tenant).copied().unwrap_or_default(),
-            waited: now - waiter.since,
-            is_late: now >= waiter.deadline,
-        });
+        let waiters =
+            self.waiters.iter().filter(|(_, waiter)| !waiter.is_held_back).map(|(id, waiter)| WaiterView {
+                id: *id,
+                kinds: &waiter.kinds,
+                tenant: self.turns.get(&waiter.tenant).copied().unwrap_or_default(),
+                waited: now - waiter.since,
+                is_late: now >= waiter.deadline,
+            });
         let troubles = (self.failures.iter()).map(|(kind, it)| {
             (kind, TroubleView { reason: it.last.reason, age: now - it.at, count: it.count })
         });

@@ -12,7 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::demand::Demand;
-use super::{Finding, Lease, Message, Waiter};
+use super::sizes::Sizes;
+use super::{Charge, Finding, Lease, Message, Waiter};
 use crate::metrics::Metrics;
 use crate::sandbox::{Kind, Link, Sandboxes, Template, Trouble};
 
@@ -27,6 +28,7 @@ pub struct State {
     pub clock: u64,
     /// For tenants that are waiting: the turn at which each was last served, and a number of its own.
     pub turns: BTreeMap<Tenant, (u64, u64)>,
+    pub sizes: Sizes,
     pub demand: BTreeMap<Kind, Demand>,
     pub failures: BTreeMap<Kind, Failures>,
     /// Runners that have had a sandbox come up since they last changed.
@@ -52,6 +54,8 @@ pub struct Slot {
     pub created: Instant,
     pub changed: Instant,
     pub node: Option<String>,
+    /// Whose memory it is while it is leased.
+    pub charge: Option<Charge>,
     pub unschedulable: Option<Trouble>,
     pub image_digest: Arc<OnceLock<String>>,
     /// What a lease on it looks at. Taken away when the Pod is being deleted.
@@ -88,6 +92,7 @@ impl State {
     ) -> Self {
         let (slots, waiters, turns, demand, failures, proven, templates, digests) = Default::default();
         Self {
+            sizes: Sizes::new(&sandboxes.settings),
             sandboxes,
             runners,
             metrics,
@@ -163,6 +168,7 @@ impl Slot {
             created,
             changed: Instant::now(),
             node,
+            charge: None,
             unschedulable,
             image_digest,
             presence: Some(Arc::default()),

@@ -18,7 +18,7 @@ use super::gauges::Gauges;
 use super::state::State;
 use crate::client::timed;
 use crate::events::Events;
-use crate::sandbox::{Reason, Trouble};
+use crate::sandbox::{Kind, Reason, Trouble};
 
 /// A dip that the refill mends within this time is not written, so a run costs no write here.
 const DIP_TIME: Duration = Duration::from_secs(4);
@@ -42,7 +42,12 @@ impl Reporter {
         let (mut behind, mut statuses) = (BTreeMap::new(), Vec::new());
         for runner in state.runners.state() {
             let name = runner.name_any();
-            let failures = state.failures.iter().filter(|(kind, _)| kind.runner == name);
+            // A pool that fails only at some callers' memory limit says nothing about everyone else's runs.
+            let usual_mb = state.sizes.usual_mb(&runner);
+            let is_side_pool =
+                |kind: &Kind| kind.memory_mb != usual_mb && snapshot.targets.contains_key(kind);
+            let failures =
+                state.failures.iter().filter(|(kind, _)| kind.runner == name && !is_side_pool(kind));
             let trouble = failures
                 .max_by_key(|(_, it)| (it.last.reason != Reason::NoCapacity, it.at))
                 .map(|(_, it)| &it.last);
@@ -76,19 +81,20 @@ fn status(
     is_proven: bool,
 ) -> RunnerStatus {
     let name = runner.name_any();
-    let pools: Vec<_> = (snapshot.targets.iter().filter(|(kind, _)| kind.runner == name))
-        .map(|(kind, target)| {
-            let warm = snapshot
-                .pods
-                .iter()
-                .filter(|pod| pod.kind == kind && pod.phase == Phase::Ready && pod.is_current);
-            PoolStatus {
-                name: kind.pool.clone(),
-                warm: warm.count().try_into().unwrap_or(u32::MAX),
-                target: *target,
-            }
-        })
-        .collect();
+    // A pool that is kept at several memory limits shows as one.
+    let mut pools = BTreeMap::new();
+    for (kind, target) in snapshot.targets.iter().filter(|(kind, _)| kind.runner == name) {
+        let warm = snapshot
+            .pods
+            .iter()
+            .filter(|pod| pod.kind == kind && pod.phase == Phase::Ready && pod.is_current);
+        let pool = pools
+            .entry(&kind.pool)
+            .or_insert_with(|| PoolStatus { name: kind.pool.clone(), ..PoolStatus::default() });
+        pool.warm += warm.count() as u32;
+        pool.target += target;
+    }
+    let pools: Vec<_> = pools.into_values().collect();
     let (warm, target) =
         (pools.iter().map(|pool| pool.warm).sum(), pools.iter().map(|pool| pool.target).sum());
     let (is_ready, reason, message) = match trouble {

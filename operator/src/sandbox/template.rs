@@ -9,7 +9,8 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use sandglass_crds::{Kernel, MIB, RunnerSpec, Settings, names};
+use parse_size::parse_size;
+use sandglass_crds::{Kernel, MIB, RunnerSpec, SandboxSettings, Settings, names};
 use sandglass_supervisor::protocol::{Config, DATA_DIR, JOB_DIR, Program, TMP_DIR};
 
 pub const CONTAINER: &str = "sandbox";
@@ -17,6 +18,9 @@ const USER: i64 = 1000;
 const BUILT_IN_SUPERVISOR: &str = "/usr/local/bin/sandglass-supervisor";
 const SUPPLIED_DIR: &str = "/sandglass-bin";
 const SUPPLIED_SUPERVISOR: &str = "/sandglass-bin/sandglass-supervisor";
+const SHARED_MEMORY_DIR: &str = "/dev/shm";
+/// For settings that name none, such as those that `helm upgrade --reuse-values` carries over.
+const DEFAULT_MEMORY_REQUEST: &str = "64Mi";
 /// Time for moving files in and out, on top of the longest run.
 const TRANSFER_SECONDS: i64 = 300;
 
@@ -94,6 +98,10 @@ fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
     let (sandbox, config) = (&settings.sandbox, config(kind, runner, settings));
     let mut folders =
         vec![(TMP_DIR, config.tmp_bytes), (DATA_DIR, config.data_bytes), (JOB_DIR, config.tmp_bytes)];
+    // With inner namespaces the supervisor mounts its own. The container runtime's has a fixed 64 MiB.
+    if !sandbox.inner_namespaces {
+        folders.push((SHARED_MEMORY_DIR, config.tmp_bytes));
+    }
     let mut volumes: Vec<_> =
         folders.iter().map(|(path, bytes)| volume(path, *bytes, Some("Memory"))).collect();
     let mut container = container(kind, runner, settings);
@@ -152,9 +160,10 @@ fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
 fn container(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Container {
     let limits = BTreeMap::from([
         ("cpu".into(), Quantity(format!("{}m", runner.resources.cpu_millis))),
-        ("memory".into(), Quantity(format!("{}Mi", kind.memory_mb))),
+        ("memory".into(), mebibytes(kind.memory_mb)),
     ]);
-    let requests = settings.sandbox.requests.clone();
+    let mut requests = settings.sandbox.requests.clone();
+    requests.insert("memory".into(), memory_request(kind.memory_mb, &settings.sandbox));
     Container {
         name: CONTAINER.into(),
         image: Some(runner.image.clone()),
@@ -173,6 +182,17 @@ fn container(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Container
         }),
         ..Container::default()
     }
+}
+
+/// The API server refuses a request above its limit. It also names a malformed one, so that is passed on.
+fn memory_request(limit_mb: u32, sandbox: &SandboxSettings) -> Quantity {
+    let request = sandbox.requests.get("memory").map_or(DEFAULT_MEMORY_REQUEST, |quantity| &quantity.0);
+    let is_above_limit = parse_size(request).is_ok_and(|bytes| bytes > u64::from(limit_mb) * MIB);
+    if is_above_limit || !sandbox.overcommit_memory { mebibytes(limit_mb) } else { Quantity(request.into()) }
+}
+
+fn mebibytes(count: u32) -> Quantity {
+    Quantity(format!("{count}Mi"))
 }
 
 fn config(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Config {
@@ -194,13 +214,13 @@ fn config(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Config {
         network: kind.network,
         processes: settings.limits.processes,
         open_files: settings.limits.open_files,
-        tmp_bytes: u64::from(settings.limits.tmp_mb) * MIB,
+        tmp_bytes: u64::from(settings.limits.scratch_mb(kind.memory_mb)) * MIB,
         data_bytes: data_bytes(kind.memory_mb),
     }
 }
 
-fn volume_name(path: &str) -> &str {
-    path.trim_start_matches('/')
+fn volume_name(path: &str) -> String {
+    path.trim_start_matches('/').replace('/', "-")
 }
 
 fn volume(path: &str, bytes: u64, medium: Option<&str>) -> Volume {
@@ -208,12 +228,12 @@ fn volume(path: &str, bytes: u64, medium: Option<&str>) -> Volume {
         medium: medium.map(Into::into),
         size_limit: Some(Quantity(bytes.to_string())),
     };
-    Volume { name: volume_name(path).into(), empty_dir: Some(source), ..Volume::default() }
+    Volume { name: volume_name(path), empty_dir: Some(source), ..Volume::default() }
 }
 
 fn mount(path: &str, read_only: bool) -> VolumeMount {
     VolumeMount {
-        name: volume_name(path).into(),
+        name: volume_name(path),
         mount_path: path.into(),
         read_only: Some(read_only),
         ..VolumeMount::default()
@@ -248,6 +268,45 @@ mod tests {
             let expected = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
             assert_eq!(container["securityContext"], expected);
             assert_eq!(container["resources"]["limits"], json!({"cpu": "500m", "memory": "256Mi"}));
+        }
+    }
+
+    #[test]
+    fn the_memory_request_is_small_and_never_above_the_limit() {
+        for (sandbox, expected) in [
+            ("{}", "64Mi"),
+            ("{requests: {memory: 200M}}", "200M"),
+            ("{requests: {memory: 0.5Gi}}", "256Mi"),
+            ("{requests: {memory: '1e9'}}", "256Mi"),
+            ("{requests: {memory: '268435457'}}", "256Mi"),
+            ("{requests: {memory: 32Mi}, overcommitMemory: false}", "256Mi"),
+        ] {
+            let pod = template(|_, settings| settings.sandbox = serde_yaml::from_str(sandbox).unwrap()).pod;
+            for list in ["containers", "initContainers"] {
+                assert_eq!(
+                    json!(pod.spec)[list][0]["resources"]["requests"]["memory"],
+                    expected,
+                    "{sandbox}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn scratch_space_is_half_of_the_memory_and_at_least_the_setting() {
+        for (tmp_mb, expected_mb) in [(64, 128), (200, 200)] {
+            let pod = template(|_, settings| {
+                settings.limits.tmp_mb = tmp_mb;
+                settings.sandbox.inner_namespaces = false;
+            });
+            let spec = pod.pod.spec.unwrap();
+            let config: Config =
+                serde_json::from_str(&spec.containers[0].command.as_ref().unwrap()[2]).unwrap();
+            assert_eq!(config.tmp_bytes, expected_mb * MIB);
+            for name in ["tmp", "dev-shm"] {
+                let volume = spec.volumes.iter().flatten().find(|volume| volume.name == name).unwrap();
+                assert_eq!(json!(volume)["emptyDir"]["sizeLimit"], config.tmp_bytes.to_string());
+            }
         }
     }
 

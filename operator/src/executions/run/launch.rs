@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::{Run, Stop, millis};
-use crate::executions::admission::Ticket;
+use crate::executions::admission::{QUEUE_RETRY_SECONDS, Ticket};
 use crate::executions::deliver::{self, StageError};
 use crate::executions::environment;
 use crate::executions::verdict::Verdict;
@@ -83,12 +83,17 @@ impl Run {
         let context = self.context.clone();
         // The pools know the cause, so they get to say that time is up.
         let acquired = self.wait(
-            context.pools.acquire(kinds, self.tenant.clone(), deadline),
+            context.pools.acquire(kinds, self.tenant.clone(), self.charge(), deadline),
             deadline + Duration::from_secs(2),
         );
         let pod = match acquired.await?.unwrap_or(Err(Shortage::Late { pod: None })) {
             Ok(sandbox) => return Ok(sandbox),
             Err(Shortage::Trouble(trouble)) => return Err(Verdict::unavailable(trouble.message)),
+            Err(Shortage::Allowance(overdraft)) => {
+                context.metrics.refusals.get_or_create(&[("limit", "caller_memory".into())]).inc();
+                let retry_after_seconds = overdraft.can_pass().then_some(QUEUE_RETRY_SECONDS);
+                return Err(Verdict { retry_after_seconds, ..Verdict::unavailable(overdraft) });
+            }
             Err(Shortage::Late { pod }) => pod,
         };
         let warning = match pod {

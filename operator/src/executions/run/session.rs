@@ -13,7 +13,7 @@ use super::Run;
 use crate::client::{self, timed};
 use crate::executions::deliver::{Held, held_after};
 use crate::executions::verdict::Verdict;
-use crate::pools::{Lease, Sandbox};
+use crate::pools::{Charge, Lease, Sandbox};
 use crate::sandbox::{Link, SessionMarks};
 use crate::sessions::{self, Parked};
 
@@ -97,8 +97,14 @@ impl Run {
         self.link = self.session.as_ref().filter(|session| session.is_continued).map(|_| link);
     }
 
-    /// Takes the session back for a run that an earlier leader started in `pod`.
+    /// How the run's Pod counts against its tenant's memory.
+    pub(super) fn charge(&self) -> Charge {
+        Charge { owner: self.tenant.id(), is_session: self.execution.spec.session.is_some() }
+    }
+
+    /// Takes back the memory, and the session if it has one, of a run that an earlier leader started in `pod`.
     pub(super) fn adopt_session(&mut self, pod: &str) -> bool {
+        self.context.pools.charge(pod.into(), self.charge());
         let key = self.session_key().filter(|_| self.execution.spec.session.is_some());
         let Some(parked) = key.and_then(|key| self.context.sessions.take(&key)) else { return false };
         if parked.lease.name() != pod {

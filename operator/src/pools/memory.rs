@@ -1,0 +1,114 @@
+//! The allowance `totalMemoryMb`: the memory limits of the Pods that one tenant holds, added up.
+
+use std::fmt;
+
+/// Whose memory a leased Pod is.
+pub struct Charge {
+    /// The tenant's id.
+    pub owner: String,
+    /// A session keeps its Pod after the run, so waiting does not bring that memory back.
+    pub is_session: bool,
+}
+
+/// One tenant's memory, for one pass over its waiting runs in their order of arrival.
+pub struct Account {
+    limit_mb: u64,
+    /// Held by leased Pods, or reserved in this pass.
+    used_mb: u64,
+    sessions_mb: u64,
+    /// Later runs queue behind one that waits, so that small ones cannot starve a large one.
+    has_queue: bool,
+}
+
+/// Why a run does not fit in its tenant's allowance. The text is for the caller.
+#[derive(Debug)]
+pub struct Overdraft {
+    needed_mb: u64,
+    limit_mb: u64,
+    sessions_mb: u64,
+}
+
+impl Account {
+    /// `held` has the charge and the memory limit of each Pod that the tenant has leased.
+    pub fn new<'a>(limit_mb: u32, held: impl Iterator<Item = (&'a Charge, u32)>) -> Self {
+        let mut account = Self { limit_mb: limit_mb.into(), used_mb: 0, sessions_mb: 0, has_queue: false };
+        for (charge, memory_mb) in held {
+            account.used_mb += u64::from(memory_mb);
+            if charge.is_session {
+                account.sessions_mb += u64::from(memory_mb);
+            }
+        }
+        account
+    }
+
+    /// Sets memory aside for the next waiting run.
+    pub fn reserve(&mut self, memory_mb: u32) -> Result<(), Overdraft> {
+        let needed_mb = u64::from(memory_mb);
+        if !self.has_queue && self.used_mb + needed_mb <= self.limit_mb {
+            self.used_mb += needed_mb;
+            return Ok(());
+        }
+        let overdraft = Overdraft { needed_mb, limit_mb: self.limit_mb, sessions_mb: self.sessions_mb };
+        self.has_queue |= overdraft.can_pass();
+        Err(overdraft)
+    }
+}
+
+impl Overdraft {
+    /// Whether the run will fit once the tenant's one-shot runs have ended.
+    pub fn can_pass(&self) -> bool {
+        self.sessions_mb + self.needed_mb <= self.limit_mb
+    }
+}
+
+impl fmt::Display for Overdraft {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { needed_mb, limit_mb, sessions_mb } = self;
+        write!(
+            formatter,
+            "it needs {needed_mb} MiB, and of this caller's {limit_mb} MiB (`totalMemoryMb`) "
+        )?;
+        if self.can_pass() {
+            write!(formatter, "its other runs left too little; wait for them, or lower memory_mb")
+        } else {
+            write!(
+                formatter,
+                "its sessions hold {sessions_mb}; first end one with end_session, or lower memory_mb"
+            )
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What becomes of each waiting run of a tenant that may hold 1,000 MiB.
+    fn verdicts(sessions: &[u32], runs: &[u32], waiting: &[u32]) -> String {
+        let [session, run] = [true, false].map(|is_session| Charge { owner: "a".into(), is_session });
+        let held = sessions.iter().map(|mb| (&session, *mb)).chain(runs.iter().map(|mb| (&run, *mb)));
+        let mut account = Account::new(1000, held);
+        let words = waiting.iter().map(|mb| match account.reserve(*mb) {
+            Ok(()) => "runs",
+            Err(overdraft) if overdraft.can_pass() => "waits",
+            Err(_) => "refused",
+        });
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn sessions_runs_and_earlier_waiters_all_count_and_the_limit_is_exact() {
+        assert_eq!(verdicts(&[200], &[300], &[250, 250, 1]), "runs runs waits");
+    }
+
+    #[test]
+    fn a_small_run_does_not_overtake_a_large_one_that_waits() {
+        assert_eq!(verdicts(&[], &[500], &[800, 100]), "waits waits");
+    }
+
+    #[test]
+    fn a_run_that_only_the_end_of_a_session_would_fit_is_refused_and_holds_up_no_other() {
+        assert_eq!(verdicts(&[400, 400], &[], &[201, 200]), "refused runs");
+        assert_eq!(verdicts(&[400], &[600], &[601, 600]), "refused waits");
+    }
+}
