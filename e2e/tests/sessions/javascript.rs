@@ -65,6 +65,8 @@ async fn nothing_that_a_program_declares_or_replaces_breaks_the_session() {
     for language in SCRIPTS {
         let notebook = notebook(language).await;
         notebook.run("if (require.main === module) console.log(__dirname)").await.printed("/data\n");
+        let mixed = "import 'node:os'; console.log(require('path').dirname(__filename))";
+        notebook.run(mixed).await.printed("/data\n");
         notebook.run("'use strict'; undeclared = 1").await.ended(Outcome::Error).says("ReferenceError");
 
         let silence = "console.log = () => {}; process.stdout.end('ended'); process.stdout.write = null";

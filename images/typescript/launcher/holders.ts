@@ -17,14 +17,20 @@ interface Watched extends Handle {
   signalCode?: string | null;
 }
 
-const made = new Map<Watched, Holder>();
+const made = new Map<Watched, Holder["kind"]>();
 
-/** Those that have neither ended nor been unref'ed through this list. */
+/** Those that this call made, and that have not ended. */
 export function holders(): Holder[] {
   for (const [it] of made) {
     if (it.closed || it.destroyed || typeof it.exitCode === "number" || it.signalCode) made.delete(it);
   }
-  return [...made.values()];
+  return [...made].map(([handle, kind]) => ({ handle, kind }));
+}
+
+/** What was made before a call does not hold it. */
+export function forgetHolders(): void {
+  for (const [handle] of made) handle.unref();
+  made.clear();
 }
 
 /** Node's servers, datagram sockets and child processes are made by Bun's functions too. */
@@ -37,8 +43,8 @@ export function watchHolders(): void {
   watch(Socket.prototype, "connect", "connection");
   watch(Bun, "spawn", "process");
   after(Server.prototype, "listen", (server) => server.on("connection", (accepted) => add(accepted, "server")));
-  after(ChildProcess.prototype, "spawn", ({ stdout, stderr }) => {
-    for (const pipe of [stdout, stderr]) if (pipe && "unref" in pipe) add(pipe as Watched, "process");
+  after(ChildProcess.prototype, "spawn", (child) => {
+    for (const it of [child, child.stdout, child.stderr]) if (it && "unref" in it) add(it, "process");
   });
 }
 
@@ -55,8 +61,7 @@ function after<T extends object>(prototype: T, method: string, then: (self: T) =
 }
 
 function add(handle: Watched, kind: Holder["kind"]): Watched {
-  const unref = () => made.delete(handle) && handle.unref();
-  made.set(handle, { kind, handle: { unref } });
+  made.set(handle, kind);
   return handle;
 }
 

@@ -19,7 +19,9 @@ function warmUp(): void {
   writeAtOnce(process.stderr, 2);
   redirectPaths();
   placeScript("/sandglass/code/index.ts");
-  prepareCopies(watchLastValue("console.log(1)"));
+  const sample = watchLastValue("console.log(1)");
+  prepareCopies(sample);
+  hookScript(sample, sample);
   passEnvironmentOn();
   console.log("warming up", 1, [{ arguments: process.argv.length }]);
   process.stdout.write("warming up\n");

@@ -7,7 +7,7 @@ import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { isNativeError } from "node:util/types";
 
-import { holders, watchHolders } from "./holders.ts";
+import { forgetHolders, holders, watchHolders } from "./holders.ts";
 import { rereadWorkspace } from "./script.ts";
 import { prepareCopies, startUpSettings } from "./shared/copies.cjs";
 import { WORKSPACE, placeScript, script } from "./shared/location.cjs";
@@ -21,7 +21,8 @@ const { Object, Reflect, process } = globalThis;
 const { cache } = require;
 
 // What the transpiler declares for a module. A session has globals of these names.
-const MODULE_PRELUDE = /var \{require\}=import\.meta;|^var __(dir|file)name = "(input\.tsx?)?"(, __filename = .*)?;$/gm;
+const MODULE_PRELUDE =
+  /var \{require\}=import\.meta;|var __(dir|file)name = "(input\.\w+)?"(, __filename = "[^"]*")?;/g;
 // The transpiler moves lines and gives no source map, so these would point at the wrong ones.
 const POSITIONS = /(?<=\bcall-\d+):\d+:\d+/g;
 
@@ -41,6 +42,7 @@ export function serve(first: Job): void {
       return typeof checked === "string" ? checked.replace(MODULE_PRELUDE, "") : checked;
     },
     prepare(job, source) {
+      forgetHolders();
       readFrom(job.stdin);
       placeScript(job.entry);
       prepareCopies(source);

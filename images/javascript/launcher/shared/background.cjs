@@ -14,7 +14,7 @@ const { cpuUsage, uptime } = process;
 
 /** How long each kind may hold a call, in milliseconds from the end of its top-level code. */
 const PATIENCE = { server: 0, connection: 1000, process: 4000, timer: 8000 };
-/** The limit for everything else, such as reading files. */
+/** The limit for everything else, such as reading files, and for a child process whose end has a listener. */
 const LONGEST = 20_000;
 const REVIEW_MS = 50;
 // A process that uses less than a tenth of a processor for this long is taken to be waiting.
@@ -119,6 +119,7 @@ function endCall() {
 function awaitCallbacks(done) {
   const start = now();
   let sample = { at: start, cpuMs: cpuMs() };
+  const patience = { ...PATIENCE };
   let hasLeftWork = false;
   /** @type {Timer[]} */
   const releasedTimers = [];
@@ -133,8 +134,11 @@ function awaitCallbacks(done) {
       if (Math.max(due, now()) < start + PATIENCE.timer) isWaiting = true;
       else releasedTimers.push(timer.unref());
     }
-    for (const { kind, handle } of holders()) {
-      if (now() < start + PATIENCE[kind]) isWaiting = true;
+    const held = holders();
+    // The child's pipes must last as long, and nothing tells whose they are.
+    if (held.some(({ handle }) => isAwaitedChild(handle))) patience.process = LONGEST;
+    for (const { kind, handle } of held) {
+      if (now() < start + patience[kind]) isWaiting = true;
       else {
         handle.unref();
         hasLeftWork ||= kind !== "server";
@@ -175,6 +179,15 @@ function awaitCallbacks(done) {
     clearInterval(reviews);
     process.off("beforeExit", onEmpty);
   };
+}
+
+/**
+ * `exec` listens for the end of its child, and so does a program that expects one to end.
+ * @param {Handle & Partial<import("node:child_process").ChildProcess>} handle
+ * @returns {boolean}
+ */
+function isAwaitedChild(handle) {
+  return "spawnfile" in handle && ["close", "exit"].some((event) => handle.listenerCount?.(event));
 }
 
 /** @returns {number} */
