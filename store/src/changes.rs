@@ -6,13 +6,43 @@ use sandglass_crds::FileName;
 
 use crate::{File, MAX_OUTPUTS, manifest::Manifest};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
     pub written: BTreeMap<FileName, File>,
     pub removed: BTreeSet<FileName>,
     /// The whole set as the writer left it, if it said.
     pub directories: Option<BTreeSet<FileName>>,
     pub outputs: Vec<(FileName, File)>,
+    /// Files that nobody else may have changed since the base.
+    pub required: Vec<FileName>,
+}
+
+impl Changes {
+    pub fn is_empty(&self, base: &Manifest) -> bool {
+        self.written.is_empty()
+            && self.removed.is_empty()
+            && self.outputs.is_empty()
+            && self.directories.as_ref().is_none_or(|directories| *directories == base.directories)
+    }
+
+    /// The written files for which `head` has content that the writer neither saw nor wrote.
+    pub fn overwritten(&self, base: &Manifest, head: &Manifest) -> Vec<FileName> {
+        let is_unseen = |(name, written): &(&FileName, &File)| {
+            head.files.get(*name).is_some_and(|now| {
+                now.sha256 != written.sha256
+                    && base.files.get(*name).is_none_or(|seen| seen.sha256 != now.sha256)
+            })
+        };
+        self.written.iter().filter(is_unseen).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether `head` has another version of a required file than `base` has.
+    pub fn conflict(&self, base: &Manifest, head: &Manifest) -> bool {
+        self.required.iter().any(|name| match (base.files.get(name), head.files.get(name)) {
+            (Some(seen), Some(now)) => !seen.same_as(now),
+            (seen, now) => seen.is_some() || now.is_some(),
+        })
+    }
 }
 
 /// A three-way merge of `changes`, which were made against `base`, into `head`. The later write of a name wins,
@@ -51,6 +81,7 @@ pub(crate) fn rebase(changes: &Changes, base: &Manifest, head: &Manifest) -> (Ma
         next.outputs.push((name.clone(), file.clone()));
     }
     next.outputs.drain(..next.outputs.len().saturating_sub(MAX_OUTPUTS));
+    next.format = next.least_format();
     (next, clashes)
 }
 
@@ -93,11 +124,12 @@ mod tests {
             sha256,
             modified: jiff::Timestamp::UNIX_EPOCH,
             executable: false,
+            link: None,
             extents: Vec::new(),
         });
         let names = || collection::btree_set(name(), 0..4);
         (collection::btree_map(name(), file, 0..5), names(), proptest::option::of(names())).prop_map(
-            |(written, removed, directories)| Changes { written, removed, directories, outputs: Vec::new() },
+            |(written, removed, directories)| Changes { written, removed, directories, ..Changes::default() },
         )
     }
 

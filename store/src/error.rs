@@ -4,7 +4,7 @@ use std::{io, iter::successors};
 
 use sandglass_crds::MIB;
 
-use crate::manifest::FORMAT;
+use crate::{MAX_LINK_TARGET_BYTES, manifest::FORMAT};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +14,10 @@ pub enum Error {
     WorkspaceBytes(u64),
     #[error("the workspace would hold more than its limit of {0} files and folders")]
     WorkspaceFiles(u64),
+    #[error("the workspace's names and link targets would be longer than their limit of {} in all", size(*.0))]
+    NameBytes(u64),
+    #[error("a symbolic link's target must have 1 to {MAX_LINK_TARGET_BYTES} bytes, and no NUL")]
+    LinkTarget,
     #[error("this caller's workspaces would hold more than their storage limit of {}", size(*.0))]
     CallerBytes(u64),
     #[error("a saved output may be at most {}", size(*.0))]
@@ -26,7 +30,9 @@ pub enum Error {
     TooSlow,
     #[error("too many writes to this workspace at once; try again")]
     Contended,
-    #[error("the workspace has storage format {0} and this version reads format {FORMAT}; upgrade Sandglass")]
+    #[error("another call changed the file meanwhile; try again")]
+    Conflict,
+    #[error("the workspace has storage format {0} and this version reads up to {FORMAT}; upgrade Sandglass")]
     Format(u32),
     #[error("the workspace's manifest is damaged: {0}")]
     Damaged(#[from] serde_json::Error),
@@ -55,7 +61,11 @@ impl Error {
     pub fn is_limit(&self) -> bool {
         matches!(
             self,
-            Self::WorkspaceBytes(_) | Self::WorkspaceFiles(_) | Self::CallerBytes(_) | Self::OutputBytes(_)
+            Self::WorkspaceBytes(_)
+                | Self::WorkspaceFiles(_)
+                | Self::NameBytes(_)
+                | Self::CallerBytes(_)
+                | Self::OutputBytes(_)
         )
     }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use object_store::{ObjectStoreExt, PutMode, path::Path};
 use sandglass_crds::FileName;
 
-use crate::{Area, Error, File, Result, Store, WorkspaceId, id::MANIFESTS, manifest::Manifest};
+use crate::{Area, Error, File, Result, Store, WorkspaceId, id::MANIFESTS, large, manifest::Manifest};
 
 /// How often a writer that lost the race for a number starts again.
 pub(crate) const ATTEMPTS: u32 = 40;
@@ -41,6 +41,11 @@ impl Snapshot {
         self.id
     }
 
+    /// Counts the commits, and is 0 while nothing has been stored.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
     pub fn files(&self) -> &BTreeMap<FileName, File> {
         &self.manifest.files
     }
@@ -57,6 +62,14 @@ impl Snapshot {
                 self.manifest.outputs.iter().find(|(other, _)| other == name).map(|(_, file)| file)
             }
         }
+    }
+
+    /// This snapshot with no file but `name`. As the base of a slow write of that file, it lets the rest of a
+    /// large manifest be freed.
+    pub fn narrowed_to(self, name: &FileName) -> Self {
+        let files = self.files().get(name).map(|file| (name.clone(), file.clone())).into_iter().collect();
+        let manifest = Manifest { files, expired: self.expired(), ..Manifest::default() };
+        Self { manifest: Arc::new(manifest), ..self }
     }
 
     /// The size of all files.
@@ -124,20 +137,25 @@ impl Store {
         if version == 0 {
             return Ok(empty);
         }
-        let bytes = self.objects.get(&id.manifest(version)).await?.bytes().await?;
-        Ok(Snapshot { version, manifest: Arc::new(Manifest::decode(&bytes)?), ..empty })
+        let stored = self.objects.get(&id.manifest(version)).await?;
+        Ok(Snapshot { version, manifest: self.large.decode(id, stored).await?, ..empty })
     }
 
     /// Makes `manifest` the version after `parent`, or gives `None` if another writer was first.
     pub(crate) async fn append(&self, parent: &Snapshot, manifest: Manifest) -> Result<Option<Snapshot>> {
         let (id, version) = (parent.id, parent.version + 1);
-        let body = serde_json::to_vec(&manifest)?;
-        match self.objects.put_opts(&id.manifest(version), body.into(), PutMode::Create.into()).await {
-            Err(object_store::Error::AlreadyExists { .. }) => return Ok(None),
-            other => other?,
-        };
+        let manifest = Arc::new(manifest);
+        let encoded = manifest.clone();
+        let body = large::compute(manifest.entries(), move || serde_json::to_vec(&*encoded)).await??;
+        let size = body.len() as u64;
+        let put =
+            match self.objects.put_opts(&id.manifest(version), body.into(), PutMode::Create.into()).await {
+                Err(object_store::Error::AlreadyExists { .. }) => return Ok(None),
+                other => other?,
+            };
         if self.still_current(parent).await? {
-            return Ok(Some(Snapshot { id, version, manifest: Arc::new(manifest), taken: Instant::now() }));
+            self.large.remember(id, put.e_tag, size, &manifest);
+            return Ok(Some(Snapshot { id, version, manifest, taken: Instant::now() }));
         }
         if parent.expired().is_some() && parent.taken.elapsed() < PROMPT {
             // The expiry marker was forgotten just now, so numbering starts again from 1.

@@ -9,15 +9,18 @@
 mod blobs;
 mod changes;
 mod collect;
+mod commit;
 mod error;
 mod history;
 mod id;
+mod large;
 mod links;
 mod manifest;
 mod open;
 mod read;
 mod repack;
 mod transaction;
+mod tree;
 mod usage;
 
 use std::sync::Arc;
@@ -26,6 +29,7 @@ use object_store::ObjectStore;
 
 pub use crate::{
     collect::{Collected, Retention},
+    commit::Committed,
     error::{Error, Result},
     history::Snapshot,
     id::WorkspaceId,
@@ -33,7 +37,8 @@ pub use crate::{
     manifest::{File, MAX_OUTPUTS},
     open::StoreOptions,
     read::{ByteStream, Piece},
-    transaction::{Committed, NewFile, Transaction},
+    transaction::{MAX_LINK_TARGET_BYTES, NewFile, Transaction},
+    tree::Unresolved,
     usage::Quota,
 };
 
@@ -43,6 +48,7 @@ pub struct Store {
     objects: Arc<dyn ObjectStore>,
     links: LinkKey,
     usage: Arc<usage::Cache>,
+    large: Arc<large::LargeManifests>,
 }
 
 impl Store {

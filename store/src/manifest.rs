@@ -8,19 +8,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// Raise this for any change that an older reader would misread or drop when it writes.
-pub(crate) const FORMAT: u32 = 1;
+/// The newest format. Raise it for any change that an older reader would misread or drop when it writes.
+pub(crate) const FORMAT: u32 = 2;
+/// The format of a manifest without symbolic links, which a server that has been rolled back can still read.
+const FORMAT_WITHOUT_LINKS: u32 = 1;
 /// How many saved outputs a workspace keeps. The oldest make room for the newest.
 pub const MAX_OUTPUTS: usize = 10;
 
+/// A regular file or a symbolic link.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct File {
     pub size: u64,
-    /// Of the content, in hex.
+    /// Of the content, in hex. For a symbolic link it is `link:` and the hash of the target.
     pub sha256: String,
     pub modified: Timestamp,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
+    /// The target of a symbolic link, which has size 0 and no content. See [`crate::Snapshot::resolve`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
     /// The content, in order.
     pub(crate) extents: Vec<Extent>,
 }
@@ -29,6 +35,11 @@ impl File {
     /// Whether the two differ in nothing but their time and their place in storage.
     pub(crate) fn same_as(&self, other: &Self) -> bool {
         self.sha256 == other.sha256 && self.executable == other.executable
+    }
+
+    /// The bytes of text that this entry adds to a manifest under `name`.
+    pub(crate) fn name_bytes(&self, name: &FileName) -> u64 {
+        (name.as_str().len() + self.link.as_ref().map_or(0, String::len)) as u64
     }
 }
 
@@ -60,7 +71,7 @@ pub(crate) struct Manifest {
 impl Default for Manifest {
     fn default() -> Self {
         Self {
-            format: FORMAT,
+            format: FORMAT_WITHOUT_LINKS,
             used: Timestamp::UNIX_EPOCH,
             expired: None,
             fence: Timestamp::UNIX_EPOCH,
@@ -79,9 +90,14 @@ impl Manifest {
             format: u32,
         }
         match serde_json::from_slice::<Header>(bytes)?.format {
-            FORMAT => Ok(serde_json::from_slice(bytes)?),
+            FORMAT_WITHOUT_LINKS..=FORMAT => Ok(serde_json::from_slice(bytes)?),
             other => Err(Error::Format(other)),
         }
+    }
+
+    /// The oldest format that can hold these files.
+    pub fn least_format(&self) -> u32 {
+        if self.files.values().any(|file| file.link.is_some()) { FORMAT } else { FORMAT_WITHOUT_LINKS }
     }
 
     /// The size of what a program sees.
@@ -96,6 +112,12 @@ impl Manifest {
 
     pub fn entries(&self) -> u64 {
         (self.files.len() + self.directories.len()) as u64
+    }
+
+    /// The length of all names and link targets.
+    pub fn name_bytes(&self) -> u64 {
+        let files = self.files.iter().map(|(name, file)| file.name_bytes(name));
+        files.chain(self.directories.iter().map(|name| name.as_str().len() as u64)).sum()
     }
 
     pub fn extents(&self) -> impl Iterator<Item = &Extent> {

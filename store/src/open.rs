@@ -47,7 +47,7 @@ impl Store {
         match second {
             Err(object_store::Error::AlreadyExists { .. }) => {
                 deleted?;
-                Ok(Self { objects, links, usage: Arc::default() })
+                Ok(Self { objects, links, usage: Arc::default(), large: Arc::default() })
             }
             Err(cause) => Err(cause.into()),
             Ok(_) => Err(Error::Configuration(

@@ -28,7 +28,8 @@ pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 /// An item of [`Store::read_all`].
 #[derive(Debug)]
 pub enum Piece {
-    /// A file begins. `Data` follows until it adds up to the file's size, so none follows an empty file.
+    /// A file begins. `Data` follows until it adds up to the file's size, so none follows an empty file
+    /// or a symbolic link.
     File(FileName, File),
     Data(Bytes),
 }

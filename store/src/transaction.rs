@@ -1,17 +1,15 @@
 //! A set of changes that becomes visible all at once, or not at all.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, SHA256, digest};
 use sandglass_crds::FileName;
 
 use crate::{
-    Area, Error, File, Quota, Result, Snapshot, Store,
-    blobs::BlobWriter,
-    changes::{Changes, rebase},
-    history::ATTEMPTS,
+    Area, Committed, Error, File, Quota, Result, Snapshot, Store, blobs::BlobWriter, changes::Changes,
 };
+
+/// The longest target that Linux gives a symbolic link.
+pub const MAX_LINK_TARGET_BYTES: usize = 4095;
 
 /// What is known about a file before its content.
 #[derive(Clone, Debug)]
@@ -31,16 +29,6 @@ impl NewFile {
     }
 }
 
-#[derive(Debug)]
-pub struct Committed {
-    /// The workspace afterwards.
-    pub snapshot: Snapshot,
-    /// The files that are new or whose content differs from the transaction's base, by name.
-    pub changed: Vec<(FileName, File)>,
-    /// Files that were not kept, because the workspace has a folder of that name or a file in their path.
-    pub clashes: Vec<FileName>,
-}
-
 /// For each file call `start_file`, `write` and `finish_file`; then `commit`. Dropping it changes nothing, and
 /// is the only thing left to do after an error.
 pub struct Transaction {
@@ -52,6 +40,8 @@ pub struct Transaction {
     current: Option<Incoming>,
     /// The size of the finished files that differ from the base.
     written_bytes: u64,
+    /// The length of their names and link targets.
+    name_bytes: u64,
 }
 
 struct Incoming {
@@ -71,6 +61,7 @@ impl Store {
             changes: Changes::default(),
             current: None,
             written_bytes: 0,
+            name_bytes: 0,
         }
     }
 }
@@ -109,6 +100,7 @@ impl Transaction {
             sha256: hex::encode(hash.finish()),
             modified,
             executable,
+            link: None,
             extents: Vec::new(),
         };
         if area == Area::Outputs {
@@ -116,14 +108,9 @@ impl Transaction {
             self.changes.outputs.push((name, file));
             return Ok(());
         }
-        self.changes.removed.remove(&name);
-        self.changes.written.remove(&name);
-        if self.base.files().get(&name).is_some_and(|old| old.same_as(&file)) {
+        if !self.admit(&name, &file)? {
             self.blobs.discard_file();
             return Ok(());
-        }
-        if self.changes.written.len() as u64 >= self.quota.workspace_files {
-            return Err(Error::WorkspaceFiles(self.quota.workspace_files));
         }
         file.extents = self.blobs.end_file().await?;
         self.written_bytes += file.size;
@@ -136,6 +123,23 @@ impl Transaction {
         self.start_file(NewFile::new(area, name, Some(content.len() as u64)))?;
         self.write(content).await?;
         self.finish_file().await
+    }
+
+    /// Adds a symbolic link. Its target is kept as text, wherever it leads.
+    pub fn put_link(&mut self, name: FileName, target: String, modified: Timestamp) -> Result<()> {
+        if self.current.is_some() {
+            return Err(Error::OutOfOrder("a link came before the last file ended"));
+        }
+        if !(1..=MAX_LINK_TARGET_BYTES).contains(&target.len()) || target.contains('\0') {
+            return Err(Error::LinkTarget);
+        }
+        let sha256 = format!("link:{}", hex::encode(digest(&SHA256, target.as_bytes())));
+        let link =
+            File { size: 0, sha256, modified, executable: false, link: Some(target), extents: Vec::new() };
+        if self.admit(&name, &link)? {
+            self.changes.written.insert(name, link);
+        }
+        Ok(())
     }
 
     /// Removes a file, unless someone has replaced it since the base. Other names are ignored.
@@ -151,45 +155,35 @@ impl Transaction {
         self.changes.directories = Some(directories.into_iter().collect());
     }
 
+    /// Makes the commit fail with [`Error::Conflict`] if someone has changed this file since the base.
+    pub fn require_unchanged(&mut self, name: FileName) {
+        self.changes.required.push(name);
+    }
+
+    /// Drops earlier changes to `name`, and gives whether `file` is a change, which is then known to have room.
+    fn admit(&mut self, name: &FileName, file: &File) -> Result<bool> {
+        self.changes.removed.remove(name);
+        self.changes.written.remove(name);
+        if self.base.files().get(name).is_some_and(|old| old.same_as(file)) {
+            return Ok(false);
+        }
+        if self.changes.written.len() as u64 >= self.quota.workspace_files {
+            return Err(Error::WorkspaceFiles(self.quota.workspace_files));
+        }
+        self.name_bytes += file.name_bytes(name);
+        if self.name_bytes > self.quota.name_bytes() {
+            return Err(Error::NameBytes(self.quota.name_bytes()));
+        }
+        Ok(true)
+    }
+
     /// Applies the changes on top of whatever was committed since the base. With no changes it does no I/O.
     pub async fn commit(mut self) -> Result<Committed> {
         if self.current.is_some() {
             return Err(Error::OutOfOrder("the last file did not end"));
         }
         self.blobs.flush().await?;
-        let mut head = self.base.clone();
-        for attempt in 0..ATTEMPTS {
-            let (mut next, clashes) = rebase(&self.changes, &self.base.manifest, &head.manifest);
-            if next == *head.manifest {
-                return Ok(self.report(head, clashes));
-            }
-            if attempt == 0 {
-                // The base is as old as the run or the upload, so limits are judged on a fresh look.
-                head = self.store.snapshot(head.id).await?;
-                continue;
-            }
-            if self.blobs.began().is_some_and(|began| began < head.manifest.fence) {
-                return Err(Error::TooSlow);
-            }
-            self.store.check_quota(self.quota, &head, &next).await?;
-            (next.used, next.expired) = (Timestamp::now(), None);
-            self.blobs.keep(next.extents());
-            if let Some(snapshot) = self.store.append(&head, next).await? {
-                return Ok(self.report(snapshot, clashes));
-            }
-            tokio::time::sleep(Duration::from_millis(rand::random_range(0..=u64::from(attempt) * 15))).await;
-            head = self.store.snapshot(head.id).await?;
-        }
-        Err(Error::Contended)
-    }
-
-    fn report(self, snapshot: Snapshot, clashes: Vec<FileName>) -> Committed {
-        let mut written = self.changes.written;
-        for name in &clashes {
-            written.remove(name);
-        }
-        written.retain(|name, file| self.base.files().get(name).is_none_or(|old| old.sha256 != file.sha256));
-        Committed { snapshot, changed: written.into_iter().collect(), clashes }
+        self.store.commit(&self.base, self.changes, self.quota, &mut self.blobs).await
     }
 
     /// Stops a writer as soon as what it alone has sent cannot fit. The exact check is at the commit.

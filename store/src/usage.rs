@@ -18,12 +18,14 @@ use crate::{
 const ESTIMATE_LIFE: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED_SIZES: usize = 50_000;
 const READS_AT_ONCE: usize = 8;
+const MIN_NAME_BYTES: u64 = 16 * MIB;
+const NAME_BYTES_PER_FILE: u64 = 256;
 
 /// A commit that passes a limit fails, unless it moves towards it: one can always delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quota {
     pub workspace_bytes: u64,
-    /// Counts empty folders too.
+    /// Counts symbolic links and empty folders too.
     pub workspace_files: u64,
     /// Over all workspaces of the caller, or of the namespace for runs without one. Includes saved outputs.
     pub caller_bytes: u64,
@@ -40,6 +42,12 @@ impl Quota {
             caller_bytes: u64::from(storage_mb) * MIB,
             output_bytes: u64::from(limits.saved_output_mb) * MIB,
         }
+    }
+
+    /// The limit on a workspace's names and link targets together. They take no space in blobs, but every
+    /// reader of the manifest holds them in memory.
+    pub(crate) fn name_bytes(&self) -> u64 {
+        MIN_NAME_BYTES.max(self.workspace_files.saturating_mul(NAME_BYTES_PER_FILE))
     }
 }
 
@@ -78,6 +86,9 @@ impl Store {
         }
         if next.entries() > quota.workspace_files.max(before.entries()) {
             return Err(Error::WorkspaceFiles(quota.workspace_files));
+        }
+        if next.name_bytes() > quota.name_bytes().max(before.name_bytes()) {
+            return Err(Error::NameBytes(quota.name_bytes()));
         }
         let growth = next.stored_bytes().saturating_sub(before.stored_bytes());
         let (owner, limit) = (head.id.owner_folder(MANIFESTS), quota.caller_bytes);

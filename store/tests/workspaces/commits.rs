@@ -46,6 +46,7 @@ async fn a_run_is_rebased_onto_uploads_made_meanwhile() {
 
     let committed = run.commit().await.unwrap();
     assert_eq!(committed.clashes, [name("file/inside"), name("folder")]);
+    assert_eq!(committed.overwritten, [name("both")]);
     let changed: Vec<_> = committed.changed.iter().map(|(name, _)| name.as_str()).collect();
     assert_eq!(changed, ["becomes-folder/x", "both"]);
     assert_eq!(
@@ -72,4 +73,39 @@ async fn a_workspace_taken_for_new_loses_nothing() {
     run.put(Area::Files, name("b"), b"2").await.unwrap();
     run.commit().await.unwrap();
     assert_eq!(fixture.listing().await, "a=1 b=2");
+}
+
+#[tokio::test]
+async fn a_conditional_write_fails_only_if_its_own_file_has_changed() {
+    let fixture = Fixture::new().await;
+    let base = fixture.upload("a", "1").await.unwrap().snapshot.narrowed_to(&name("a"));
+    let edit = async |content: &str| {
+        let mut edit = fixture.store.begin(&base, fixture.quota);
+        edit.require_unchanged(name("a"));
+        edit.put(Area::Files, name("a"), content.as_bytes()).await.unwrap();
+        edit.commit().await
+    };
+    fixture.upload("b", "1").await.unwrap();
+    edit("2").await.unwrap();
+    assert!(matches!(edit("3").await, Err(Error::Conflict)));
+    assert_eq!(fixture.listing().await, "a=2 b=1");
+    fixture.delete("a").await;
+    assert!(matches!(edit("4").await, Err(Error::Conflict)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn readers_share_a_large_manifest_and_see_every_change_to_it() {
+    let fixture = Fixture::new().await;
+    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    for index in 0..5000 {
+        run.put(Area::Files, name(&format!("many/{index}")), b"1").await.unwrap();
+    }
+    run.commit().await.unwrap();
+
+    let replica = crate::options(&fixture.folder).open().await.unwrap().unwrap();
+    let (first, second) = tokio::join!(replica.snapshot(fixture.id), replica.snapshot(fixture.id));
+    assert!(std::ptr::eq(first.unwrap().files(), second.unwrap().files()));
+    let (a, b) = tokio::join!(fixture.upload("a", "1"), fixture.upload("b", "2"));
+    assert!(a.is_ok() && b.is_ok());
+    assert_eq!(replica.snapshot(fixture.id).await.unwrap().files().len(), 5002);
 }

@@ -4,6 +4,7 @@ mod collection;
 mod commits;
 mod content;
 mod limits;
+mod links;
 mod opening;
 
 use std::{collections::BTreeMap, path::PathBuf};

@@ -36,8 +36,8 @@ async fn bad_configuration_names_its_cause() {
 async fn a_newer_format_is_neither_read_nor_collected() {
     let fixture = Fixture::new().await;
     fixture.upload("f", "1").await.unwrap();
-    std::fs::write(&fixture.objects("manifests")[0], r#"{"format": 2, "tree": []}"#).unwrap();
-    assert!(matches!(fixture.store.snapshot(fixture.id).await, Err(Error::Format(2))));
+    std::fs::write(&fixture.objects("manifests")[0], r#"{"format": 3, "tree": []}"#).unwrap();
+    assert!(matches!(fixture.store.snapshot(fixture.id).await, Err(Error::Format(3))));
     assert_eq!(fixture.collect_after(1000 * crate::collection::DAY).await.failed, 1);
     assert_eq!(fixture.objects("blobs").len(), 1);
 }
