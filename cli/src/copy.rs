@@ -63,19 +63,17 @@ pub async fn run(gateway: &Gateway, options: Options) -> anyhow::Result<()> {
     }
 }
 
+/// The file's download link. `read_file` gives it in one call, and follows symbolic links within the workspace.
 async fn link(gateway: &Gateway, conversation: &str, name: &FileName) -> anyhow::Result<String> {
-    let mut offset = Some(0);
-    while offset.is_some() {
-        let page =
-            gateway.call("list_files", json!({"conversation_id": conversation, "offset": offset})).await?;
-        if let Some(file) =
-            page["files"].as_array().into_iter().flatten().find(|file| file["name"] == name.as_str())
-        {
-            return file["url"].as_str().map(str::to_owned).context("the gateway gave no link");
+    let arguments = json!({"conversation_id": conversation, "filename": name, "length": 4});
+    let found = gateway.call("read_file", arguments).await.map_err(|error| {
+        // The gateway's words are for a model, which knows what "this conversation" is.
+        match error.to_string().strip_prefix("This conversation has no file named") {
+            Some(rest) => anyhow!("the conversation {conversation} has no file{rest}"),
+            None => error,
         }
-        offset = page["next_offset"].as_u64();
-    }
-    bail!("the conversation {conversation} has no file {:?}", name.as_str())
+    })?;
+    found["file"]["url"].as_str().map(str::to_owned).context("the gateway gave no link")
 }
 
 async fn download(gateway: &Gateway, link: &str, name: &FileName, path: &Path) -> anyhow::Result<()> {

@@ -75,6 +75,29 @@ impl<'de> Visitor<'de> for FieldsVisitor {
     }
 }
 
+/// Why `json` is not text, if it escapes one half of a UTF-16 surrogate pair without the other.
+pub fn lone_surrogate(json: &[u8]) -> Option<String> {
+    let unit = |at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while let Some(distance) = memchr::memchr(b'\\', json.get(at..)?) {
+        at += distance;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at += 12,
+            (Some(half @ 0xd800..=0xdfff), _) => {
+                return Some(format!(
+                    "it has \\u{half:04x}, which is half of a UTF-16 surrogate pair, as when an emoji is cut in two. \
+                     Send the whole character, or leave it out"
+                ));
+            }
+            _ => at += 2,
+        }
+    }
+    None
+}
+
 /// The start of a caller's text, short enough to quote in an error.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
@@ -103,6 +126,16 @@ mod tests {
         };
         assert_eq!(fields(object(MAX_FIELDS).as_bytes()).unwrap().len(), MAX_FIELDS);
         assert!(fields(object(MAX_FIELDS + 1).as_bytes()).is_err());
+    }
+
+    #[test]
+    fn only_half_a_surrogate_pair_is_reported() {
+        for json in [r#""\ud83d""#, r#""a\ud83d b""#, r#""\ud83d\ude00\ude00""#, r#""\\\ud83d\u0041""#] {
+            assert!(lone_surrogate(json.as_bytes()).is_some(), "{json}");
+        }
+        for json in [r#""\ud83d\ude00""#, r#""\\ud83d""#, r#""\u00e9\n""#, "\\"] {
+            assert_eq!(lone_surrogate(json.as_bytes()), None, "{json}");
+        }
     }
 
     #[test]

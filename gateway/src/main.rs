@@ -15,6 +15,7 @@ mod runs;
 mod server;
 mod settings;
 mod smoke_test;
+mod terminal;
 mod tools;
 
 use clap::{Parser, Subcommand};

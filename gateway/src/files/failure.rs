@@ -6,7 +6,7 @@ use axum::{
 };
 use http::{HeaderValue, StatusCode, header::RETRY_AFTER};
 use sandglass_crds::FileName;
-use sandglass_store::{Error, Snapshot};
+use sandglass_store::{Error, Snapshot, Unresolved};
 use serde_json::json;
 
 use crate::tools::ToolError;
@@ -37,18 +37,31 @@ impl Failure {
         )
     }
 
+    pub fn is_a_folder(name: &FileName) -> Self {
+        Self::not_found(format!("\"{name}\" is a folder, not a file."))
+    }
+
     /// Why `snapshot` has no file of this name.
     pub fn no_such_file(snapshot: &Snapshot, name: &FileName) -> Self {
-        if let Some(notice) = snapshot.expiry_notice() {
-            return Self::new(StatusCode::GONE, notice);
-        }
-        let is_folder = snapshot.directories().contains(name)
-            || snapshot.files().keys().chain(snapshot.directories()).any(|other| name.contains(other));
-        Self::not_found(if is_folder {
-            format!("\"{name}\" is a folder, not a file.")
+        if snapshot.is_folder(name.as_str()) {
+            Self::is_a_folder(name)
         } else {
-            format!("This conversation has no file named \"{name}\".")
-        })
+            Self::missing(snapshot, "file", name)
+        }
+    }
+
+    /// For a name that `snapshot` does not have at all. `kind` is what was looked for.
+    pub fn missing(snapshot: &Snapshot, kind: &str, name: &FileName) -> Self {
+        match snapshot.expiry_notice() {
+            Some(notice) => Self::new(StatusCode::GONE, notice),
+            None => Self::not_found(format!("This conversation has no {kind} named \"{name}\".")),
+        }
+    }
+}
+
+impl From<Unresolved> for Failure {
+    fn from(cause: Unresolved) -> Self {
+        Self::not_found(format!("That path cannot be used: {cause}."))
     }
 }
 

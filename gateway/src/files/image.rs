@@ -1,117 +1,109 @@
-//! Deciding whether a file may be shown to a model as an image.
-//!
-//! Model APIs refuse a whole request over one broken or oversized image, and the client sends that image again
-//! with every later message. So the structure is checked to its end, which catches a file that was cut short or
-//! only named like an image. Pixels are not decoded: that would let a tiny file cost a lot of memory.
+//! Showing a file to a model as an image, or saying why not.
+
+use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use image::ImageFormat;
 use rmcp::model::ContentBlock;
+use sandglass_crds::MIB;
 use sandglass_store::{File, Snapshot};
+use tokio::time::Instant;
 
-use super::{Failure, Files};
+use super::{
+    Failure, Files,
+    image_check::{structure, verify},
+    reduce::reduce,
+};
 
-pub const MAX_IMAGE_BYTES: u64 = 1 << 20;
-pub const MAX_IMAGE_SIDE: u32 = 8000;
+/// The largest image that is sent as it is.
+pub const MAX_IMAGE_BYTES: u64 = MIB;
+/// The largest file of which a smaller copy is made.
+const MAX_ORIGINAL_BYTES: u64 = 32 * MIB;
+/// How long into a call a reduction may still begin.
+const REDUCTION_TIME: Duration = Duration::from_secs(15);
+
+pub struct Shown {
+    pub block: ContentBlock,
+    pub bytes: u64,
+    pub is_reduced: bool,
+}
+
+/// Why an image is not shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Hidden {
+    #[error("not a whole PNG or JPEG")]
+    Damaged,
+    #[error(
+        "larger than {} MiB, or than 36 megapixels as a PNG or 25 as a JPEG; save a smaller one",
+        MAX_ORIGINAL_BYTES / MIB
+    )]
+    TooLarge,
+    #[error("this result has no room for more images; use read_file")]
+    NoRoom,
+    #[error("the server is busy or its store failed; try read_file again")]
+    Unavailable,
+}
+
+impl From<Failure> for Hidden {
+    fn from(_: Failure) -> Self {
+        Self::Unavailable
+    }
+}
+
+/// What one image may take of a reply.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub original_bytes: u64,
+    pub reduced_bytes: u64,
+    pub deadline: Instant,
+}
+
+impl Room {
+    /// For a reply's only image.
+    pub fn whole() -> Self {
+        let deadline = Instant::now() + REDUCTION_TIME;
+        Self { original_bytes: MAX_IMAGE_BYTES, reduced_bytes: MAX_IMAGE_BYTES, deadline }
+    }
+}
 
 impl Files {
-    /// The file as an image block, if it is a sound PNG or JPEG within the limits.
-    pub(super) async fn image(
-        &self,
-        snapshot: &Snapshot,
-        file: &File,
-    ) -> Result<Option<ContentBlock>, Failure> {
-        if file.size > MAX_IMAGE_BYTES {
-            return Ok(None);
+    /// A sound PNG or JPEG as an image block: the file itself if that fits, or else a smaller copy.
+    pub(super) async fn image(&self, snapshot: &Snapshot, file: &File, room: Room) -> Result<Shown, Hidden> {
+        let read = async || self.store.read_to_vec(snapshot, file, 0..file.size).await.map_err(Failure::from);
+        if file.size > MAX_ORIGINAL_BYTES {
+            return Err(Hidden::TooLarge);
         }
-        let bytes = self.store.read_to_vec(snapshot, file, 0..file.size).await?;
-        Ok(verify(&bytes).map(|mime_type| ContentBlock::image(STANDARD.encode(&bytes), mime_type)))
-    }
-}
-
-/// The type that the content has, whatever its name says.
-fn verify(bytes: &[u8]) -> Option<&'static str> {
-    let (mime_type, sides) = match bytes {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', chunks @ ..] => ("image/png", png_sides(chunks)?),
-        [0xff, 0xd8, segments @ ..] => ("image/jpeg", jpeg_sides(segments)?),
-        _ => return None,
-    };
-    sides.iter().all(|side| (1..=MAX_IMAGE_SIDE).contains(side)).then_some(mime_type)
-}
-
-fn png_sides(mut rest: &[u8]) -> Option<[u32; 2]> {
-    let (mut sides, mut has_pixels) = (None, false);
-    loop {
-        let (length, after) = rest.split_first_chunk()?;
-        let (chunk, after) = after.split_at_checked(4 + u32::from_be_bytes(*length) as usize)?;
-        let (checksum, after) = after.split_first_chunk()?;
-        if crc32fast::hash(chunk) != u32::from_be_bytes(*checksum) {
-            return None;
-        }
-        match chunk.split_first_chunk()? {
-            (b"IHDR", header) => {
-                let (width, header) = header.split_first_chunk()?;
-                sides = Some([*width, *header.first_chunk()?].map(u32::from_be_bytes));
+        if file.size <= room.original_bytes {
+            let bytes = read().await?;
+            if let Some(mime_type) = verify(&bytes) {
+                return Ok(Shown::new(&bytes, mime_type, false));
             }
-            (b"IDAT", pixels) => has_pixels |= !pixels.is_empty(),
-            (b"IEND", _) => return sides.filter(|_| has_pixels),
-            _ => {}
+            structure(&bytes).ok_or(Hidden::Damaged)?;
         }
-        rest = after;
+        let wait = room.deadline.checked_duration_since(Instant::now()).ok_or(Hidden::Unavailable)?;
+        let turn = self.reductions.reserve(1, wait).await?;
+        let bytes = read().await?;
+        let reduction = turn.run(move || {
+            // The JPEG decoder would fill in the rest of a file that was cut short.
+            let (format, _) = structure(&bytes).ok_or(Hidden::Damaged)?;
+            let reduced = reduce(&bytes, format, room.reduced_bytes)?;
+            Ok(Shown::new(&reduced.bytes, reduced.format.to_mime_type(), true))
+        });
+        reduction.await?
     }
 }
 
-fn jpeg_sides(mut rest: &[u8]) -> Option<[u32; 2]> {
-    const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
-    let mut sides = None;
-    loop {
-        let [0xff, marker, high, low, ..] = *rest else { return None };
-        let (segment, after) = rest[2..].split_at_checked(u16::from_be_bytes([high, low]).into())?;
-        match (marker, segment) {
-            // A baseline, extended or progressive frame.
-            (0xc0..=0xc2, &[_, _, _, h1, h0, w1, w0, ..]) => {
-                sides = Some([[w1, w0], [h1, h0]].map(|side| u16::from_be_bytes(side).into()));
-            }
-            // The first scan. Compressed data never contains the end marker.
-            (0xda, _) => return sides.filter(|_| after.windows(2).skip(1).any(|pair| pair == END_OF_IMAGE)),
-            _ => {}
+impl Shown {
+    fn new(bytes: &[u8], mime_type: &str, is_reduced: bool) -> Self {
+        Self {
+            block: ContentBlock::image(STANDARD.encode(bytes), mime_type),
+            bytes: bytes.len() as u64,
+            is_reduced,
         }
-        rest = after;
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn png(width: u32) -> Vec<u8> {
-        let header = [b"IHDR", &width.to_be_bytes()[..], &[0, 0, 0, 1, 8, 0, 0, 0, 0]].concat();
-        let mut png = b"\x89PNG\r\n\x1a\n".to_vec();
-        for chunk in [&header[..], b"IDAT\x78\x9c\x63\x60\0\0\0\x02\0\x01", b"IEND"] {
-            png.extend((chunk.len() as u32 - 4).to_be_bytes());
-            png.extend(chunk);
-            png.extend(crc32fast::hash(chunk).to_be_bytes());
-        }
-        png
-    }
-
-    const JPEG: &[u8] = b"\xff\xd8\xff\xc0\0\x0b\x08\0\x01\0\x01\x01\x01\x11\0\xff\xda\0\x02\x7f\xff\xd9";
-
-    #[test]
-    fn only_whole_images_pass() {
-        for (image, mime_type) in [(&png(1)[..], "image/png"), (JPEG, "image/jpeg")] {
-            assert_eq!(verify(image), Some(mime_type));
-            assert!((0..image.len()).all(|length| verify(&image[..length]).is_none()));
-        }
-    }
-
-    #[test]
-    fn damaged_huge_and_vector_images_do_not() {
-        let mut damaged = png(1);
-        damaged[44] ^= 1;
-        for bytes in
-            [damaged, png(0), png(MAX_IMAGE_SIDE + 1), b"<svg/>".to_vec(), b"\xff\xd8\xff\xe0\0\0".to_vec()]
-        {
-            assert_eq!(verify(&bytes), None);
-        }
-    }
+/// Whether a file that starts with these bytes claims to be a PNG or JPEG.
+pub fn starts_like_an_image(start: &[u8]) -> bool {
+    matches!(image::guess_format(start), Ok(ImageFormat::Png | ImageFormat::Jpeg))
 }

@@ -6,7 +6,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sandglass_crds::FileName;
-use sandglass_store::{Area, LinkKey, WorkspaceId};
+use sandglass_store::{Area, File, LinkKey, WorkspaceId};
 use serde::Serialize;
 
 use super::{Failure, Files};
@@ -23,20 +23,38 @@ pub struct FileLink {
     pub url: String,
     pub size: u64,
     pub mime_type: String,
+    /// The target, for a symbolic link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
 }
 
 impl FileLink {
     /// `folder` is from [`Files::folder_url`].
     pub(super) fn new(folder: &str, name: &str, size: u64) -> Self {
         let url = format!("{folder}/{}", escape(name));
-        Self { name: name.to_owned(), url, size, mime_type: mime_type(name).to_owned() }
+        Self { name: name.to_owned(), url, size, mime_type: mime_type(name).to_owned(), link: None }
+    }
+
+    /// For an entry of a workspace, which may be a symbolic link.
+    pub(super) fn of(folder: &str, name: &FileName, file: &File) -> Self {
+        let plain = Self::new(folder, name.as_str(), file.size);
+        match &file.link {
+            Some(target) => {
+                Self { mime_type: "inode/symlink".to_owned(), link: Some(target.clone()), ..plain }
+            }
+            None => plain,
+        }
     }
 }
 
 /// One line, for a model to read.
 impl fmt::Display for FileLink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, {} bytes) {}", self.name, self.mime_type, self.size, self.url)
+        match &self.link {
+            // Unlike a name, a target may hold a line break.
+            Some(target) => write!(f, "{} -> {} (symbolic link)", self.name, target.escape_debug()),
+            None => write!(f, "{} ({}, {} bytes) {}", self.name, self.mime_type, self.size, self.url),
+        }
     }
 }
 

@@ -1,9 +1,18 @@
 //! Workspaces as callers see them: tools, links and HTTP routes over the file store.
 
+mod budget;
 mod content;
+mod edit;
 mod failure;
 mod image;
+mod image_check;
+mod lines;
 mod link;
+mod lookup;
+mod near;
+mod overview;
+mod pattern;
+mod reduce;
 mod results;
 mod routes;
 mod save;
@@ -14,12 +23,22 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use clap::Parser;
-use sandglass_crds::{Allowances, FileName, Limits, Settings, Tenant};
+use sandglass_crds::{Allowances, FileName, Limits, MIB, Settings, Tenant};
 use sandglass_store::{Snapshot, Store, StoreOptions, WorkspaceId};
 use tokio::sync::Semaphore;
 
-use self::failure::Failure;
-pub use self::{link::FileLink, results::RunFiles, routes::routes, tools::TOOLS};
+use self::{
+    budget::{Budget, Reservation},
+    failure::Failure,
+};
+pub use self::{
+    link::FileLink,
+    lookup::NEW_CONVERSATION,
+    overview::folder_line,
+    results::{RunFiles, folders_schema},
+    routes::routes,
+    tools::TOOLS,
+};
 use crate::{app::App, auth::Caller, json::excerpt};
 
 /// As long as an Execution allows.
@@ -28,6 +47,9 @@ const MAX_CONVERSATION_CHARS: usize = 256;
 const UPLOAD_BUFFERS_MIB: usize = 64;
 /// Downloads in progress. Further ones are told to retry.
 const DOWNLOADS: usize = 128;
+/// The size of the text that may be worked on at once. The work takes about four times as much memory.
+const TEXT_MIB: u32 = 24;
+const TEXT_QUEUE_TIME: Duration = Duration::from_secs(30);
 
 /// The gateway's use of the file store.
 pub struct Files {
@@ -37,6 +59,10 @@ pub struct Files {
     idle: Duration,
     upload_buffers: Semaphore,
     downloads: Arc<Semaphore>,
+    /// In MiB.
+    text: Budget,
+    /// In images, since decoding one can take 200 MB.
+    reductions: Budget,
 }
 
 impl Files {
@@ -56,6 +82,8 @@ impl Files {
             idle: Duration::from_secs(settings.retention.workspace_idle_seconds.into()),
             upload_buffers: Semaphore::new(UPLOAD_BUFFERS_MIB),
             downloads: Arc::new(Semaphore::new(DOWNLOADS)),
+            text: Budget::new("file operations", TEXT_MIB),
+            reductions: Budget::new("image reductions", 1),
         }))
     }
 
@@ -66,6 +94,11 @@ impl Files {
     /// The workspace as it is now. Looking counts as a use, which puts off expiry.
     async fn visit(&self, id: WorkspaceId) -> Result<Snapshot, Failure> {
         Ok(self.store.visit(id, self.idle).await?)
+    }
+
+    /// Waits until there is memory for working on so many bytes of text.
+    async fn reserve_for_text(&self, bytes: u64) -> Result<Reservation, Failure> {
+        self.text.reserve(bytes.div_ceil(MIB), TEXT_QUEUE_TIME).await
     }
 
     fn storage_mb(&self, caller: &Caller) -> u32 {

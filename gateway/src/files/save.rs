@@ -5,8 +5,9 @@ use std::{pin::pin, time::Duration};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use http::StatusCode;
+use jiff::{SignedDuration, Timestamp};
 use sandglass_crds::{FileName, MIB};
-use sandglass_store::{Area, NewFile, Quota, WorkspaceId};
+use sandglass_store::{Area, File, NewFile, Quota, WorkspaceId};
 use serde_json::{Value, json};
 
 use super::{Failure, FileLink, Files};
@@ -29,6 +30,8 @@ pub struct Saved {
     pub name: FileName,
     pub size: u64,
     pub message: String,
+    /// Whether nothing had been stored in the conversation before.
+    pub is_first: bool,
 }
 
 impl Files {
@@ -44,8 +47,11 @@ impl Files {
         let _buffer = buffer.await.map_err(|_| Failure::busy("uploads"))?;
 
         let before = self.visit(id).await?;
+        let name = before.resolve_folders(&name)?;
+        let before = before.narrowed_to(&name);
         let mut transaction = self.store.begin(&before, Quota::new(&self.limits, storage_mb));
-        transaction.start_file(NewFile::new(Area::Files, name.clone(), size))?;
+        let modified = modified_after(before.files().get(&name));
+        transaction.start_file(NewFile { modified, ..NewFile::new(Area::Files, name.clone(), size) })?;
         let (mut content, mut size) = (pin!(content), 0);
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
@@ -65,7 +71,7 @@ impl Files {
         let verb = if before.files().contains_key(&name) { "Replaced" } else { "Stored" };
         let stored = format!("{verb} /data/{name} ({size} bytes).");
         let message = before.expiry_notice().map_or(stored.clone(), |notice| format!("{notice} {stored}"));
-        Ok(Saved { id, name, size, message })
+        Ok(Saved { id, name, size, message, is_first: before.version() == 0 })
     }
 
     /// The answer for the workspace's owner.
@@ -76,4 +82,15 @@ impl Files {
             json!({"success": true, "message": saved.message, "conversation_id": conversation, "file": file});
         (file, receipt)
     }
+}
+
+/// The modification time for new content: now, or a little later if `old` is no older.
+///
+/// A sandbox sees whole seconds. If a file kept its time and size, Python would go on using its old bytecode.
+pub fn modified_after(old: Option<&File>) -> Timestamp {
+    let now = Timestamp::now();
+    let next_second = old.and_then(|old| Timestamp::from_second(old.modified.as_second() + 1).ok());
+    next_second
+        .filter(|next| next.duration_since(now) < SignedDuration::from_mins(1))
+        .map_or(now, |next| next.max(now))
 }

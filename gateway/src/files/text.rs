@@ -33,6 +33,19 @@ impl Encoding {
         }
     }
 
+    /// The length of the byte order mark at the start of a file, or 0.
+    pub fn mark_bytes(self, start: &[u8]) -> usize {
+        let mark = self.encode("\u{feff}".into());
+        if start.starts_with(&mark) { mark.len() } else { 0 }
+    }
+
+    /// `text`, which is UTF-8, in this encoding.
+    pub fn encode(self, text: Vec<u8>) -> Vec<u8> {
+        let Self::Utf16 { big_endian } = self else { return text };
+        let bytes = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+        String::from_utf8_lossy(&text).encode_utf16().flat_map(bytes).collect()
+    }
+
     /// The nearest offset, at or before this one, where a code unit starts.
     pub fn align(self, offset: u64) -> u64 {
         if self == Self::Utf8 { offset } else { offset & !1 }

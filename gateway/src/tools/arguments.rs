@@ -33,7 +33,10 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 impl Arguments {
     /// Takes a JSON object, or a string that holds one.
     pub fn parse(json: &Bytes) -> Result<Self, ToolError> {
-        let invalid = |cause| ToolError::new(format!("The arguments must be a JSON object: {cause}."));
+        let invalid = |cause| {
+            let cause = json::lone_surrogate(json).unwrap_or(cause);
+            ToolError::new(format!("The arguments must be a JSON object: {cause}."))
+        };
         let json = match unquote(json).map_err(invalid)? {
             None => return Ok(Self::default()),
             Some(Cow::Borrowed(text)) => json.slice_ref(text.as_bytes()),
@@ -100,7 +103,8 @@ impl Arguments {
     /// An object or array of a known shape, which `expected` describes.
     pub fn json<T: DeserializeOwned>(&self, name: &str, expected: &str) -> Result<Option<T>, ToolError> {
         let Some(text) = self.raw_json(name, expected)? else { return Ok(None) };
-        serde_json::from_str(&text).map_err(|error| wrong(name, expected, &excerpt(&error.to_string(), 200)))
+        serde_json::from_str(&text)
+            .map_err(|error| wrong(name, expected, &excerpt(&error.to_string(), 200), text.as_bytes()))
     }
 
     fn read<'a, T: PartialEq>(
@@ -113,7 +117,7 @@ impl Arguments {
         let mut found: Option<(&str, T)> = None;
         for spelling in std::iter::once(name).chain(others.copied()) {
             let Some(raw) = self.0.get(spelling) else { continue };
-            let value = convert(raw).map_err(|cause| wrong(spelling, expected, &cause))?;
+            let value = convert(raw).map_err(|cause| wrong(spelling, expected, &cause, raw))?;
             match (&found, value) {
                 (Some((first, earlier)), Some(value)) if *earlier != value => {
                     return Err(ToolError::disagreement(first, spelling));
@@ -126,8 +130,11 @@ impl Arguments {
     }
 }
 
-fn wrong(name: &str, expected: &str, cause: &str) -> ToolError {
-    ToolError::new(format!("`{name}` must be {expected}: {cause}."))
+fn wrong(name: &str, expected: &str, cause: &str, raw: &[u8]) -> ToolError {
+    ToolError::new(match json::lone_surrogate(raw) {
+        Some(cause) => format!("`{name}` is not valid Unicode: {cause}."),
+        None => format!("`{name}` must be {expected}: {cause}."),
+    })
 }
 
 fn got(raw: &[u8]) -> String {
@@ -195,7 +202,7 @@ mod tests {
         assert_eq!(arguments.text("d").unwrap(), None);
         assert_eq!(arguments.text_or_empty("d").unwrap().unwrap(), "");
         assert!(arguments.text("e").is_err());
-        assert!(arguments.text("f").is_err());
+        assert!(arguments.text("f").unwrap_err().to_string().contains("\\ud800, which is half of a UTF-16"));
     }
 
     #[test]

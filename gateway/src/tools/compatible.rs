@@ -13,7 +13,7 @@ use super::{
 
 const DEFAULT_BUDGET_SECONDS: u32 = 10;
 const MAX_BUDGET_SECONDS: u32 = 30;
-/// A workspace can hold ten times as many, which no model could read.
+/// A workspace can hold far more, which no model could read.
 const MAX_FILES_LISTED: usize = 1000;
 
 pub static TOOLS: &[Tool] = &[
@@ -39,14 +39,15 @@ async fn run_code(call: Call) -> Result<Reply, ToolError> {
     let mut files = std::mem::take(&mut result.files.files);
     if let (Some(store), Some(conversation)) = (&app.files, &result.conversation) {
         // The code has run, so failing to list must not look like a failed run.
-        match store.list(&caller, &base_url, conversation).await {
-            Ok(all) => files = all,
+        match store.list(&caller, &base_url, conversation, MAX_FILES_LISTED).await {
+            Ok((listed, total)) => {
+                files = listed;
+                if total > files.len() {
+                    notes.push(format!("Only {MAX_FILES_LISTED} of the {total} files are listed."));
+                }
+            }
             Err(error) => notes.push(format!("Only this run's files are listed. {error}")),
         }
-    }
-    if files.len() > MAX_FILES_LISTED {
-        notes.push(format!("Only {MAX_FILES_LISTED} of the {} files are listed.", files.len()));
-        files.truncate(MAX_FILES_LISTED);
     }
     let structured = without_nulls(json!({
         "success": result.success(),
@@ -91,6 +92,7 @@ async fn variables(call: Call) -> Result<Reply, ToolError> {
         "message": result.message(),
         "execution": result.execution,
         "files": result.files.files,
+        "folders": result.folders(),
         "conversation_id": result.conversation,
     }));
     add_variables_fields(&mut structured, &result);
@@ -121,6 +123,7 @@ fn define_variables(offer: &Offer) -> Option<Definition> {
     let output = result::verdict_schema()
         .required("success", boolean("Whether the outcome is Ok."))
         .required("files", result::files_schema("The files that the run added or changed."))
+        .optional_if(offer.store, "folders", result::folders_schema())
         .optional_if(offer.store, "conversation_id", string("Pass it to later calls to use the same files."));
     Some(Definition {
         title: "Run code with variables",
@@ -181,7 +184,7 @@ fn features(offer: &Offer) -> [(&'static str, &'static str, bool); 7] {
         ("variables", "The variables argument.", true),
         ("environment", "The environment argument.", true),
         ("progress", "Output as progress notifications.", true),
-        ("keepState", "Variables that last between calls.", false),
+        ("keepState", "Variables that last between calls.", offer.sessions()),
     ]
 }
 

@@ -21,6 +21,11 @@ pub fn read(arguments: &Arguments) -> Result<BTreeMap<String, String>, ToolError
     if text.len() > MAX_BYTES {
         return Err(ToolError::new(format!("`environment` may hold at most {} KiB.", MAX_BYTES / 1024)));
     }
+    if json::lone_surrogate(text.as_bytes()).is_some() {
+        return Err(ToolError::new(
+            "`environment` is not valid Unicode: it has half of a UTF-16 surrogate pair.",
+        ));
+    }
     if !text.trim_start().starts_with('{') {
         return Err(malformed());
     }
@@ -76,6 +81,7 @@ mod tests {
             (r#"{"1A": "hunter2"}"#.to_owned(), "digit"),
             (r#"{"": "hunter2"}"#.to_owned(), "a name is"),
             (r#"{"A": "hunter2\u0000"}"#.to_owned(), "NUL"),
+            (r#"{"A": "hunter2\ud83d"}"#.to_owned(), "surrogate"),
             (r#"{"A": ["hunter2"]}"#.to_owned(), "a string"),
             (r#""A=hunter2""#.to_owned(), "an object"),
             (r#"["hunter2"]"#.to_owned(), "an object"),

@@ -1,17 +1,14 @@
 //! `execute_code`: runs a program.
 
-use kube::ResourceExt;
 use rmcp::model::ToolAnnotations;
-use sandglass_crds::Runner;
 
 use super::{
-    Call, Definition, Offer, Reply, Schema, Tool, ToolError, compatible, request, result,
+    Call, Definition, Offer, Reply, Schema, Tool, ToolError, compatible,
+    description::description,
+    request, result,
     schema::{array, boolean, choice, integer_between, map, string},
     session,
 };
-
-/// A description is sent with every prompt, so a long list of packages is left to `list_runners`.
-const MAX_PACKAGES_NAMED: usize = 24;
 
 pub static TOOL: Tool = Tool { name: "execute_code", define, call: |call| Box::pin(execute(call)) };
 
@@ -46,43 +43,6 @@ fn define(offer: &Offer) -> Option<Definition> {
 /// A run touches nothing outside its own sandbox and workspace, unless it has network.
 pub fn annotations(offer: &Offer) -> ToolAnnotations {
     ToolAnnotations::new().read_only(false).destructive(false).idempotent(false).open_world(offer.network())
-}
-
-fn description(offer: &Offer) -> String {
-    let files = if offer.store {
-        "Files in the working directory, /data, are kept for calls with the same conversation_id, and new ones \
-         come back as links, with PNG and JPEG images shown."
-    } else {
-        "Files are not kept either."
-    };
-    let network =
-        if offer.network() { "There is no network unless you set `network`" } else { "There is no network" };
-    let state = if offer.sessions() {
-        "Variables and processes do not last between calls unless you set `keep_state`, which suits loading data \
-         once and asking several questions of it."
-    } else {
-        "Variables and processes never last between calls, so each program must be complete."
-    };
-    let mut description = format!(
-        "Runs a program in a fresh sandbox and returns its output. Print what you want to see. {state} {files} \
-         {network}, and packages cannot be installed. The time limit is {} s unless you raise it. Each output \
-         stream is cut to {} characters.",
-        offer.default_timeout_seconds(),
-        offer.settings.limits.output_chars,
-    );
-    description.extend(offer.runners.iter().map(|runner| format!("\n- {}", summary(runner))));
-    description
-}
-
-fn summary(runner: &Runner) -> String {
-    let version = runner.spec.version.as_ref().map(|version| format!(" ({version})")).unwrap_or_default();
-    let mut packages: Vec<_> = runner.spec.packages.iter().map(|package| package.name.as_str()).collect();
-    if packages.len() > MAX_PACKAGES_NAMED {
-        packages.splice(MAX_PACKAGES_NAMED.., ["and more: see list_runners"]);
-    }
-    let packages = if packages.is_empty() { String::new() } else { format!(" Has {}.", packages.join(", ")) };
-    let advice = runner.spec.description.as_deref().unwrap_or_default();
-    format!("{}{version}: {}{packages}", runner.name_any(), advice.trim())
 }
 
 /// `language` and `code`, both required.
@@ -133,8 +93,8 @@ pub fn input(offer: &Offer) -> Schema {
         .required("filename", string("Its path, relative to the working directory."))
         .required("content", string("Its text."));
     let timeout = format!("The time limit. The default is {}.", offer.default_timeout_seconds());
-    let memory =
-        "The memory limit in MiB. Leave it out unless a run ends OutOfMemory: it makes the start slower.";
+    let memory = "The memory limit in MiB. The space in /data and /tmp grows with it. Leave it out unless a run ends \
+         OutOfMemory or OutOfDisk: it makes the start slower. list_runners gives each language's default.";
     let variables =
         "Values for the program, by name. They become variables, or in some languages a JSON file.";
     let key = "A unique string. If the call is repeated with it, the first result is returned and nothing runs twice.";

@@ -23,14 +23,14 @@ pub fn listing(offer: &Offer) -> Value {
     });
     let limits = limits(offer).into_iter().map(|(name, _, value)| (name.to_owned(), json!(value)));
     json!({
-        "runners": offer.runners.iter().map(|runner| describe(runner)).collect::<Vec<_>>(),
+        "runners": offer.runners.iter().map(|runner| describe(runner, offer)).collect::<Vec<_>>(),
         "limits": Value::Object(limits.collect()),
         "snippets": snippets.collect::<Vec<_>>(),
         "network": offer.network(),
     })
 }
 
-fn describe(runner: &Runner) -> Value {
+fn describe(runner: &Runner, offer: &Offer) -> Value {
     let spec = &runner.spec;
     let ready = runner.condition(READY);
     without_nulls(json!({
@@ -43,7 +43,7 @@ fn describe(runner: &Runner) -> Value {
         "entrypoint": spec.entrypoint,
         "variables": spec.variables,
         "cpuMillis": spec.resources.cpu_millis,
-        "memoryMb": spec.resources.memory_mb,
+        "memoryMb": spec.resources.memory_mb.min(offer.max_memory_mb()),
         "ready": ready.is_some_and(|ready| ready.status == "True"),
         "message": ready.filter(|ready| ready.status != "True").map(|ready| &ready.message),
     }))
@@ -62,7 +62,7 @@ fn limits(offer: &Offer) -> Vec<(&'static str, &'static str, u64)> {
         ("maxMemoryMb", "The largest memory_mb.", offer.max_memory_mb().into()),
         ("processes", "Processes and threads in a run.", limits.processes.into()),
         ("openFiles", "Open files in a process.", limits.open_files.into()),
-        ("tmpMb", "The size of /tmp.", limits.tmp_mb.into()),
+        ("tmpMb", "The least size of /tmp, which grows with memory.", limits.tmp_mb.into()),
         (
             "requestBytes",
             "Code, stdin, variables and additional files together.",
@@ -80,6 +80,7 @@ fn limits(offer: &Offer) -> Vec<(&'static str, &'static str, u64)> {
         all.extend([
             ("uploadMb", "One upload in a tool call.", limits.tool_upload_mb.into()),
             ("workspaceMb", "One conversation's files.", limits.workspace_mb.into()),
+            ("workspaceFiles", "The files and links in one conversation.", limits.workspace_files.into()),
         ]);
     }
     all

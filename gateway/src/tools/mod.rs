@@ -1,7 +1,9 @@
 //! The tools. Each one's description, schemas and function are together in one file.
 
+mod advice;
 mod arguments;
 mod compatible;
+mod description;
 mod environment;
 mod execute_code;
 mod list_runners;
@@ -9,6 +11,7 @@ mod offer;
 mod program;
 mod request;
 mod result;
+mod result_text;
 pub mod schema;
 mod session;
 mod tool;

@@ -66,6 +66,6 @@ impl<'a> Offer<'a> {
     }
 
     pub fn max_memory_mb(&self) -> u32 {
-        self.settings.limits.max_memory_mb.min(self.allowance.max_memory_mb.unwrap_or(u32::MAX))
+        self.allowance.largest_run_mb(&self.settings.limits)
     }
 }

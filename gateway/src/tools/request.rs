@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use sandglass_crds::{ExecutionSpec, Mode, Outcome, Rejection, Runner, WorkspaceRef, validate};
 use serde::de::IgnoredAny;
 
-use super::{Arguments, Call, ToolError, environment, program::Program, result::RunResult, session};
+use super::{Arguments, Call, ToolError, advice, environment, program::Program, result::RunResult, session};
 use crate::{
     files,
     mounted::Entries,
@@ -49,9 +49,14 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut ExecutionSpec) -> Result<(),
     // The arguments hold the request's body, which counts against the gateway's memory until dropped.
     let Call { app, caller, base_url, arguments, progress, disconnected } = call;
     drop(arguments);
+    let lists_files = advice::lists_files(&order.spec.code);
+    let is_run = order.spec.mode == Mode::Run;
     let finished = app.runs.run(order, progress, &disconnected).await;
     if let (Some(files), Some(conversation)) = (&app.files, &finished.conversation) {
         result.files = files.of_run(&caller, &base_url, conversation, &finished.status).await;
+        result.was_new = is_run
+            && advice::may_have_missed_files(&finished.status, result.conversation_was_given, lists_files)
+            && files.was_new(&caller, conversation, &finished.status).await;
     }
     result.ended(finished)
 }
@@ -112,6 +117,7 @@ impl Request {
             conversation_was_given,
             timeout_ms,
             was_fenced,
+            has_escaped_line_breaks: advice::has_escaped_line_breaks(&spec.code),
             ..RunResult::default()
         };
         Ok((Order { caller: call.caller.clone(), spec, plan, environment, idempotency_key }, result))

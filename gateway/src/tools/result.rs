@@ -1,16 +1,19 @@
 //! A run's result in its two views, text and structured, each of which is enough alone.
+//!
+//! The text is put together in `result_text`.
 
-use std::fmt::Write;
-
-use sandglass_crds::{ExecutionStatus, Outcome};
+use sandglass_crds::{ExecutionStatus, Outcome, OutputFolder};
 use serde_json::{Value, json};
 
 use super::{
-    Offer, Reply, Schema,
+    Offer, Reply, Schema, advice,
     schema::{array, boolean, choice, integer, string},
     session,
 };
-use crate::{files::RunFiles, runs::Finished};
+use crate::{
+    files::{self, NEW_CONVERSATION, RunFiles},
+    runs::Finished,
+};
 
 const OUTCOMES: [Outcome; 11] = [
     Outcome::Ok,
@@ -40,6 +43,9 @@ pub struct RunResult {
     pub conversation_was_given: bool,
     pub timeout_ms: Option<u64>,
     pub was_fenced: bool,
+    pub has_escaped_line_breaks: bool,
+    /// The run seems to have looked for files, in a conversation that had never held any.
+    pub was_new: bool,
 }
 
 impl RunResult {
@@ -47,6 +53,7 @@ impl RunResult {
         let useful = self.conversation_was_given
             || status.session.is_some_and(|session| session.alive)
             || !status.files.is_empty()
+            || status.file_count.is_some_and(|count| count > 0)
             || status.stdout_file.is_some()
             || status.stderr_file.is_some();
         Self { execution, conversation: conversation.filter(|_| useful), status, ..self }
@@ -68,6 +75,11 @@ impl RunResult {
         self.status.stderr.as_deref().unwrap_or_default()
     }
 
+    /// The folders whose changed files are not listed one by one, if there are any.
+    pub fn folders(&self) -> Option<&[OutputFolder]> {
+        Some(self.status.folders.as_slice()).filter(|folders| !folders.is_empty())
+    }
+
     /// The operator's message, and what only the gateway knows about the call.
     pub fn message(&self) -> Option<String> {
         let mut notes: Vec<String> = self.status.message.iter().cloned().collect();
@@ -80,13 +92,24 @@ impl RunResult {
         if self.was_fenced {
             notes.push("The Markdown fence around the code was removed.".to_owned());
         }
+        if self.has_escaped_line_breaks {
+            notes.push(advice::ESCAPED_LINE_BREAKS.to_owned());
+        }
+        if self.was_new {
+            notes.push(
+                if self.conversation_was_given { NEW_CONVERSATION } else { advice::NO_CONVERSATION }
+                    .to_owned(),
+            );
+        }
+        notes.extend(self.files.notes.iter().cloned());
         if self.files.stdout_url.is_some() || self.files.stderr_url.is_some() {
             notes.push(
                 "To page through the saved output, pass the last part of its link to read_file.".to_owned(),
             );
         }
         let (listed, made) = (self.status.files.len(), self.status.file_count.unwrap_or(0) as usize);
-        if made > listed {
+        let in_folders: usize = self.status.folders.iter().map(|folder| folder.file_count as usize).sum();
+        if made > listed + in_folders {
             notes.push(format!("Only {listed} of the {made} files are listed; list_files shows the rest."));
         }
         Some(notes.join("\n")).filter(|message| !message.is_empty())
@@ -107,61 +130,13 @@ impl RunResult {
             "durationMs": status.duration_ms.unwrap_or(0),
             "memoryBytes": status.memory_bytes.unwrap_or(0),
             "files": self.files.files,
+            "folders": self.folders(),
             "conversation_id": self.conversation,
             "session": status.session,
             "execution": self.execution,
             "message": self.message(),
             "retryAfterSeconds": status.retry_after_seconds,
         }))
-    }
-
-    pub fn text(&self) -> String {
-        let status = &self.status;
-        let details = [
-            self.partial.then(|| "partial output".to_owned()),
-            status.exit_code.map(|code| format!("exit code {code}")),
-            status.signal.clone(),
-            status.duration_ms.map(|ms| format!("{ms} ms")),
-            status.retry_after_seconds.map(|seconds| format!("retry in {seconds} s")),
-            self.execution.as_ref().map(|name| format!("execution {name}")),
-        ];
-        let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let mut text = format!("Outcome: {}", self.outcome());
-        let mut section = |heading: &str, body: &str| {
-            let _ = write!(text, "{heading}{}", body.strip_suffix('\n').unwrap_or(body));
-        };
-        if !details.is_empty() {
-            section(" ", &format!("({details})"));
-        }
-        if let Some(message) = self.message() {
-            section("\n", &message);
-        }
-        for (name, output, url) in [
-            ("stdout", self.stdout(), &self.files.stdout_url),
-            ("stderr", self.stderr(), &self.files.stderr_url),
-        ] {
-            let saved = url.as_ref().map(|url| format!(" (truncated; saved at {url})")).unwrap_or_default();
-            if !output.is_empty() {
-                section(&format!("\n\n{name}{saved}:\n"), output);
-            }
-        }
-        let never_ran = matches!(self.outcome(), Outcome::Rejected | Outcome::Unavailable);
-        if self.stdout().is_empty() && self.stderr().is_empty() && !never_ran {
-            section("\n\n", "(no output)");
-        }
-        if !self.files.files.is_empty() {
-            section("\n\n", "Files, each with its download link:");
-        }
-        for file in &self.files.files {
-            section("\n- ", &file.to_string());
-        }
-        if let Some(state) = status.session {
-            section("\n\nSession: ", session::summary(state));
-        }
-        if let Some(conversation) = &self.conversation {
-            section("\n\nconversation_id: ", conversation);
-        }
-        text
     }
 
     /// A reply with this run's images and verdict around the given views.
@@ -197,6 +172,10 @@ pub fn files_schema(description: &str) -> Value {
     array(description, file.described("A file."))
 }
 
+pub fn folders_schema() -> Value {
+    files::folders_schema("Folders with more such files, which are too many to list or are a tool's own.")
+}
+
 /// The schema of [`RunResult::structured`].
 pub fn schema(offer: &Offer) -> Schema {
     verdict_schema()
@@ -211,6 +190,7 @@ pub fn schema(offer: &Offer) -> Schema {
         .required("durationMs", integer("How long the program ran."))
         .required("memoryBytes", integer("Its peak memory, or 0 if unknown."))
         .required("files", files_schema("The files that the run added or changed."))
+        .optional_if(offer.store, "folders", folders_schema())
         .optional_if(
             offer.store || offer.sessions(),
             "conversation_id",
@@ -237,6 +217,24 @@ mod tests {
             finished(RunResult::default(), status).text(),
             "Outcome: Error (exit code 1, 3 ms, execution run)\n\nstdout:\n7\n\nstderr:\nno"
         );
+    }
+
+    #[test]
+    fn the_text_is_what_a_terminal_shows_and_the_structure_is_exact() {
+        let stdout = "\x1b[32m1%\r99%\x1b[0m\n";
+        let result =
+            finished(RunResult::default(), json!({"outcome": "Ok", "stdout": stdout, "message": "A note."}));
+        assert_eq!(result.text(), "Outcome: Ok (execution run)\nA note.\n\nstdout:\n99%");
+        assert_eq!(result.structured()["stdout"], stdout);
+    }
+
+    #[test]
+    fn a_folder_is_one_line_and_its_files_count_as_listed() {
+        let folders = json!([{"name": "photos", "fileCount": 2500, "size": 7}]);
+        let result =
+            finished(RunResult::default(), json!({"outcome": "Ok", "folders": folders, "fileCount": 2500}));
+        assert!(result.text().ends_with("- photos/ (2500 files, 7 bytes)\n\nconversation_id: chat"));
+        assert_eq!((&result.structured()["folders"], result.message()), (&folders, None));
     }
 
     #[test]

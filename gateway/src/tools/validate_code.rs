@@ -7,7 +7,9 @@ use sandglass_crds::{Diagnostic, Mode, Outcome};
 use serde_json::json;
 
 use super::{
-    Call, Definition, Offer, Reply, Schema, Tool, ToolError, execute_code, request,
+    Call, Definition, Offer, Reply, Schema, Tool, ToolError,
+    advice::ESCAPED_LINE_BREAKS,
+    execute_code, request,
     result::{self, RunResult},
     schema::{array, boolean, integer, string},
 };
@@ -15,11 +17,16 @@ use super::{
 pub static TOOL: Tool = Tool { name: "validate_code", define, call: |call| Box::pin(validate(call)) };
 
 async fn validate(call: Call) -> Result<Reply, ToolError> {
+    let for_other_clients = call.app.settings.gateway.list_all_tools;
     let result = request::run(call, |_, spec| {
         (spec.mode, spec.session) = (Mode::Check, None);
         Ok(())
     });
-    Ok(reply(&result.await))
+    let mut reply = reply(&result.await);
+    if for_other_clients {
+        reply.text = reply.structured.to_string();
+    }
+    Ok(reply)
 }
 
 fn reply(result: &RunResult) -> Reply {
@@ -29,7 +36,7 @@ fn reply(result: &RunResult) -> Reply {
         let printed = format!("{}{}", result.stdout(), result.stderr());
         errors.push(Diagnostic { line: 0, column: 0, message: printed.trim().to_owned() });
     }
-    let text = match result.outcome() {
+    let mut text = match result.outcome() {
         Outcome::Ok => "The code is valid. It was not run.".to_owned(),
         Outcome::CompileError => {
             errors.iter().fold("The code is not valid.".to_owned(), |mut text, error| {
@@ -39,6 +46,9 @@ fn reply(result: &RunResult) -> Reply {
         }
         _ => format!("The code could not be checked.\n{}", result.text()),
     };
+    if result.has_escaped_line_breaks && matches!(result.outcome(), Outcome::Ok | Outcome::CompileError) {
+        let _ = write!(text, "\n{ESCAPED_LINE_BREAKS}");
+    }
     let structured = result::without_nulls(json!({
         "valid": result.success(),
         "errors": errors,

@@ -9,7 +9,7 @@ use axum::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, StatusCode, header};
-use sandglass_store::ByteStream;
+use sandglass_store::{Area, ByteStream};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::range::{Wanted, wanted};
@@ -18,6 +18,7 @@ use crate::{
     files::{
         Failure, Files, file_name,
         link::{escape, mime_type},
+        lookup::follow,
     },
 };
 
@@ -36,7 +37,12 @@ pub async fn download(
     let name = file_name(&name)?;
     let slot = files.downloads.clone().try_acquire_owned().map_err(|_| Failure::busy("downloads"))?;
     let snapshot = files.visit(id).await?;
-    let file = snapshot.get(area, &name).ok_or_else(|| Failure::no_such_file(&snapshot, &name))?;
+    let file = match area {
+        Area::Files => follow(&snapshot, &name)?.1,
+        Area::Outputs => {
+            snapshot.get(area, &name).ok_or_else(|| Failure::missing(&snapshot, "file", &name))?.clone()
+        }
+    };
 
     let tag = format!("\"{}\"", file.sha256);
     let asked = |name| headers.get(name).and_then(|value| value.to_str().ok());
@@ -66,7 +72,9 @@ pub async fn download(
         (header::ACCEPT_RANGES, "bytes".to_owned()),
         (header::ETAG, tag),
     ];
-    let body = body(files.store.read(&snapshot, file, range), slot).await?;
+    let content = files.store.read(&snapshot, &file, range);
+    drop(snapshot);
+    let body = body(content, slot).await?;
     Ok((status, content_range, description, body).into_response())
 }
 

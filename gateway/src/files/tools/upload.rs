@@ -10,12 +10,13 @@ use serde_json::json;
 use super::file_property;
 use crate::{
     files::{
-        Files, check_conversation, content, file_name,
+        Files, MAX_CONVERSATION_CHARS, check_conversation, content, file_name,
         link::{UPLOAD_LINK_LIFE, UploadGrant},
         new_conversation_id,
         save::Upload,
         workspace,
     },
+    json::excerpt,
     tools::{Arguments, Call, Definition, Offer, Reply, Schema, Tool, ToolError, schema},
 };
 
@@ -58,6 +59,24 @@ fn define(offer: &Offer) -> Option<Definition> {
 }
 
 async fn upload(call: Call) -> Result<Reply, ToolError> {
+    let reply = store_or_link(&call).await;
+    if !call.app.settings.gateway.list_all_tools {
+        return reply;
+    }
+    // Clients of other servers parse the text as JSON, also after a failure.
+    Ok(match reply {
+        Ok(reply) => Reply::json(reply.structured),
+        Err(error) => {
+            let conversation = call.arguments.text("conversation_id").ok().flatten().unwrap_or_default();
+            let conversation = excerpt(&conversation, MAX_CONVERSATION_CHARS);
+            let failure =
+                json!({"success": false, "message": error.to_string(), "conversation_id": conversation});
+            Reply { is_error: true, ..Reply::json(failure) }
+        }
+    })
+}
+
+async fn store_or_link(call: &Call) -> Result<Reply, ToolError> {
     let files = Files::of(&call.app)?;
     let conversation = call.arguments.text("conversation_id")?.map_or_else(new_conversation_id, Into::into);
     check_conversation(&conversation)?;
@@ -66,7 +85,7 @@ async fn upload(call: Call) -> Result<Reply, ToolError> {
 
     let Some(content) = content_of(&call.arguments)? else {
         let expires = Timestamp::now() + UPLOAD_LINK_LIFE;
-        return Ok(link_reply(files, &call, &conversation, &UploadGrant { id, storage_mb, expires, name }));
+        return Ok(link_reply(files, call, &conversation, &UploadGrant { id, storage_mb, expires, name }));
     };
     let name = name.ok_or_else(|| ToolError::new("`filename` is required: the file's path within /data."))?;
     let (size, limit) = (content.len() as u64, files.limits.tool_upload_mb);
@@ -80,8 +99,9 @@ async fn upload(call: Call) -> Result<Reply, ToolError> {
     let saved =
         files.save(Upload { id, storage_mb, name, size: Some(size) }, stream::iter([Ok(content)])).await?;
     let (file, receipt) = files.receipt(&saved, &call.base_url, &conversation);
+    let first = if saved.is_first { " It is the first file of a new conversation." } else { "" };
     let text = format!(
-        "{}\nconversation_id: {conversation} (pass it to later calls)\nurl: {}",
+        "{}{first}\nconversation_id: {conversation} (pass it to later calls)\nurl: {}",
         saved.message, file.url
     );
     Ok(Reply::new(text, receipt))
