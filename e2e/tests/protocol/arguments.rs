@@ -45,6 +45,18 @@ async fn a_wrong_argument_is_named_and_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn code_that_was_escaped_wrongly_gets_the_cause() {
+    let mcp = Cluster::connect().await.mcp();
+    mcp.python(r"# add up\nprint(1+1)").await.printed("").says("real line breaks");
+
+    let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "execute_code",
+        "arguments": {"language": "python", "code": "print('\ud83d')"}}}"#;
+    let answer = mcp.http.post(&mcp.url).bearer_auth(&mcp.token).body(call).send().await.unwrap();
+    let answer = answer.text().await.unwrap();
+    assert!(answer.contains("`code` is not valid Unicode") && answer.contains("surrogate pair"), "{answer}");
+}
+
+#[tokio::test]
 async fn a_timeout_in_milliseconds_says_so_when_it_strikes() {
     let arguments = json!({"language": "sh", "code": "echo tick; sleep 60", "timeout": "15"});
     let run = Cluster::connect().await.mcp().execute(arguments).await;

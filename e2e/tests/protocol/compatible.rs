@@ -27,6 +27,33 @@ async fn run_code_gives_both_streams_and_every_file() {
 }
 
 #[tokio::test]
+async fn clients_that_parse_the_text_get_json_and_true_features() {
+    let settings = json!({"gateway": {"listAllTools": true}, "sessions": {"enabled": true}});
+    let gateway = OwnGateway::start_with_store(settings).await;
+    let call = async |tool, arguments| in_json(gateway.mcp.call(tool, arguments).await);
+    let upload = |content| json!({"conversationId": "c", "filename": "a.txt", "content": content});
+    let stored = call("upload_file", upload("QUJD")).await.ok().has("success", true);
+    assert!(stored["file"]["name"] == "a.txt" && stored["file"]["url"].is_string(), "{stored:?}");
+    let refused = call("upload_file", upload("a b")).await.refused("base64").has("success", false);
+    call("validate_code", json!({})).await.has("valid", false);
+    assert_eq!(call("get_capabilities", json!({})).await["features"]["keepState"], true);
+
+    let mut results = vec![("upload_file", stored), ("upload_file", refused)];
+    let file = json!({"conversation_id": "c", "filename": "a.txt", "old_text": "B", "new_text": "b", "start_line": 1});
+    for tool in ["edit_file", "read_file", "list_files", "delete_file"] {
+        results.push((tool, gateway.mcp.call(tool, file.clone()).await.ok()));
+    }
+    let results: Vec<_> = results
+        .iter()
+        .map(|(tool, result)| json!({"tool": tool, "structured": result.raw["structuredContent"]}))
+        .collect();
+    node("schemas.ts")
+        .stdin(json!({"tools": gateway.mcp.tools().await, "results": results}).to_string())
+        .ok()
+        .await;
+}
+
+#[tokio::test]
 async fn the_listed_tools_have_strict_schemas_that_their_results_match() {
     let gateway = OwnGateway::start(json!({"gateway": {"listAllTools": true}})).await;
     let call = |tool, arguments| gateway.mcp.call(tool, arguments);

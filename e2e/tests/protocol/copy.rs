@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use sandglass_e2e::{Program, kubectl};
+use sandglass_e2e::{Cluster, Program, kubectl};
 
 use crate::support::binary;
 
@@ -36,4 +36,18 @@ async fn a_file_goes_in_and_comes_back_byte_for_byte() {
     assert_eq!(fs::read_to_string(at("note")).unwrap(), "text");
     cp(&at("note"), &format!("{id}:../up")).run().await.failed_with("`..`");
     cp(&at("back"), ":").run().await.failed_with("not a regular file");
+}
+
+#[tokio::test]
+async fn a_link_is_copied_as_its_file_and_only_from_within_the_workspace() {
+    let code = "mkdir lib; printf text > lib/x; ln -s lib folder; ln -s /etc/passwd outward";
+    let run = Cluster::connect().await.mcp().bash(code).await.ok();
+    let (id, folder) = (run.string("conversation_id"), tempfile::tempdir().unwrap());
+    let local = folder.path().display().to_string();
+
+    cp(&format!("{id}:outward"), &local).run().await.failed_with("leads outside");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    cp(&format!("{id}:/mnt/data/folder/x"), &local).ok().await;
+    let copy = folder.path().join("x");
+    assert!(!copy.is_symlink() && fs::read(copy).unwrap() == b"text");
 }

@@ -45,6 +45,20 @@ async fn run_passes_on_input_output_and_the_exit_code() {
 }
 
 #[tokio::test]
+async fn run_takes_files_saved_on_windows_and_finds_the_compilers() {
+    Cluster::connect().await;
+    let files = Files::new();
+    for (name, code) in [
+        ("loop.sh", "for n in 42; do\n  echo $n\ndone\n"),
+        ("answer.c", "#include <stdio.h>\nint main(void) { int new = 42; printf(\"%d\\n\", new); }\n"),
+        ("answer.cpp", "#include <cstdio>\nint main() { std::puts(\"42\"); }\n"),
+    ] {
+        let file = files.write(name, &format!("\u{feff}{}", code.replace('\n', "\r\n")));
+        assert_eq!(plugin(&["run", &file]).ok().await, "42\n", "{name}");
+    }
+}
+
+#[tokio::test]
 async fn output_is_live_and_ctrl_c_cancels() {
     let (cluster, files, mark) = (Cluster::connect().await, Files::new(), unique("mark"));
     let mut command = tokio::process::Command::new("kubectl-sandglass");

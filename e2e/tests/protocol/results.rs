@@ -67,13 +67,15 @@ async fn a_conversation_is_its_id_and_not_a_connection() {
 async fn the_description_says_what_a_model_must_know() {
     let tools = Cluster::connect().await.mcp().tools().await;
     let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
-    let files = ["upload_file", "list_files", "read_file", "delete_file"];
+    let files = ["upload_file", "list_files", "read_file", "edit_file", "delete_file"];
     assert_eq!(
         names,
         [&["execute_code", "validate_code", "list_runners", "end_session"][..], &files].concat()
     );
     let description = tools[0]["description"].as_str().unwrap();
-    for fact in ["no network", "not last between calls", "/data", "30 s", "pandas", "papaparse"] {
+    for fact in ["no network", "not last between calls", "/data", "30 s", "pandas", "papaparse", "shell"] {
         assert!(description.contains(fact), "no {fact:?} in {description}");
     }
+    assert!(description.chars().count() < 2000, "{description}");
+    assert!(description.lines().nth(1).unwrap().starts_with("- python"), "{description}");
 }

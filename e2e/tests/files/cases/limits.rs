@@ -38,10 +38,10 @@ pub async fn too_many_files_are_refused_and_the_earlier_ones_stay(cluster: Clust
     assert_eq!(names_in(&run).len(), 100);
     // A link costs one system call, where a shell's redirection costs several, and each is slow in a sandbox.
     let code = "import os\nprint(sum(open(name).read() == name[1:] + '\\n' for name in os.listdir()))\n\
-                os.remove('f1')\nfor n in range(9002): os.link('f2', f'g{n}')";
+                os.remove('f1')\nfor n in range(49002): os.link('f2', f'g{n}')";
     let flood =
         chat.call("execute_code", json!({"language": "python", "code": code, "timeout_seconds": 120})).await;
-    flood.has("stdout", "1000\n").says("10000 files");
+    flood.has("stdout", "1000\n").says("50000 files");
     let names = chat.names().await;
     assert_eq!((names.len(), &*names[0]), (1000, "f1"));
 }

@@ -81,6 +81,11 @@ os.chmod("locked", 0)
 "#;
     let run = chat.python(code).await.ok().says("fifo");
     assert_eq!(names_in(&run), ["good", "hard", "locked/secret"]);
-    assert_eq!(chat.names().await, ["good", "hard", "locked/secret"]);
-    chat.bash("find . ! -type f ! -type d; cat hard locked/secret").await.printed("12");
+    let kept = ["device", "environment", "good", "hard", "locked/secret", "loop", "replaced", "root"];
+    assert_eq!(chat.names().await, kept);
+    for name in ["device", "environment", "replaced", "root/etc/passwd"] {
+        chat.call("read_file", json!({"filename": name})).await.refused("leads outside");
+    }
+    let code = "find . ! -type f ! -type d ! -type l; readlink replaced root; cat hard locked/secret";
+    chat.bash(code).await.printed("/etc/passwd\n/\n12");
 }

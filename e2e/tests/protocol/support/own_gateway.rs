@@ -24,8 +24,17 @@ impl OwnGateway {
         Self::start_by_way_of(None, settings).await
     }
 
-    /// The same, reaching the Kubernetes API at `server`.
+    /// It has a file store of its own, which the operator does not see.
+    pub async fn start_with_store(settings: Value) -> Self {
+        Self::launch(None, settings, true).await
+    }
+
+    /// Without a store, and reaching the Kubernetes API at `server`.
     pub async fn start_by_way_of(server: Option<&str>, settings: Value) -> Self {
+        Self::launch(server, settings, false).await
+    }
+
+    async fn launch(server: Option<&str>, settings: Value, has_store: bool) -> Self {
         let mut kubeconfig =
             kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]).json().await;
         let identity = kubectl(&["create", "token", "sandglass-gateway"]).ok().await;
@@ -35,13 +44,14 @@ impl OwnGateway {
         }
         let (folder, token) = (TempDir::new().expect("a folder"), unique("token"));
         let at = |name: &str| folder.path().join(name);
-        for name in ["tokens", "snippets"] {
+        for name in ["tokens", "snippets", "store"] {
             fs::create_dir(at(name)).expect("a folder");
         }
         for (name, text) in [
             ("kubeconfig", kubeconfig.to_string()),
             ("settings", settings.to_string()),
             ("tokens/own", token.clone()),
+            ("link-key", unique("a-key-that-is-long-enough")),
         ] {
             fs::write(at(name), text).expect("room for a file");
         }
@@ -55,6 +65,10 @@ impl OwnGateway {
             ("SANDGLASS_LISTEN", "127.0.0.1:0".into()),
             ("SANDGLASS_METRICS_LISTEN", "127.0.0.1:0".into()),
         ]);
+        if has_store {
+            command.env("SANDGLASS_STORE_URL", format!("file://{}", at("store").display()));
+            command.env("SANDGLASS_LINK_KEY_FILE", at("link-key"));
+        }
         let process = Background::start(&mut command, "listening").await;
         let log: Value = serde_json::from_str(&process.announcement).expect("a JSON log line");
         let url = |field: &str, path| format!("http://{}/{path}", log[field].as_str().expect("an address"));
