@@ -1,0 +1,5 @@
+//! Rows that need more than a default installation. `cargo xtask test matrix` builds that, and runs them one at a time.
+
+mod languages;
+mod slim;
+mod upgrade;

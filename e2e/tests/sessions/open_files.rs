@@ -1,0 +1,43 @@
+//! Files that a session holds open while other calls change the workspace.
+
+use sandglass_e2e::{Cluster, json};
+
+use crate::notebook::Notebook;
+
+#[tokio::test]
+async fn a_database_that_a_session_holds_open_loses_no_row() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "python");
+    let shell = Notebook { language: "bash", ..notebook.clone() };
+    let apart = async |statement: &str| {
+        let code = format!("sqlite3 a.db '{statement}; select group_concat(n) from t'");
+        shell.call("execute_code", json!({"code": code})).await
+    };
+    let insert =
+        async |n: u32| notebook.run(&format!("db.execute('insert into t values ({n})'); db.commit()")).await;
+    let open = "import sqlite3; db = sqlite3.connect('a.db'); db.executescript('pragma journal_mode=wal; create table t(n)');";
+    notebook.run(open).await.ok();
+
+    insert(1).await.ok();
+    apart("").await.printed("1\n");
+    insert(2).await.ok().says("holds open for writing");
+    apart("insert into t values (3)").await.printed("1,2,3\n");
+    insert(4).await.ok();
+    insert(5).await.ok();
+    apart("").await.printed("1,2,3,4,5\n");
+    notebook.end().await;
+}
+
+#[tokio::test]
+async fn a_deleted_log_keeps_what_is_written_later_and_a_deleted_folder_stays_gone() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "python");
+    let start = "import os; os.makedirs('out/empty'); open('out/a', 'w').close()\n\
+                 log = open('log', 'a'); print('early', file=log, flush=True)";
+    notebook.run(start).await.ok();
+    notebook.call("delete_file", json!({"filename": "log"})).await.ok();
+    notebook.call("delete_file", json!({"filename": "out", "recursive": true})).await.ok();
+
+    let later = notebook.run("print('late', file=log, flush=True); print(os.listdir())").await;
+    later.printed("['log']\n").says("[\"log\"]");
+    notebook.call("read_file", json!({"filename": "log"})).await.has("text", "late\n");
+    notebook.end().await;
+}
