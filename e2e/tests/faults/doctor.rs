@@ -58,6 +58,8 @@ async fn each_fault_is_named_with_its_remedy() {
 #[tokio::test]
 async fn limits_that_are_not_enforced_are_found() {
     let cluster = Cluster::connect().await;
+    // With a whole core as its limit, a probe on a two-core machine could hardly go far past it.
+    let release = cluster.reconfigure(json!({"runners": {"bash": {"resources": {"cpuMillis": 500}}}})).await;
     let before = cluster.sandboxes().list(&Default::default()).await.unwrap().items;
     let outage = Outage::of_limits().await;
     let report = doctor(&["memory"]).await;
@@ -78,6 +80,7 @@ async fn limits_that_are_not_enforced_are_found() {
                 .await;
         }
     }
+    release.restore().await;
 }
 
 #[tokio::test]

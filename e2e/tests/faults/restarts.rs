@@ -23,6 +23,28 @@ async fn a_run_survives_the_operators_death_and_runs_once() {
 }
 
 #[tokio::test]
+async fn a_new_operator_counts_the_memory_of_the_runs_and_sessions_that_it_takes_over() {
+    let cluster = Cluster::connect().await;
+    // Its allowance has room for two Pods.
+    let namespace = cluster.named_namespace("test-memory").await;
+    let executions = cluster.executions_in(&namespace.name);
+    let session = |action: &str| {
+        executions
+            .run(json!({"language": "bash", "code": "true", "session": action, "workspace": {"id": "kept"}}))
+    };
+    assert_eq!(session("Keep").await.outcome, Some(Outcome::Ok));
+    let spec = json!({"language": "bash", "code": "echo up; sleep 300", "timeoutSeconds": 300, "streamOutput": true});
+    let holder = executions.start(spec).await;
+    executions.prints(&holder, "up").await;
+    cluster.restart(&[Component::Operator]).await;
+
+    let third = executions.run(json!({"language": "bash", "code": "true", "startTimeoutSeconds": 2})).await;
+    executions.cancel(&holder).await;
+    session("End").await;
+    assert!(third.message.as_ref().is_some_and(|message| message.contains("totalMemoryMb")), "{third:#?}");
+}
+
+#[tokio::test]
 async fn a_run_ends_and_its_pod_goes_when_the_gateway_dies() {
     let cluster = Cluster::connect().await;
     let (executions, mark) = (cluster.executions(), unique("mark"));

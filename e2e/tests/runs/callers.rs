@@ -2,7 +2,9 @@
 //! The allowances are in `e2e/cluster/values.yaml`.
 
 use futures::future::join_all;
-use sandglass_e2e::{Cluster, Outcome, json};
+use kube::ResourceExt;
+use sandglass_crds::names;
+use sandglass_e2e::{Cluster, Outcome, json, until};
 
 #[tokio::test]
 async fn an_allowance_narrows_languages_memory_and_time() {
@@ -66,6 +68,55 @@ async fn runs_past_the_concurrency_wait_and_those_past_the_queue_are_refused() {
     for name in &waiting {
         assert_eq!(executions.finished(name).await.outcome, Some(Outcome::Ok));
     }
+}
+
+#[tokio::test]
+async fn a_caller_with_little_memory_gets_warm_pods_and_its_runs_and_sessions_share_a_total() {
+    let cluster = Cluster::connect().await;
+    let namespace = cluster.named_namespace("test-memory").await;
+    let executions = cluster.executions_in(&namespace.name);
+    let session = |id: &str, action: &str| {
+        executions
+            .run(json!({"language": "bash", "code": "true", "session": action, "workspace": {"id": id}}))
+    };
+    let quick = |seconds: u32| json!({"language": "bash", "code": "true", "startTimeoutSeconds": seconds});
+
+    // No other caller has Pods of this size, and two of them are this one's total.
+    let warm = until("there is a Pod of the caller's size", async || {
+        let mut pods = cluster.sandboxes_of("bash").await;
+        pods.retain(|pod| {
+            pod.labels()[names::MEMORY_LABEL] == "200" && pod.metadata.deletion_timestamp.is_none()
+        });
+        if pods.is_empty() { Err("none".into()) } else { Ok(pods) }
+    })
+    .await;
+    let first = session("first", "Keep").await;
+    let pod = warm.iter().find(|pod| Some(pod.name_any()) == first.pod).expect("a Pod from before the call");
+    assert_eq!(json!(pod.spec)["containers"][0]["resources"]["limits"]["memory"], "200Mi");
+
+    let spec = json!({"language": "bash", "code": "echo up; sleep 120", "timeoutSeconds": 120, "streamOutput": true});
+    let holder = executions.start(spec).await;
+    executions.prints(&holder, "up").await;
+    let patient = executions.start(quick(120)).await;
+    let late = executions.run(quick(1)).await;
+    assert_eq!((late.outcome, late.retry_after_seconds.is_some()), (Some(Outcome::Unavailable), true));
+    assert!(late.message.as_ref().unwrap().contains("400 MiB (`totalMemoryMb`)"), "{late:#?}");
+    // A call in a session needs no further memory, and another caller has its own.
+    assert_eq!(session("first", "Keep").await.outcome, Some(Outcome::Ok));
+    cluster.mcp().bash("true").await.ok();
+    assert_eq!(executions.api.get(&patient).await.unwrap().status.and_then(|status| status.pod), None);
+    executions.cancel(&holder).await;
+    assert_eq!(executions.finished(&patient).await.outcome, Some(Outcome::Ok));
+
+    // Idle sessions give nothing back, so this is refused long before its ten minutes are over.
+    assert_eq!(session("second", "Keep").await.outcome, Some(Outcome::Ok));
+    let refused = executions.run(quick(600)).await;
+    assert_eq!((refused.outcome, refused.retry_after_seconds), (Some(Outcome::Unavailable), None));
+    assert!(refused.message.as_ref().unwrap().contains("its sessions hold 400"), "{refused:#?}");
+    assert_eq!(session("second", "Reset").await.outcome, Some(Outcome::Ok));
+    session("second", "End").await;
+    assert_eq!(executions.run(quick(120)).await.outcome, Some(Outcome::Ok));
+    session("first", "End").await;
 }
 
 #[tokio::test]

@@ -1,18 +1,26 @@
 //! What the chart renders, for the choices that the local cluster cannot try.
 
+use std::path::Path;
+
 use sandglass_crds::{Allowances, Kernel, Limits, Retention, Settings};
 use sandglass_e2e::{Cluster, NAMESPACE, Program, Value, helm, json, kubectl};
 use serde::Deserialize;
 
-fn template(values: &Value) -> Program {
-    helm(&["template", NAMESPACE, "charts/sandglass", "--values", "-"]).stdin(values.to_string())
+const CHART: &str = "charts/sandglass";
+
+fn template(chart: &Path, values: &Value) -> Program {
+    helm(&["template", NAMESPACE, "--values", "-"]).args([chart]).stdin(values.to_string())
 }
 
-struct Rendered(Vec<Value>);
+pub struct Rendered(Vec<Value>);
 
 impl Rendered {
     async fn with(values: Value) -> Self {
-        let text = template(&values).ok().await;
+        Self::of(Path::new(CHART), &values).await
+    }
+
+    pub async fn of(chart: &Path, values: &Value) -> Self {
+        let text = template(chart, values).ok().await;
         let documents = serde_yaml::Deserializer::from_str(&text).map(Value::deserialize);
         Self(documents.collect::<Result<_, _>>().expect("valid YAML"))
     }
@@ -21,12 +29,12 @@ impl Rendered {
         self.0.iter().filter(|object| object["kind"] == kind).collect()
     }
 
-    fn get(&self, kind: &str, name: &str) -> &Value {
+    pub fn get(&self, kind: &str, name: &str) -> &Value {
         let found = self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name);
         found.unwrap_or_else(|| panic!("no {kind} is named {name}"))
     }
 
-    fn settings(&self) -> Settings<Value> {
+    pub fn settings(&self) -> Settings<Value> {
         let text = self.get("ConfigMap", "sandglass-settings")["data"]["settings.yaml"].as_str();
         serde_yaml::from_str(text.expect("a settings file")).expect("valid settings")
     }
@@ -61,6 +69,21 @@ async fn the_charts_defaults_are_those_of_the_code() {
 }
 
 #[tokio::test]
+async fn the_quota_has_memory_for_all_its_pods_with_every_session_at_its_largest() {
+    let rendered = Rendered::with(json!({})).await;
+    let (settings, quota) =
+        (rendered.settings(), &rendered.get("ResourceQuota", "sandglass")["spec"]["hard"]);
+    let number = |name: &str| quota[name].as_str().unwrap().trim_end_matches("Gi").parse::<u64>().unwrap();
+    let runners = rendered.all("Runner");
+    let default_mb =
+        runners.iter().filter_map(|it| it["spec"]["resources"]["memoryMb"].as_u64()).max().unwrap();
+    let sessions = settings.sessions.total as u64;
+    let needed_mb =
+        sessions * u64::from(settings.limits.max_memory_mb) + (number("pods") - sessions) * default_mb;
+    assert!(needed_mb <= number("limits.memory") * 1024, "{needed_mb} MiB do not fit in {quota}");
+}
+
+#[tokio::test]
 async fn a_mistake_in_the_values_is_named() {
     for (values, cause) in [
         (json!({"limits": {"maxTimeout": 5}}), "maxTimeout"),
@@ -71,8 +94,14 @@ async fn a_mistake_in_the_values_is_named() {
         (json!({"storage": {"type": "s3"}}), "storage.s3.bucket"),
         (json!({"runners": {"pyhton": {"pools": []}}}), "runners.pyhton"),
         (json!({"network": {"allow": [{"cidr": "db.example.com"}]}}), "cidr"),
+        (json!({"sessions": {"enabled": true, "total": 200}}), "leaves no Pod"),
+        (
+            json!({"sessions": {"enabled": true}, "sandbox": {"quota": {"limits.memory": "64Gi"}}}),
+            "leaves no memory",
+        ),
+        (json!({"sessions": {"enabled": true}, "limits": {"maxMemoryMb": 16384}}), "leaves no memory"),
     ] {
-        template(&values).run().await.failed_with(cause);
+        template(Path::new(CHART), &values).run().await.failed_with(cause);
     }
 }
 
@@ -136,6 +165,7 @@ async fn every_pod_takes_the_usual_settings() {
         "priorityClassName": sandbox.priority_class_name, "annotations": sandbox.annotations, "labels": sandbox.labels,
     });
     assert_eq!(of_sandboxes, usual);
+    assert!(rendered.all("PriorityClass").is_empty());
     assert_eq!(json!(sandbox.image_pull_secrets), json!([{"name": "pull"}]));
     assert!(sandbox.supervisor_image.starts_with("example.com/mirror/"));
 }
@@ -148,7 +178,7 @@ async fn runners_can_be_changed_removed_and_added() {
         Rendered::with(json!({"runners": {"go": {"enabled": false}, "python": python, "ruby": ruby}})).await;
 
     let names: Vec<_> = rendered.all("Runner").iter().map(|runner| &runner["metadata"]["name"]).collect();
-    assert_eq!(names, ["bash", "javascript", "python", "ruby", "typescript"]);
+    assert_eq!(names, ["bash", "c", "cpp", "javascript", "python", "ruby", "typescript"]);
     assert_eq!(rendered.get("Runner", "ruby")["spec"], ruby);
     let python = &rendered.get("Runner", "python")["spec"];
     assert_eq!(python["resources"], json!({"cpuMillis": 1000, "memoryMb": 1024}));

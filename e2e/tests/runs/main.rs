@@ -9,5 +9,8 @@ mod environment;
 mod output;
 mod pools;
 mod refusals;
+mod released;
+mod released_tools;
 mod resources;
+mod room;
 mod threat_model;

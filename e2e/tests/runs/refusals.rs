@@ -24,7 +24,7 @@ async fn the_operator_rejects_the_same_from_kubectl_without_using_a_pod() {
         (json!({"language": "bash", "code": " "}), "code is empty"),
         (json!({"language": "bash", "code": "#".repeat(600 * 1024)}), "512 KiB"),
         (json!({"language": "bash", "code": "true", "timeoutSeconds": 301}), "300"),
-        (json!({"language": "bash", "code": "true", "memoryMb": 4096}), "2048"),
+        (json!({"language": "bash", "code": "true", "memoryMb": 4097}), "4096"),
         (json!({"language": "bash", "code": "true", "network": true}), "network.enabled"),
         (json!({"language": "bash", "code": "true", "entrypointFilename": "../x"}), "../x"),
     ] {

@@ -69,7 +69,8 @@ async fn a_failing_canary_shows_everywhere_but_in_readiness(cluster: &Cluster, r
     })
     .await;
     assert_eq!(get("/readyz").await.status(), 200);
-    let shipped = ["python", "javascript", "typescript", "bash", "go"].map(|name| format!("runner/{name}"));
+    let shipped =
+        ["python", "javascript", "typescript", "bash", "go", "c", "cpp"].map(|name| format!("runner/{name}"));
     kubectl(&["wait", "--for=condition=Canary", "--timeout=60s"]).args(shipped).ok().await;
     until("there is an event", async || {
         let about = format!("--field-selector=involvedObject.name={runner},reason=CanaryFailed");

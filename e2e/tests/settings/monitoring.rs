@@ -106,7 +106,7 @@ async fn the_puller_holds_every_runners_image() {
     let values = json!({"prePull": {"enabled": true, "pauseImage": "localhost/busybox:local"}});
     let puller = render("templates/pre-pull.yaml", values).await.remove(0);
     let containers = items(&puller["spec"]["template"]["spec"]["initContainers"]);
-    for name in ["bash", "go", "javascript", "python", "typescript"] {
+    for name in ["bash", "c", "cpp", "go", "javascript", "python", "typescript"] {
         let image = cluster.runners().get(name).await.unwrap().spec.image;
         assert!(containers.iter().any(|container| container["image"] == image), "{image}");
     }

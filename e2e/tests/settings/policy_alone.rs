@@ -36,6 +36,17 @@ async fn without_the_inner_namespace_code_waits_for_a_proven_policy() {
 }
 
 #[tokio::test]
+async fn without_inner_namespaces_scratch_space_still_grows_with_memory() {
+    let code = "for file in /tmp/big /dev/shm/big; do
+                    dd if=/dev/zero of=$file bs=4M count=100 2>&1 | grep -o 'No space left'
+                    echo $(( ($(stat -c %s $file) + 2**19) / 2**20 )); rm $file
+                done";
+    let run =
+        cluster().await.mcp().execute(json!({"language": "bash", "code": code, "memory_mb": 300})).await;
+    run.printed("No space left\n150\nNo space left\n150\n");
+}
+
+#[tokio::test]
 async fn a_session_keeps_its_network_and_ends_when_idle() {
     let cluster = cluster().await;
     let (mcp, id) = (cluster.mcp(), unique("chat"));
