@@ -41,3 +41,24 @@ async fn a_deleted_log_keeps_what_is_written_later_and_a_deleted_folder_stays_go
     notebook.call("read_file", json!({"filename": "log"})).await.has("text", "late\n");
     notebook.end().await;
 }
+
+#[tokio::test]
+async fn a_change_through_a_memory_map_is_kept() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "python");
+    let apart = async |code: &str| notebook.call("execute_code", json!({"code": code})).await.ok();
+    let stored = async |text: &str| {
+        notebook.call("read_file", json!({"filename": "d/cells"})).await.has("text", text);
+    };
+    apart("import os; os.mkdir('d'); open('d/cells', 'w').write('....')").await;
+    let map = "import mmap; cells = mmap.mmap((file := open('d/cells', 'r+b')).fileno(), 0)";
+
+    apart(&format!("{map}; cells[:1] = b'a'")).await;
+    stored("a...").await;
+    apart(&format!("{map}; cells[1:2] = b'b'; cells.close(); file.close()")).await;
+    stored("ab..").await;
+    notebook.run(&format!("{map}; cells[2:3] = b'c'")).await.ok();
+    stored("abc.").await;
+    notebook.run("cells[3:] = b'd'").await.ok();
+    stored("abcd").await;
+    notebook.end().await;
+}

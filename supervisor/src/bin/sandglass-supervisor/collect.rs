@@ -59,10 +59,11 @@ pub fn changes(workspace: &mut Workspace, limits: KeepLimits, keeps_symlinks: bo
             changes.empty_folders.push(folder.trim_end_matches('/').into());
         }
     }
+    let in_place = workspace.changed_in_place();
     let known = &workspace.known;
-    changes.written.extend(
-        files.iter().filter(|(name, now)| known.get(*name) != Some(now)).map(|(name, _)| name.clone()),
-    );
+    let written =
+        files.iter().filter(|(name, now)| known.get(*name) != Some(now) || in_place.contains(*name));
+    changes.written.extend(written.map(|(name, _)| name.clone()));
     changes.removed.extend(known.keys().filter(|name| !files.contains_key(*name)).cloned());
     workspace.known = files;
     workspace.maybe_empty.extend(changes.empty_folders.iter().cloned());

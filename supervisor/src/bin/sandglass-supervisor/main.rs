@@ -18,6 +18,7 @@ mod events;
 mod init;
 mod job;
 mod link;
+mod mapped_writes;
 mod namespaces;
 mod open_files;
 mod outbox;

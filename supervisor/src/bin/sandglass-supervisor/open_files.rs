@@ -17,17 +17,16 @@ pub enum Use {
 }
 
 /// As they were at one moment.
-#[derive(Default)]
 pub struct OpenFiles {
     /// Device and inode numbers.
     written: HashSet<(u64, u64)>,
-    /// The inode numbers of shared mappings.
+    /// Inode numbers.
     mapped: HashSet<u64>,
 }
 
 impl OpenFiles {
     pub fn find() -> Self {
-        let mut found = Self::default();
+        let mut found = Self { written: HashSet::new(), mapped: mapped_for_writing() };
         for process in processes::others().map(|pid| Path::new("/proc").join(pid.to_string())) {
             for descriptor in fs::read_dir(process.join("fd")).into_iter().flatten().flatten() {
                 let about = process.join("fdinfo").join(descriptor.file_name());
@@ -38,8 +37,6 @@ impl OpenFiles {
                     found.written.insert((file.dev(), file.ino()));
                 }
             }
-            let maps = fs::read(process.join("maps")).unwrap_or_default();
-            found.mapped.extend(String::from_utf8_lossy(&maps).lines().filter_map(shared_inode));
         }
         found
     }
@@ -49,6 +46,16 @@ impl OpenFiles {
             if self.mapped.contains(&file.ino()) { Use::Mapped { size: file.len() } } else { Use::Written };
         self.written.contains(&(file.dev(), file.ino())).then_some(used)
     }
+}
+
+/// The inode numbers of the files that any process has in a shared, writable mapping.
+pub fn mapped_for_writing() -> HashSet<u64> {
+    let mut inodes = HashSet::new();
+    for process in processes::others() {
+        let maps = fs::read(format!("/proc/{process}/maps")).unwrap_or_default();
+        inodes.extend(String::from_utf8_lossy(&maps).lines().filter_map(shared_inode));
+    }
+    inodes
 }
 
 /// What to tell the caller about files that were changed from outside while the session was writing to them.
@@ -70,7 +77,7 @@ fn is_writable(about: &str) -> bool {
 /// Reads a line of `/proc/PID/maps`: addresses, permissions, offset, device, inode and path.
 fn shared_inode(mapping: &str) -> Option<u64> {
     let mut fields = mapping.split_whitespace();
-    fields.nth(1).filter(|permissions| permissions.ends_with('s'))?;
+    fields.nth(1).filter(|permissions| permissions.contains('w') && permissions.ends_with('s'))?;
     fields.nth(2)?.parse().ok()
 }
 
@@ -79,7 +86,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_shared_mapping_counts() {
+    fn only_a_shared_and_writable_mapping_counts() {
+        assert_eq!(shared_inode("7f00-7f80 r--s 00000000 00:1c 11      /data/a.npy"), None);
         assert_eq!(shared_inode("7f00-7f80 rw-s 00000000 00:1c 12      /data/a.db-shm"), Some(12));
         assert_eq!(shared_inode("7f00-7f80 r-xp 00000000 00:1c 13      /data/lib.so"), None);
     }

@@ -9,12 +9,19 @@ use std::time::{Duration, SystemTime};
 
 use sandglass_supervisor::protocol::{FileHeader, Symlink};
 
-use crate::open_files::{OpenFiles, Use};
+use crate::mapped_writes::{self, CloseWatch};
+use crate::open_files::{self, OpenFiles, Use};
 use crate::root::Root;
 
 /// Enough of a file's metadata to tell that it was not touched. A program cannot set the change time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp([i64; 6]);
+
+impl Stamp {
+    fn inode(self) -> u64 {
+        self.0[0].cast_unsigned()
+    }
+}
 
 impl From<&Metadata> for Stamp {
     fn from(file: &Metadata) -> Self {
@@ -33,6 +40,9 @@ pub struct Workspace {
     /// Folders that were empty after the last job, or have lost a file since. Those that are empty at the end of
     /// the next transfer, and were not part of it, have been deleted from the workspace.
     pub maybe_empty: BTreeSet<String>,
+    /// The CRC-32 of known files. It holds only while the file has the stamp beside it.
+    checksums: BTreeMap<String, (Stamp, u32)>,
+    close_watch: Option<CloseWatch>,
     transfer: Transfer,
 }
 
@@ -40,7 +50,7 @@ pub struct Workspace {
 #[derive(Default)]
 struct Transfer {
     names: BTreeSet<String>,
-    incoming: Option<(FileHeader, File)>,
+    incoming: Option<(FileHeader, File, crc32fast::Hasher)>,
     /// Looked up when the transfer first touches a file that a session has had.
     open_files: Option<OpenFiles>,
     /// The files that it changed while the session was writing to them.
@@ -55,6 +65,8 @@ impl Workspace {
             known: BTreeMap::new(),
             additional: BTreeSet::new(),
             maybe_empty: BTreeSet::new(),
+            checksums: BTreeMap::new(),
+            close_watch: None,
             transfer: Transfer::default(),
         })
     }
@@ -63,16 +75,18 @@ impl Workspace {
     pub fn begin(&mut self, header: FileHeader) -> io::Result<()> {
         self.disturb(&header.name);
         let file = self.root.create(&header.name)?;
-        self.transfer.incoming = Some((header, file));
+        self.transfer.incoming = Some((header, file, crc32fast::Hasher::new()));
         self.append(&[])
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (mut header, mut file) = self.transfer.incoming.take().ok_or(ErrorKind::InvalidData)?;
+        let (mut header, mut file, mut hasher) =
+            self.transfer.incoming.take().ok_or(ErrorKind::InvalidData)?;
         header.size = header.size.checked_sub(bytes.len() as u64).ok_or(ErrorKind::InvalidData)?;
         file.write_all(bytes)?;
+        hasher.update(bytes);
         if header.size > 0 {
-            self.transfer.incoming = Some((header, file));
+            self.transfer.incoming = Some((header, file, hasher));
             return Ok(());
         }
         // A file that is rewritten in place may have been executable before.
@@ -82,7 +96,9 @@ impl Workspace {
         file.set_modified(
             SystemTime::UNIX_EPOCH + Duration::from_secs(header.modified.max(0).unsigned_abs()),
         )?;
-        self.record(header.name, &file.metadata()?);
+        let metadata = file.metadata()?;
+        self.checksums.insert(header.name.clone(), (Stamp::from(&metadata), hasher.finalize()));
+        self.record(header.name, &metadata);
         Ok(())
     }
 
@@ -111,6 +127,7 @@ impl Workspace {
             Some(Use::Mapped { size }) => self.root.create(name).and_then(|file| file.set_len(size)),
         };
         self.known.remove(name);
+        self.checksums.remove(name);
         self.maybe_empty.extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
     }
 
@@ -135,7 +152,28 @@ impl Workspace {
                 self.maybe_empty.extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
             }
         }
+        if !self.known.is_empty() {
+            self.close_watch = CloseWatch::start(&self.path, self.known.keys()).ok();
+        }
         transfer.disturbed
+    }
+
+    /// The known files whose content the job changed through `mmap`. Only those that were open for writing are read.
+    pub fn changed_in_place(&mut self) -> BTreeSet<String> {
+        let Some(watch) = self.close_watch.take() else { return BTreeSet::new() };
+        let (mapped, closed) = (open_files::mapped_for_writing(), watch.closed_names());
+        let mut changed = BTreeSet::new();
+        for (name, &stamp) in &self.known {
+            if (closed.contains(name) || mapped.contains(&stamp.inode()))
+                && let Ok((file, metadata)) = self.root.read(name)
+                && Stamp::from(&metadata) == stamp
+                && let Ok(checksum) = mapped_writes::checksum(file)
+                && self.checksums.insert(name.clone(), (stamp, checksum)) != Some((stamp, checksum))
+            {
+                changed.insert(name.clone());
+            }
+        }
+        changed
     }
 
     /// Writes a file that is not kept. A workspace file of the same name is hidden, not changed.
