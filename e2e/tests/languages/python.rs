@@ -161,3 +161,11 @@ uv venv -q --system-site-packages /tmp/full
     let result = run_with("bash", code, json!({"timeout_seconds": 50})).await;
     result.printed("/tmp/bare\n200\n").has("stderr", "");
 }
+
+#[tokio::test]
+async fn a_child_that_waits_for_the_end_of_its_input_gets_to_finish() {
+    let code = "import os, subprocess\n\
+                sort = subprocess.Popen(['sort'], stdin=subprocess.PIPE)\n\
+                os.dup2(sort.stdin.fileno(), 1)\nprint('b'); print('a')";
+    run("python", code).await.printed("a\nb\n");
+}

@@ -34,15 +34,17 @@ def finish(code: int, launcher_pid: int) -> None:
         sys.excepthook = lambda *_: None
         raise KeyboardInterrupt
     if settled and _thread._count() == 0:
+        if protocol.had_children():
+            # They may be waiting for its pipes to close, and the supervisor gives them time to finish.
+            os._exit(code)
         try:
             protocol.send_exit(code)
         except OSError:
             # The program closed the event pipe. The process's own exit says the same.
             raise SystemExit(code) from None
         # Freeing the memory would take the processor from the result on its way out. The supervisor
-        # kills this process later, but children must end now, and do when it exits.
-        if not protocol.had_children():
-            _signal.pause()
+        # kills this process later.
+        _signal.pause()
         os._exit(code)
     raise SystemExit(code)
 
