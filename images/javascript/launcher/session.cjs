@@ -62,7 +62,8 @@ function holders() {
   /** @type {Holder[]} */
   const found = [];
   for (const handle of active) {
-    if (handle !== stdout && handle !== stderr && "unref" in handle) found.push({ kind: kindOf(handle), handle });
+    // The program may have replaced any method of arrays.
+    if (handle !== stdout && handle !== stderr && "unref" in handle) found[found.length] = { kind: kindOf(handle), handle };
   }
   return found;
 }

@@ -21,10 +21,13 @@ const made = new Map<Watched, Holder["kind"]>();
 
 /** Those that this call made, and that have not ended. */
 export function holders(): Holder[] {
-  for (const [it] of made) {
-    if (it.closed || it.destroyed || typeof it.exitCode === "number" || it.signalCode) made.delete(it);
+  const found: Holder[] = [];
+  for (const [handle, kind] of made) {
+    if (handle.closed || handle.destroyed || typeof handle.exitCode === "number" || handle.signalCode) made.delete(handle);
+    // The program may have replaced any method of arrays.
+    else found[found.length] = { handle, kind };
   }
-  return [...made].map(([handle, kind]) => ({ handle, kind }));
+  return found;
 }
 
 /** What was made before a call does not hold it. */
