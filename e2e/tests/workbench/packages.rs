@@ -115,3 +115,85 @@ async fn the_shells_programs_work() {
         "application/zip\nsrc/a.txt\nsrc/a.txt:1\ntwo needles\ntwo needles\n42\nfrom npm\n/tmp/venv\n";
     run("bash", code).await.printed(expected);
 }
+
+#[tokio::test]
+async fn libraries_for_models_maps_and_language_work() {
+    let code = r#"
+import geopandas, nltk, textblob, wordcloud, xgboost
+from shapely import Point
+
+print(xgboost.XGBClassifier(n_estimators=5).fit([[n] for n in range(40)], [0] * 20 + [1] * 20).predict([[3], [33]]))
+cities = geopandas.GeoSeries([Point(13.40, 52.52), Point(11.58, 48.14)], crs=4326).to_crs(25832)
+cities.to_file("/tmp/cities.gpkg")
+berlin, munich = geopandas.read_file("/tmp/cities.gpkg").geometry
+print(round(berlin.distance(munich) / 1e5))
+print(nltk.PorterStemmer().stem("running"), textblob.TextBlob("A wonderful day").polarity > 0)
+print(*wordcloud.WordCloud().generate("sand sand glass").words_)"#;
+    run("python", code).await.printed("[0 1]\n5\nrun True\nsand glass\n");
+}
+
+#[tokio::test]
+async fn libraries_for_services_work() {
+    let code = r#"
+import fastapi, flask, jsonschema, pydantic, sqlalchemy, uvicorn
+from fastapi.testclient import TestClient
+
+class Item(pydantic.BaseModel):
+    count: int
+
+api = fastapi.FastAPI()
+@api.post("/double")
+def double(item: Item):
+    with sqlalchemy.create_engine("sqlite://").connect() as database:
+        return database.scalar(sqlalchemy.select(sqlalchemy.literal(item.count) * 2))
+
+print(TestClient(api).post("/double", json={"count": 21}).json())
+print(jsonschema.Draft202012Validator(Item.model_json_schema()).is_valid({"count": "x"}))
+site = flask.Flask("site")
+site.get("/")(lambda: "home")
+print(site.test_client().get("/").text)
+
+import httpx, socket, threading
+listener = socket.create_server(("127.0.0.1", 8000))
+server = uvicorn.Server(uvicorn.Config(api, log_level="error"))
+threading.Thread(target=server.run, args=[[listener]], daemon=True).start()
+print(httpx.post("http://127.0.0.1:8000/double", json={"count": 2}, timeout=60).json())"#;
+    run("python", code).await.printed("42\nFalse\nhome\n4\n");
+}
+
+#[tokio::test]
+async fn libraries_and_programs_for_media_work() {
+    let code = r#"
+import subprocess
+import cairosvg, cv2, graphviz, numpy as np, pydot, PyPDF2, qrcode, soundfile, tifffile
+
+qrcode.make("paid").save("/tmp/code.png")
+print(cv2.QRCodeDetector().detectAndDecode(cv2.imread("/tmp/code.png"))[0])
+tifffile.imwrite("/tmp/cells.tif", np.eye(8, dtype="uint16"), compression="lzw")
+print(tifffile.imread("/tmp/cells.tif").sum())
+svg = graphviz.Source(pydot.graph_from_edges([("start", "end")]).to_string()).pipe(format="svg")
+cairosvg.svg2pdf(svg, write_to="/tmp/graph.pdf")
+print(sorted(PyPDF2.PdfReader("/tmp/graph.pdf").pages[0].extract_text().split()))
+soundfile.write("/tmp/tone.wav", np.sin(np.arange(8000) / 3), 8000)
+subprocess.run("""cd /tmp; ffmpeg -loglevel error -i tone.wav tone.mp3 && file --brief --mime-type tone.mp3
+                  magick code.png -resize 32x32 small.webp && identify -format '%m %wx%h' small.webp""", shell=True)"#;
+    run("python", code).await.printed("paid\n8\n['end', 'start']\naudio/mpeg\nWEBP 32x32");
+}
+
+#[tokio::test]
+async fn a_developers_programs_work() {
+    let code = r#"
+        set -euo pipefail
+        cd /tmp
+        echo 'int main(void) { return 0; }' >main.c
+        echo 'cmake_minimum_required(VERSION 3.16)
+              project(demo C)
+              add_executable(demo main.c)' >CMakeLists.txt
+        cmake -B build >/dev/null && cmake --build build >/dev/null && build/demo
+        echo 'const count: number = process.cwd();' >wrong.ts
+        tsc --noEmit --skipLibCheck wrong.ts | grep -o TS2322 || true
+        echo '<a><b>1</b></a>' | xmllint --xpath 'string(//b)' -
+        printf 'a,bb\nccc,d\n' | column -ts,
+        npm prefix"#;
+    run("bash", code).await.printed("TS2322\n1\na    bb\nccc  d\n/tmp\n");
+}
