@@ -295,7 +295,9 @@ spec:
                 nullable: true
                 type: integer
               files:
-                description: 'Workspace files that the run added or changed: the first 100, or fewer if their names are long.'
+                description: |-
+                  Workspace files that the run added or changed, but for symbolic links and those in `folders`: the 100
+                  nearest to the top, or fewer if their names are long.
                 items:
                   description: Something that the run left in the file store.
                   properties:
@@ -308,6 +310,30 @@ spec:
                       minimum: 0.0
                       type: integer
                   required:
+                  - name
+                  - size
+                  type: object
+                type: array
+              folders:
+                description: Up to 20 folders whose changed files are not listed, as they are too many or a tool's own, like `.git`.
+                items:
+                  description: A folder in which the run added or changed files.
+                  properties:
+                    fileCount:
+                      description: How many files the run added or changed in it, at any depth.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: Its name within the workspace.
+                      type: string
+                    size:
+                      description: Their size in bytes.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - fileCount
                   - name
                   - size
                   type: object
@@ -566,7 +592,7 @@ spec:
                 nullable: true
                 type: array
               description:
-                description: What a model should know to write for this Runner.
+                description: What a model should know to write for this Runner. `list_runners` shows it.
                 maxLength: 2048
                 nullable: true
                 type: string
@@ -729,6 +755,13 @@ spec:
                 default: false
                 description: Says that the launcher can keep its interpreter between runs.
                 type: boolean
+              summary:
+                description: |-
+                  One line for the description of `execute_code`, which has room for little: what is installed, and the
+                  one or two things that a model must know.
+                maxLength: 512
+                nullable: true
+                type: string
               variables:
                 default: Json
                 description: |-

@@ -5,6 +5,7 @@ metadata:
 spec:
   hasSupervisor: true
   version: Bun 1.5.0
+  summary: Has JavaScript's packages, but none of bash's other programs.
   description: >-
     All of TypeScript runs, enums included, but types are not checked. import, require, top-level await and
     Node's modules work. Variables are globals, and an integer beyond 2^53 is a bigint. Packages cannot be installed.
@@ -12,9 +13,13 @@ spec:
   extensions: [ts, mts, cts]
   packages:
     - {name: csv-parser, version: "3.2.1"}
+    - {name: docx, version: "9.16.2"}
+    - {name: exceljs, version: "4.4.0"}
     - {name: papaparse, version: "5.7.2"}
+    - {name: pdf-lib, version: "1.17.1"}
     - {name: pg, version: "8.23.1"}
     - {name: postgres, version: "4.3.0"}
+    - {name: pptxgenjs, version: "4.0.1"}
   entrypoint: index.ts
   # Bun would otherwise try to download any package that it cannot find.
   launcher: [/usr/local/bin/bun, --no-install, /opt/sandglass/launch.ts]
