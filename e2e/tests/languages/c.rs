@@ -27,7 +27,7 @@ async fn c_has_its_inputs_the_usual_libraries_and_its_exit_code() {
             double number; pthread_t thread; char json[100] = {};
             scanf("%lf", &number);
             pthread_create(&thread, nullptr, root, &number); pthread_join(thread, nullptr);
-            fread(json, 1, 99, fopen(getenv("SANDGLASS_VARIABLES"), "r"));
+            fread(json, 1, 99, fopen(getenv("SANDGLASS_VARIABLES"), "re"));
             printf("%g %d %s\n", number, cJSON_GetObjectItem(cJSON_Parse(json), "v")->valueint, getenv("E"));
             system("ls /proc/self/fd | xargs; yes | head -1; touch made");
             if (number < 0) printf("%d", number);

@@ -68,12 +68,12 @@ async fn a_crash_names_the_callers_file_and_line_and_no_launcher() {
 
 #[tokio::test]
 async fn a_missing_module_points_to_what_is_installed() {
-    run("python", "import polars").await.refused("cannot be installed").says("pandas");
+    run("python", "import torch").await.refused("cannot be installed").says("pandas");
     for language in SCRIPTS {
         let code = "import lodash from 'lodash'; console.log(lodash)";
         run(language, code).await.refused("cannot be installed").says("papaparse");
     }
-    run("bash", "curl --version").await.refused("cannot be installed").says("jq");
+    run("bash", "cowsay moo").await.refused("cannot be installed").says("jq");
     let code = go_program(&["example.com/uuid"], "uuid.New()");
     run("go", &code).await.ended(Outcome::CompileError).says("example.com/uuid").says("cannot be downloaded");
 }

@@ -55,8 +55,9 @@ async fn bash_lists_what_it_has() {
         echo "${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}"
         while read -r name; do
           case $name in coreutils) name=ls ;; findutils) name=find ;; gawk) name=awk ;; esac
-          case $name in 7z) flag=i ;; pdfto* | unzip) flag=-v ;; zip) flag=-h ;; *) flag=--version ;; esac
-          "$name" "$flag" 2>&1 </dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | sed -n 1p
+          case $name in 7z) flag=i ;; dot) flag=-V ;; ffmpeg) flag=-version ;;
+            pdfto* | unzip) flag=-v ;; zip) flag=-h ;; *) flag=--version ;; esac
+          "$name" "$flag" 2>&1 </dev/null | grep -oE '[0-9]+(\.[0-9]+)+|[0-9]{5}$' | sed -n 1p
         done"#;
     versions_are_as_listed("bash", code).await;
 }
@@ -89,8 +90,8 @@ async fn every_image_runs_as_user_1000_without_a_system_package_manager() {
 async fn pip_fails_with_what_is_installed() {
     let code = "
 import os, subprocess, sys
-assert os.system('pip install polars') != 0
-subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'polars'])";
+assert os.system('pip install torch') != 0
+subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'torch'])";
     let result = run("python", code).await.ended(Outcome::Error);
     assert_eq!(result.stderr().matches("cannot be installed in this sandbox").count(), 2, "{result:?}");
     assert!(result.stderr().contains("numpy=="), "{result:?}");

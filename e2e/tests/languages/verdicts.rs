@@ -71,7 +71,7 @@ async fn running_out_of_memory_says_how_to_get_more() {
         fmt.Println("held", len(held))"#,
     );
     for (language, code) in programs {
-        run(language, &code)
+        run_with(language, &code, json!({"memory_mb": 256}))
             .await
             .ended(Outcome::OutOfMemory)
             .has("stdout", "allocating\n")
@@ -91,7 +91,7 @@ async fn garbage_is_collected_before_it_fills_the_sandbox() {
         fmt.Println("done")"#,
     );
     for (language, code) in programs {
-        run(language, &code).await.printed("done\n");
+        run_with(language, &code, json!({"memory_mb": 256})).await.printed("done\n");
     }
 }
 
@@ -105,6 +105,6 @@ async fn a_full_tmp_is_out_of_disk() {
         for range 150 { if _, err := file.Write(block); err != nil { panic(err) } }"#,
     );
     for (language, code) in programs {
-        run(language, &code).await.ended(Outcome::OutOfDisk).says("/tmp");
+        run_with(language, &code, json!({"memory_mb": 256})).await.ended(Outcome::OutOfDisk).says("/tmp");
     }
 }

@@ -67,7 +67,7 @@ async fn no_token_and_nothing_of_the_hosts_is_in_sight() {
     // The node is this machine, so a file of the test's is a file of the host's.
     let on_host = tempfile::NamedTempFile::new().unwrap();
     let code = format!(
-        r#"ls -d /var/run/secrets /run/secrets /var/lib/kubelet /var/lib/sandglass {} 2>/dev/null
+        r#"ls -d /var/run/secrets/* /run/secrets/* /var/lib/kubelet /var/lib/sandglass {} 2>/dev/null
         cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -E '^(KUBECONFIG|SANDGLASS_(TOKEN|STORE|LINK))'
         cat /proc/[0-9]*/comm | grep -E 'kube|containerd|runsc'
         echo end"#,

@@ -29,8 +29,8 @@ async fn a_session_is_started_reset_and_ended() {
     notebook.call("execute_code", json!({"code": "echo x=$x; cat file"})).await.printed("x=\n7\n");
 
     let larger = notebook.run_with("x=0", json!({"memory_mb": 300})).await;
-    larger.ended(Outcome::Rejected).says("memory_mb: 256").has("session", state(false, true));
-    notebook.run_with("echo $x", json!({"memory_mb": 256})).await.printed("7\n");
+    larger.ended(Outcome::Rejected).says("memory_mb: 2048").has("session", state(false, true));
+    notebook.run_with("echo $x", json!({"memory_mb": 2048})).await.printed("7\n");
 
     let reset = notebook.run_with("echo x=$x; cat file", json!({"reset_state": true})).await;
     let reset = reset.printed("x=\n7\n").has("session", state(false, true)).says("it was reset");

@@ -29,7 +29,7 @@ report.add_picture("/mnt/data/chart.png", width=Inches(5))
 report.save("/mnt/data/report.docx")"#;
     let convert =
         "soffice --headless --convert-to pdf report.docx >/dev/null && pdftoppm -png -r 60 report.pdf page
-                   pdftotext report.pdf - | head -1; pdfimages -list report.pdf | grep -c ' image '";
+                   pdftotext report.pdf - | head -1; pdfimages -list report.pdf | awk '$3 == \"image\"' | wc -l";
     let chat = Conversation::start().await;
     chat.run("python", report).await.ok().file("report.docx");
     let converted = chat.run("bash", convert).await.printed("Quarterly report\n1\n").has("stderr", "");

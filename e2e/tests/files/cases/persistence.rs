@@ -39,8 +39,9 @@ pub async fn files_outlive_a_failure_but_not_the_sandbox(cluster: Cluster) {
     let run = chat.call("execute_code", slow).await.ended(Outcome::TimedOut);
     assert_eq!(download(run.file("part.txt")["url"].clone()).await, b"half\n");
 
-    let hungry = chat.bash("rm failed; echo 2 > lost; tail /dev/zero").await.ended(Outcome::OutOfMemory);
-    hungry.says("kept");
+    let hungry =
+        json!({"language": "bash", "code": "rm failed; echo 2 > lost; tail /dev/zero", "memory_mb": 256});
+    chat.call("execute_code", hungry).await.ended(Outcome::OutOfMemory).says("kept");
     assert_eq!(chat.names().await, ["failed", "part.txt"]);
 }
 
