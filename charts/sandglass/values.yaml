@@ -253,6 +253,10 @@ allowances:
 storage:
   # volume, s3, gcs, or none, which turns off workspaces and the file tools.
   type: volume
+  # Raise a caller's number to end every file link that it has been given, as after a stolen token.
+  # A name is the namespace of the caller's Executions, a slash, and the caller.
+  #   sandglass/ci: 1
+  linkGenerations: {}
   volume:
     existingClaim: ""
     # Empty means the cluster's default.

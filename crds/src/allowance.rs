@@ -73,6 +73,16 @@ impl Allowance {
         limits.max_memory_mb.min(self.max_memory_mb.unwrap_or(u32::MAX)).min(self.total_memory_mb)
     }
 
+    /// The longest timeout that one of its runs may have.
+    pub fn longest_run_seconds(&self, limits: &Limits) -> u32 {
+        limits.max_timeout_seconds.min(self.max_timeout_seconds.unwrap_or(u32::MAX))
+    }
+
+    /// The timeout of its runs that name none.
+    pub fn default_run_seconds(&self, limits: &Limits) -> u32 {
+        limits.default_timeout_seconds.min(self.longest_run_seconds(limits))
+    }
+
     /// Whether it may use the Runner of this name.
     pub fn allows_language(&self, runner: &str) -> bool {
         self.languages.is_empty() || self.languages.iter().any(|name| name == runner)

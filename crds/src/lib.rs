@@ -3,6 +3,7 @@
 //! Nothing here talks to a cluster.
 
 mod allowance;
+pub mod deadlines;
 mod execution;
 mod file_name;
 mod limits;
@@ -28,8 +29,10 @@ pub use settings::{
     CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings,
     SettingsError,
 };
-pub use status::{Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, SessionStatus};
-pub use validate::{Plan, Rejection, find_runner, validate};
+pub use status::{
+    Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus, Transfer,
+};
+pub use validate::{Plan, Rejection, find_runner, find_shared_runner, validate};
 
 /// Every definition that a cluster needs.
 pub fn definitions() -> [CustomResourceDefinition; 2] {

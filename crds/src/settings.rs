@@ -23,6 +23,9 @@ pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub limits: Limits,
     pub retention: Retention,
     pub allowances: Allowances,
+    /// By `NAMESPACE/CALLER`. Changing a caller's number ends the file links that it was given before.
+    #[serde(rename = "linkGenerations")]
+    pub link_generations: BTreeMap<String, u32>,
     pub gateway: G,
 }
 

@@ -69,6 +69,12 @@ pub struct ExecutionStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionStatus>,
 
+    /// The limits and the workspace version that the run was started with. Written with the claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<RunPlan>,
+    /// The last copying of files that took more than 5 seconds. It is set while that is still going on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slow_transfer: Option<Transfer>,
     /// When a Pod was claimed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
@@ -106,6 +112,28 @@ pub struct ExecutionStatus {
     /// `Complete` is true once the run has ended in any way. Its reason is the outcome.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+}
+
+/// What a run was started with. A new leader finishes the run by this, whatever the settings have become.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub struct RunPlan {
+    /// The program's time limit.
+    pub timeout_seconds: u32,
+    /// The Pod's memory limit, in MiB.
+    pub memory_mb: u32,
+    /// How many characters of each stream the status holds.
+    pub output_chars: usize,
+    /// The version of the workspace that the run was given, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_version: Option<u64>,
+}
+
+/// A copying of files between the file store and a sandbox.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Transfer {
+    FilesIn,
+    FilesOut,
 }
 
 /// One complaint of a parser or compiler.

@@ -4,6 +4,7 @@
 //! is answered without leaving an object behind.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
@@ -80,12 +81,20 @@ pub fn find_runner<'a>(
     language: &str,
     runners: impl IntoIterator<Item = &'a Runner>,
 ) -> Result<&'a Runner, Rejection> {
+    find_shared_runner(language, runners)
+}
+
+/// Like [`find_runner`], among any pointers to Runners, such as those of a reflector's store.
+pub fn find_shared_runner<R: Deref<Target = Runner> + Clone>(
+    language: &str,
+    runners: impl IntoIterator<Item = R>,
+) -> Result<R, Rejection> {
     let mut runners: Vec<_> = runners.into_iter().collect();
     runners.sort_by_key(|runner| (runner.creation_timestamp(), runner.name_any()));
     let is_it = |name: &String| name.eq_ignore_ascii_case(language.trim());
     let by_name = runners.iter().find(|runner| is_it(&runner.name_any()));
     let by_alias = || runners.iter().find(|runner| runner.spec.aliases.iter().any(is_it));
-    by_name.or_else(by_alias).copied().ok_or_else(|| {
+    by_name.or_else(by_alias).cloned().ok_or_else(|| {
         let mut known: Vec<_> = runners.iter().map(|runner| runner.name_any()).collect();
         known.sort();
         Rejection::UnknownLanguage { given: excerpt(language), known }
@@ -119,8 +128,8 @@ pub fn validate<G: Default>(
     }
     check_content(spec, limits.request_bytes)?;
 
-    let max = limits.max_timeout_seconds.min(allowance.max_timeout_seconds.unwrap_or(u32::MAX));
-    let timeout_seconds = spec.timeout_seconds.unwrap_or(limits.default_timeout_seconds.min(max));
+    let max = allowance.longest_run_seconds(limits);
+    let timeout_seconds = spec.timeout_seconds.unwrap_or(allowance.default_run_seconds(limits));
     if !(1..=max).contains(&timeout_seconds) {
         return Err(Rejection::Timeout { given: timeout_seconds, max });
     }

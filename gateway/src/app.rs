@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use crate::{
     auth::Auth,
     files::Files,
-    mcp::Admission,
+    mcp::RequestLimits,
     metrics::Metrics,
     mounted::{Entries, Mounted},
     runs::Runs,
@@ -41,7 +41,7 @@ pub struct Sources {
 pub struct App {
     pub settings: Settings,
     pub auth: Auth,
-    pub admission: Admission,
+    pub request_limits: RequestLimits,
     pub runners: reflector::Store<Runner>,
     pub snippets: Mounted<Entries>,
     pub runs: Runs,
@@ -62,7 +62,7 @@ impl App {
         let metrics = Metrics::new();
         Ok(Arc::new(Self {
             auth: Auth::start(&settings.gateway, &sources.namespace, sources.tokens_dir, &client)?,
-            admission: Admission::new(max_body_bytes(&settings)),
+            request_limits: RequestLimits::new(max_body_bytes(&settings)),
             runners: follow_runners(&client),
             snippets: Mounted::follow(sources.snippets_dir, Entries::clone)?,
             runs: Runs::start(client, &sources.namespace, &settings.sandbox.namespace, &metrics),

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Time for calls that were cut short to cancel their runs and say so.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -58,7 +58,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     });
     if timeout(Duration::from_secs(app.settings.gateway.shutdown_seconds), &mut drained).await.is_err() {
         app.runs.stop_waiting();
-        if timeout(LAST_WORDS, drained).await.is_err() {
+        if timeout(GRACE_PERIOD, drained).await.is_err() {
             tracing::warn!("stopped with requests unanswered");
         }
     }

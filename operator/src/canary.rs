@@ -9,11 +9,11 @@ use kube::{Api, Client, ResourceExt};
 use sandglass_crds::{Execution, ExecutionSpec, ExecutionStatus, Outcome, names};
 
 use crate::client::{self, timed};
-use crate::pools::{Finding, Pools};
+use crate::pools::{Observation, Pools};
 
 const EXPECTED: &str = "42";
 /// Past a default run's own deadlines.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 const AT_ONCE: usize = 2;
 
 /// Never ends. An interval of zero turns canaries off.
@@ -26,13 +26,13 @@ pub async fn run(client: Client, pools: Pools, interval_seconds: u32) {
         tokio::time::sleep(Duration::from_secs(interval_seconds.into())).await;
         let canaries: Vec<_> =
             pools.runners().iter().filter_map(|it| Some((it.name_any(), it.spec.canary.clone()?))).collect();
-        let sing = |(runner, code): (String, String)| async {
+        let run_canary = |(runner, code): (String, String)| async {
             let result = try_once(&api, &runner, code).await;
-            let (holds, reason) = if result.is_ok() { (true, "Passed") } else { (false, "Failed") };
+            let (is_true, reason) = if result.is_ok() { (true, "Passed") } else { (false, "Failed") };
             let message = result.err().unwrap_or(format!("The last canary printed {EXPECTED}"));
-            pools.report_canary(runner, Finding { holds, reason: reason.into(), message });
+            pools.report_canary(runner, Observation { is_true, reason: reason.into(), message });
         };
-        stream::iter(canaries).for_each_concurrent(AT_ONCE, sing).await;
+        stream::iter(canaries).for_each_concurrent(AT_ONCE, run_canary).await;
     }
 }
 
@@ -44,7 +44,7 @@ async fn try_once(api: &Api<Execution>, runner: &str, code: String) -> Result<()
     timed(api.create(&PostParams::default(), &execution)).await.map_err(|error| client::reason(&error))?;
 
     let is_over = |found: Option<&Execution>| found.is_none_or(|it| it.outcome().is_some());
-    let finished = tokio::time::timeout(PATIENCE, await_condition(api.clone(), &name, is_over)).await;
+    let finished = tokio::time::timeout(TIMEOUT, await_condition(api.clone(), &name, is_over)).await;
     let status = finished.ok().and_then(Result::ok).flatten().and_then(|it| it.status).unwrap_or_default();
     judge(&status).map_err(|cause| format!("The Execution {name} {cause}"))?;
     // One that failed stays to be looked at, and one that is not deleted here expires.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
-use kube::client::ConfigExt;
+use kube::client::{ConfigExt, UpgradeConnectionError};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
@@ -41,6 +41,7 @@ pub async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> kube::R
 pub fn code(error: &kube::Error) -> Option<u16> {
     match error {
         kube::Error::Api(status) => Some(status.code),
+        kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code)) => Some(code.as_u16()),
         _ => None,
     }
 }

@@ -13,12 +13,12 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 const LEASE: &str = "sandglass-operator";
-const DURATION_SECONDS: u64 = 10;
-/// The lease is renewed this long before it would run out.
-const GRACE_SECONDS: u64 = 5;
+const DURATION_SECONDS: u64 = 15;
+/// The lease is renewed this long before it would run out, which is how slow a busy API server may be.
+const GRACE_SECONDS: u64 = 12;
 /// How long another replica's claim is left alone. If this replica is the one that lost the lease, it
 /// finds out and exits well within that time.
-pub const RIVAL_TIME: Duration = Duration::from_secs(2 * DURATION_SECONDS);
+pub const RIVAL_TIME: Duration = Duration::from_secs(DURATION_SECONDS + 5);
 
 pub struct Election {
     client: Client,

@@ -7,6 +7,7 @@ mod canary;
 mod client;
 mod events;
 mod executions;
+mod health;
 mod hooks;
 mod leader;
 mod listeners;

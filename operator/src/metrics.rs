@@ -13,7 +13,7 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub struct Metrics {
     registry: Registry,
     pub runs: Family<Labels<2>, Counter>,
-    pub refusals: Family<Labels<1>, Counter>,
+    refusals: Family<Labels<1>, Counter>,
     stages: Family<Labels<1>, Histogram, fn() -> Histogram>,
     pub queued: Gauge,
     pub pool_warm: Family<Labels<2>, Gauge>,
@@ -69,6 +69,11 @@ impl Metrics {
 
     pub fn observe(&self, stage: &str, took: Duration) {
         self.stages.get_or_create(&[("stage", stage.into())]).observe(took.as_secs_f64());
+    }
+
+    /// `limit` names what the run was refused for.
+    pub fn count_refusal(&self, limit: &str) {
+        self.refusals.get_or_create(&[("limit", limit.into())]).inc();
     }
 
     pub fn encode(&self) -> String {

@@ -9,16 +9,16 @@ use anyhow::{anyhow, bail};
 use futures::{StreamExt, stream};
 use kube::Client;
 use sandglass_crds::Settings;
-use sandglass_store::{Store, StoreOptions};
+use sandglass_store::StoreOptions;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
-use crate::executions::{self, Context, Shutdown};
+use crate::executions::{self, Cluster, Context};
+use crate::health::Health;
 use crate::leader::Election;
 use crate::metrics::Metrics;
 use crate::pools::Pools;
 use crate::sandbox::Sandboxes;
-use crate::sessions::Sessions;
 use crate::{canary, listeners, policies, pools};
 
 /// These two are within the Pod's 30 seconds of grace.
@@ -44,7 +44,8 @@ pub struct Options {
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let settings = Arc::new(Settings::load(&options.settings)?);
-    let store = options.store.open().await?;
+    let store =
+        options.store.open().await?.map(|store| store.with_link_generations(&settings.link_generations));
     let metrics = Arc::new(Metrics::new());
     let mut election = Election::join(client.clone(), options.pod_name).await?;
     listeners::start(options.pod_ip, metrics.clone()).await?;
@@ -55,20 +56,26 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     }
     info!("leading");
     metrics.leader.set(1);
-    let shutdown = Shutdown::default();
-    let sandboxes = Sandboxes::new(client.clone(), settings, options.pod_ip);
-    let (pools, pool_controller) = pools::controller(client.clone(), sandboxes.clone(), metrics.clone());
+    let health = Health::default();
+    let sandboxes = Sandboxes::new(client.clone(), settings.clone(), options.pod_ip);
+    let (pools, pool_controller) =
+        pools::controller(client.clone(), sandboxes.clone(), metrics.clone(), &health);
+    let source = Arc::new(Cluster { pools: pools.clone(), sandboxes: sandboxes.clone() });
+    let context = Arc::new(Context::new(client, settings, source, store, metrics));
     let mut pool_controller = tokio::spawn(pool_controller);
-    let mut the_rest =
-        tokio::spawn(lead(client, sandboxes.clone(), pools.clone(), store, metrics, shutdown.clone()));
+    let mut the_rest = tokio::spawn(lead(context.clone(), sandboxes.clone(), pools.clone(), health.clone()));
     let is_orderly = tokio::select! {
         _ = &mut pool_controller => bail!("the pool controller ended"),
         result = &mut the_rest => result.map_err(Into::into).flatten(),
         // Starting again is the surest way to forget all that a leader knew.
         () = election.lost() => Err(anyhow!("another replica has taken the lease")),
+        () = health.broken() => {
+            error!("a watch keeps failing, so this replica gives up the lease");
+            Ok(())
+        }
         _ = terminate.recv() => Ok(()),
     };
-    if is_orderly.is_ok() && tokio::time::timeout(DRAIN_TIME, shutdown.drain()).await.is_err() {
+    if is_orderly.is_ok() && tokio::time::timeout(DRAIN_TIME, context.shutdown.drain()).await.is_err() {
         warn!("leaving runs in the middle of a transfer");
     }
     // The pools stop first. They would remove the Pod of every run that is dropped here, and the
@@ -88,21 +95,20 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
 
 /// Ends only with an error.
 async fn lead(
-    client: Client,
+    context: Arc<Context>,
     sandboxes: Sandboxes,
     pools: Pools,
-    store: Option<Store>,
-    metrics: Arc<Metrics>,
-    shutdown: Shutdown,
+    health: Health,
 ) -> anyhow::Result<()> {
-    let settings = sandboxes.settings.clone();
     pools.synced().await;
-    let sessions = Sessions::recover(&sandboxes, &pools, metrics.clone()).await?;
-    let context = Context::new(client.clone(), sandboxes, pools.clone(), sessions, store, metrics, shutdown);
+    context.sessions.recover(&sandboxes, &pools).await?;
+    let Context { client, settings, sessions, metrics, .. } = context.as_ref();
     tokio::select! {
-        () = executions::control(Arc::new(context)) => {}
+        () = executions::control(context.clone(), pools.clone(), &health) => {}
+        () = executions::collect_garbage(&context) => {}
+        () = sessions.expire(metrics) => {}
         () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}
-        () = policies::keep(client, &settings.sandbox) => {}
+        () = policies::keep(client.clone(), &settings.sandbox) => {}
     }
     bail!("a controller ended")
 }

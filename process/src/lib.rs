@@ -1,10 +1,12 @@
-//! What both servers set up alike: runtime, TLS, logs and traces.
+//! What both servers set up alike: runtime, TLS, logs, traces, and limits that callers share.
 
 mod export;
+mod share;
 mod span;
 
 use tracing_subscriber::EnvFilter;
 
+pub use share::{FairSemaphore, Share, is_within_share};
 pub use span::Span;
 
 /// The work is mostly waiting, and each thread costs memory, which a node with many cores would multiply.

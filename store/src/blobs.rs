@@ -19,6 +19,8 @@ const BLOB_BYTES: usize = 4 << 20;
 /// Buffers are made of blocks that the allocator can reuse, so that large files leave no mark on the heap.
 const BLOCK_BYTES: usize = 64 << 10;
 const PUTS_IN_FLIGHT: usize = 2;
+/// About the most that a [`crate::Transaction`] or a reader buffers, however large its files are.
+pub const MAX_BUFFER_BYTES: u64 = ((PUTS_IN_FLIGHT + 1) * BLOB_BYTES) as u64;
 
 /// Dropping it deletes the blobs that it wrote, except those passed to [`Self::keep`].
 pub(crate) struct BlobWriter {

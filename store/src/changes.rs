@@ -25,6 +25,15 @@ impl Changes {
             && self.directories.as_ref().is_none_or(|directories| *directories == base.directories)
     }
 
+    /// The size of the new content, or `None` if nothing is added.
+    pub fn added_bytes(&self, base: &Manifest) -> Option<u64> {
+        let files = self.written.values().chain(self.outputs.iter().map(|(_, file)| file));
+        let sizes = files.map(|file| file.size).reduce(|sum, size| sum + size);
+        let adds_folders = self.removed.is_empty()
+            && self.directories.as_ref().is_some_and(|now| !now.is_subset(&base.directories));
+        sizes.or(adds_folders.then_some(0))
+    }
+
     /// The written files for which `head` has content that the writer neither saw nor wrote.
     pub fn overwritten(&self, base: &Manifest, head: &Manifest) -> Vec<FileName> {
         let is_unseen = |(name, written): &(&FileName, &File)| {

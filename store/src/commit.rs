@@ -71,7 +71,7 @@ impl Store {
             if blobs.began().is_some_and(|began| began < head.manifest.fence) {
                 return Err(Error::TooSlow);
             }
-            self.check_quota(quota, &head, &next).await?;
+            self.check_quota(quota, &head, &next, changes.added_bytes(&base.manifest)).await?;
             (next.used, next.expired) = (Timestamp::now(), None);
             blobs.keep(next.extents());
             if let Some(snapshot) = self.append(&head, next).await? {

@@ -20,6 +20,12 @@ pub enum Error {
     LinkTarget,
     #[error("this caller's workspaces would hold more than their storage limit of {}", size(*.0))]
     CallerBytes(u64),
+    #[error(
+        "this caller's files, with the versions of them that were replaced or deleted lately, would take more than \
+         {}; those versions are removed within an hour",
+        size(*.0)
+    )]
+    CallerFootprint(u64),
     #[error("a saved output may be at most {}", size(*.0))]
     OutputBytes(u64),
     #[error("a file of {declared} bytes was announced, but {received} bytes arrived")]
@@ -65,6 +71,7 @@ impl Error {
                 | Self::WorkspaceFiles(_)
                 | Self::NameBytes(_)
                 | Self::CallerBytes(_)
+                | Self::CallerFootprint(_)
                 | Self::OutputBytes(_)
         )
     }

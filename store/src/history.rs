@@ -132,7 +132,8 @@ impl Store {
         Err(Error::Contended)
     }
 
-    pub(crate) async fn snapshot_at(&self, id: WorkspaceId, version: u64) -> Result<Snapshot> {
+    /// The workspace as it was at `version`. That stays readable for [`crate::Retention::grace`] after it is replaced.
+    pub async fn snapshot_at(&self, id: WorkspaceId, version: u64) -> Result<Snapshot> {
         let empty = Snapshot::empty(id);
         if version == 0 {
             return Ok(empty);

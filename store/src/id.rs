@@ -14,6 +14,10 @@ pub(crate) const BLOBS: &str = "blobs";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkspaceId(pub(crate) [u8; Self::BYTES]);
 
+/// The part of a [`WorkspaceId`] that all of one owner's workspaces share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner([u8; HALF]);
+
 impl WorkspaceId {
     pub(crate) const BYTES: usize = 2 * HALF;
 
@@ -24,6 +28,10 @@ impl WorkspaceId {
         id[..HALF].copy_from_slice(&hash(&owner));
         id[HALF..].copy_from_slice(&hash(&[&owner[..], &[conversation]].concat()));
         Self(id)
+    }
+
+    pub fn owner(&self) -> Owner {
+        Owner(*self.0.first_chunk().expect("it is the first half"))
     }
 
     /// The workspace that holds the object at `tree/owner/conversation/...`.

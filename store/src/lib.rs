@@ -23,16 +23,17 @@ mod transaction;
 mod tree;
 mod usage;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use object_store::ObjectStore;
 
 pub use crate::{
+    blobs::MAX_BUFFER_BYTES,
     collect::{Collected, Retention},
     commit::Committed,
     error::{Error, Result},
     history::Snapshot,
-    id::WorkspaceId,
+    id::{Owner, WorkspaceId},
     links::{Area, LinkKey},
     manifest::{File, MAX_OUTPUTS},
     open::StoreOptions,
@@ -52,6 +53,11 @@ pub struct Store {
 }
 
 impl Store {
+    /// See [`LinkKey::with_generations`].
+    pub fn with_link_generations(self, generations: &BTreeMap<String, u32>) -> Self {
+        Self { links: self.links.with_generations(generations), ..self }
+    }
+
     /// The key that makes and checks links.
     pub fn links(&self) -> &LinkKey {
         &self.links

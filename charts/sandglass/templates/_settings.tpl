@@ -19,6 +19,9 @@ sandbox:
 network:
   enabled: {{ .Values.network.enabled }}
 {{ pick .Values "pools" "sessions" "canary" "limits" "retention" "allowances" | toYaml }}
+{{- with .Values.storage.linkGenerations }}
+linkGenerations: {{- toYaml . | nindent 2 }}
+{{- end }}
 gateway:
   {{- pick .Values.gateway "listAllTools" "allowedOrigins" "callerNamespaces" "shutdownSeconds" | toYaml | nindent 2 }}
   publicUrl: {{ trimSuffix "/" .Values.gateway.publicUrl | quote }}

@@ -3,8 +3,8 @@
 use std::process::Stdio;
 
 use sandglass_e2e::{Cluster, SANDBOX_NAMESPACE};
-use sandglass_supervisor::frame::{self, Decoder, MAX_REPORT_BYTES};
-use sandglass_supervisor::protocol::{Job, Report, Request};
+use sandglass_protocol::frame::{self, Decoder, MAX_REPORT_BYTES};
+use sandglass_protocol::{Job, Report, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 

@@ -68,6 +68,7 @@ impl From<Unresolved> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let (status, advice) = match &error {
+            Error::CallerFootprint(_) => (StatusCode::PAYLOAD_TOO_LARGE, ""),
             _ if error.is_limit() => (StatusCode::PAYLOAD_TOO_LARGE, " Delete files to make room."),
             Error::WrongSize { .. } => (StatusCode::BAD_REQUEST, ""),
             _ => {

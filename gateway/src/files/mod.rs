@@ -19,13 +19,13 @@ mod save;
 mod text;
 mod tools;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::Parser;
 use sandglass_crds::{Allowances, FileName, Limits, MIB, Settings, Tenant};
-use sandglass_store::{Snapshot, Store, StoreOptions, WorkspaceId};
-use tokio::sync::Semaphore;
+use sandglass_process::FairSemaphore;
+use sandglass_store::{Owner, Snapshot, Store, StoreOptions, WorkspaceId};
 
 use self::{
     budget::{Budget, Reservation},
@@ -44,9 +44,9 @@ use crate::{app::App, auth::Caller, json::excerpt};
 /// As long as an Execution allows.
 const MAX_CONVERSATION_CHARS: usize = 256;
 /// The memory that all uploads together may hold in buffers. Further ones wait.
-const UPLOAD_BUFFERS_MIB: usize = 64;
+const UPLOAD_BUFFER_BYTES: u64 = 64 * MIB;
 /// Downloads in progress. Further ones are told to retry.
-const DOWNLOADS: usize = 128;
+const DOWNLOADS: u64 = 128;
 /// The size of the text that may be worked on at once. The work takes about four times as much memory.
 const TEXT_MIB: u32 = 24;
 const TEXT_QUEUE_TIME: Duration = Duration::from_secs(30);
@@ -57,8 +57,8 @@ pub struct Files {
     limits: Limits,
     allowances: Allowances,
     idle: Duration,
-    upload_buffers: Semaphore,
-    downloads: Arc<Semaphore>,
+    upload_buffers: FairSemaphore<Owner>,
+    downloads: FairSemaphore<Owner>,
     /// In MiB.
     text: Budget,
     /// In images, since decoding one can take 200 MB.
@@ -76,12 +76,12 @@ impl Files {
         let options = Environment::try_parse_from(["sandglass-gateway"])?.store;
         let store = options.open().await.map_err(|error| anyhow!(error.detail()))?;
         Ok(store.map(|store| Self {
-            store,
+            store: store.with_link_generations(&settings.link_generations),
             limits: settings.limits.clone(),
             allowances: settings.allowances.clone(),
             idle: Duration::from_secs(settings.retention.workspace_idle_seconds.into()),
-            upload_buffers: Semaphore::new(UPLOAD_BUFFERS_MIB),
-            downloads: Arc::new(Semaphore::new(DOWNLOADS)),
+            upload_buffers: FairSemaphore::new(UPLOAD_BUFFER_BYTES),
+            downloads: FairSemaphore::new(DOWNLOADS),
             text: Budget::new("file operations", TEXT_MIB),
             reductions: Budget::new("image reductions", 1),
         }))

@@ -6,15 +6,15 @@ use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
-use sandglass_crds::{FileName, MIB};
-use sandglass_store::{Area, File, NewFile, Quota, WorkspaceId};
+use sandglass_crds::FileName;
+use sandglass_store::{Area, File, MAX_BUFFER_BYTES, NewFile, Quota, WorkspaceId};
 use serde_json::{Value, json};
 
 use super::{Failure, FileLink, Files};
 use crate::hosts::BaseUrl;
 
-/// The most that the store buffers for one writer.
-const BUFFER_MIB: u64 = 12;
+/// What an upload counts as at the least, so that the budget also bounds their number.
+const MIN_BUFFER_BYTES: u64 = 256 << 10;
 const QUEUE_TIME: Duration = Duration::from_secs(30);
 
 pub struct Upload {
@@ -42,8 +42,9 @@ impl Files {
         content: impl Stream<Item = Result<Bytes, Failure>>,
     ) -> Result<Saved, Failure> {
         let Upload { id, storage_mb, name, size } = upload;
-        let buffer_mib = size.unwrap_or(u64::MAX).div_ceil(MIB).clamp(1, BUFFER_MIB);
-        let buffer = tokio::time::timeout(QUEUE_TIME, self.upload_buffers.acquire_many(buffer_mib as u32));
+        let buffer_bytes = size.unwrap_or(u64::MAX).clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES);
+        let owner = id.owner();
+        let buffer = tokio::time::timeout(QUEUE_TIME, self.upload_buffers.acquire(&owner, buffer_bytes));
         let _buffer = buffer.await.map_err(|_| Failure::busy("uploads"))?;
 
         let before = self.visit(id).await?;

@@ -16,7 +16,7 @@ use rmcp::{
 use sandglass_process::Span;
 use serde_json::json;
 
-use super::{Progress, admission::Ticket};
+use super::{Progress, request_limits::RequestPermit};
 use crate::{
     app::App,
     auth::Caller,
@@ -41,7 +41,7 @@ pub struct Incoming {
     pub streams: bool,
     /// The `traceparent` header.
     pub traceparent: Option<String>,
-    pub ticket: Arc<Ticket>,
+    pub permit: Arc<RequestPermit>,
 }
 
 #[derive(Clone)]
@@ -90,7 +90,7 @@ impl ServerHandler for Handler {
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (app, started) = (&self.0, Instant::now());
-        let Incoming { caller, base_url, arguments, streams, traceparent, ticket: _ticket } =
+        let Incoming { caller, base_url, arguments, streams, traceparent, permit: _ticket } =
             incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
             let known: Vec<_> =

@@ -1,6 +1,6 @@
 //! The `/mcp` route: Streamable HTTP with no sessions, so that any replica answers any request.
 
-mod admission;
+mod request_limits;
 mod envelope;
 mod handler;
 mod progress;
@@ -8,7 +8,7 @@ mod refusal;
 
 use std::sync::Arc;
 
-pub use admission::Admission;
+pub use request_limits::RequestLimits;
 use axum::{
     Router,
     body::Body,
@@ -63,9 +63,9 @@ async fn serve(
     if !app.is_ready() {
         return Err(Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, "The gateway is still starting."));
     }
-    let ticket = Arc::new(app.admission.enter(&caller)?);
+    let permit = Arc::new(app.request_limits.enter(&caller)?);
     let (mut parts, body) = request.into_parts();
-    let opened = envelope::open(&app.admission.read(&ticket, body).await?)?;
+    let opened = envelope::open(&app.request_limits.read(&permit, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
     let traceparent =
         parts.headers.get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
@@ -75,7 +75,7 @@ async fn serve(
         arguments: opened.arguments,
         streams,
         traceparent,
-        ticket,
+        permit,
     });
     Ok(service.handle(Request::from_parts(parts, Body::from(opened.message))).await.into_response())
 }

@@ -26,8 +26,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(peer: Peer<RoleServer>, token: ProgressToken) -> Self {
-        let (stdout, stderr) = Default::default();
-        Self { peer, token, sent: 0, last_sent: Instant::now(), stdout, stderr }
+        Self { peer, token, sent: 0, last_sent: Instant::now(), stdout: Cursor::default(), stderr: Cursor::default() }
     }
 
     pub async fn report(&mut self, status: &ExecutionStatus) {

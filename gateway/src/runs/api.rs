@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, error::Error as _, io, time::Duration};
 use futures::{Stream, StreamExt};
 use kube::{
     Api, Client, Resource,
-    api::{GetParams, ListParams, Patch, PatchParams, WatchEvent, WatchParams},
+    api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams},
     core::Request,
 };
 use sandglass_crds::{Execution, ExecutionStatus, WorkspaceRef};
@@ -104,6 +104,12 @@ impl Executions {
 
     pub async fn create(&self, execution: &Execution) -> Result<(), ApiError> {
         in_time(self.typed.create(&Default::default(), execution)).await.map(drop)
+    }
+
+    /// Asks whether a create would be admitted, and stores nothing.
+    pub async fn dry_run_create(&self, execution: &Execution) -> Result<(), ApiError> {
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        in_time(self.typed.create(&dry_run, execution)).await.map(drop)
     }
 
     pub async fn get(&self, name: &str) -> Result<Observed, ApiError> {

@@ -76,6 +76,11 @@ impl Runs {
         execution.metadata.namespace = Some(order.caller.namespace.clone());
         let name = execution.name_any();
         if let Some(secret) = secret(order, &execution) {
+            // The gateway may not delete Secrets, so one whose Execution is refused would stay until the operator's
+            // next sweep. A flood of such calls would fill the quota of Secrets for everyone.
+            persist(|| api.dry_run_create(&execution))
+                .await
+                .map_err(|failure| Failure { in_doubt: false, ..failure }.verdict(&name))?;
             let secrets = Api::namespaced(self.client.clone(), &self.sandbox_namespace);
             let params = Default::default();
             persist(|| async { in_time(secrets.create(&params, &secret)).await.map(drop) }).await.map_err(

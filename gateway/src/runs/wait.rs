@@ -16,8 +16,9 @@ use crate::mcp::Progress;
 const POLL: Duration = Duration::from_secs(5);
 /// Lets the operator's own verdict, which names the cause, arrive first.
 const START_GRACE: Duration = Duration::from_secs(3);
-/// Covers moving a workspace in and out, and a new operator taking over the run.
-const FINISH_GRACE: Duration = Duration::from_secs(25);
+/// The same for a run that the operator has shown to be in its queue. Under load, its verdict comes later.
+const QUEUED_GRACE: Duration = Duration::from_secs(20);
+const RETRY_SECONDS: u32 = 5;
 
 pub struct Wait<'a> {
     pub api: &'a Executions,
@@ -60,7 +61,7 @@ impl Wait<'_> {
                 biased;
                 () = self.disconnected.cancelled() => break Reason::Disconnected,
                 () = self.stopping.cancelled() => break Reason::Stopping,
-                () = sleep_until(began + patience(&self.plan, claimed_after)) => break Reason::Overdue,
+                () = sleep_until(began + overdue_after(&self.plan, &status, claimed_after)) => break Reason::Overdue,
                 news = subscription.next() => news,
                 () = sleep(POLL) => News::ReadAgain,
             };
@@ -102,11 +103,15 @@ pub fn was_claimed(status: &ExecutionStatus) -> bool {
     status.pod.is_some() || status.start_time.is_some() || status.phase == Some(Phase::Running)
 }
 
-/// How long a call waits in all, given when it saw the run get a sandbox.
-fn patience(plan: &Plan, claimed_after: Option<Duration>) -> Duration {
-    let start = Duration::from_secs(plan.start_timeout_seconds.into()) + START_GRACE;
-    let run = Duration::from_secs(plan.timeout_seconds.into());
-    claimed_after.map_or(start, |claimed| start.max(claimed + FINISH_GRACE) + run)
+/// How long a call waits in all, given the last status and when the call saw the run get a sandbox.
+fn overdue_after(plan: &Plan, status: &ExecutionStatus, claimed_after: Option<Duration>) -> Duration {
+    let start = Duration::from_secs(plan.start_timeout_seconds.into());
+    let timeout = Duration::from_secs(plan.timeout_seconds.into());
+    match claimed_after {
+        Some(claimed) => (claimed + status.overdue_after(timeout)).max(start + START_GRACE + timeout),
+        None if status.phase == Some(Phase::Pending) => start + QUEUED_GRACE,
+        None => start + START_GRACE,
+    }
 }
 
 /// The operator's claim is conditional on the Execution being unchanged. So a run that was unclaimed when its
@@ -115,7 +120,9 @@ fn conclude(reason: Reason, status: ExecutionStatus, cancelled: bool) -> Executi
     if status.outcome.is_some() {
         return status;
     }
+    let was_queued = reason == Reason::Overdue && status.phase == Some(Phase::Pending);
     let cause = match reason {
+        Reason::Overdue if was_queued => "The run was still queued for a sandbox when its time to start ran out",
         Reason::Disconnected => "The client disconnected",
         Reason::Stopping => "The gateway is shutting down",
         Reason::Overdue => "The Sandglass operator did not answer in time, and may be down",
@@ -130,17 +137,22 @@ fn conclude(reason: Reason, status: ExecutionStatus, cancelled: bool) -> Executi
             (Outcome::Lost, "The run could not be cancelled, so the code may have run or may yet.")
         }
     };
-    ExecutionStatus { outcome: Some(outcome), message: Some(format!("{cause}. {consequence}")), ..status }
+    ExecutionStatus {
+        outcome: Some(outcome),
+        message: Some(format!("{cause}. {consequence}")),
+        retry_after_seconds: (was_queued && outcome == Outcome::Unavailable).then_some(RETRY_SECONDS),
+        ..status
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use sandglass_crds::FileName;
+    use sandglass_crds::{FileName, Transfer};
 
     use super::*;
 
     #[test]
-    fn a_default_call_is_answered_within_a_minute_without_the_operator() {
+    fn a_call_waits_longer_only_for_what_the_operator_has_shown() {
         let plan = Plan {
             timeout_seconds: 30,
             start_timeout_seconds: 25,
@@ -149,8 +161,26 @@ mod tests {
             entrypoint: FileName::new("main.py").unwrap(),
             additional_files: Vec::new(),
         };
-        let seconds = |claimed: Option<u64>| patience(&plan, claimed.map(Duration::from_secs)).as_secs();
-        assert_eq!([seconds(None), seconds(Some(0)), seconds(Some(20))], [28, 58, 75]);
+        for (phase, slow_transfer, claimed_after, expected) in [
+            (None, None, None, 28),
+            (Some(Phase::Pending), None, None, 45),
+            (Some(Phase::Running), None, Some(0), 58),
+            (Some(Phase::Running), None, Some(20), 75),
+            (Some(Phase::Running), Some(Transfer::FilesIn), Some(0), 175),
+            (Some(Phase::Running), Some(Transfer::FilesOut), Some(0), 295),
+        ] {
+            let status = ExecutionStatus { phase, slow_transfer, ..ExecutionStatus::default() };
+            let wait = overdue_after(&plan, &status, claimed_after.map(Duration::from_secs));
+            assert_eq!(wait.as_secs(), expected, "{status:?}");
+        }
+    }
+
+    #[test]
+    fn a_run_that_the_operator_had_queued_is_not_reported_as_an_outage() {
+        let queued = ExecutionStatus { phase: Some(Phase::Pending), ..ExecutionStatus::default() };
+        let concluded = conclude(Reason::Overdue, queued, true);
+        assert_eq!(concluded.retry_after_seconds, Some(RETRY_SECONDS));
+        assert!(concluded.message.unwrap().contains("still queued"));
     }
 
     #[test]

@@ -70,7 +70,7 @@ pub fn network() -> serde_json::Value {
 }
 
 pub fn environment() -> serde_json::Value {
-    map("Environment variables, as names and string values. They are not stored, so they suit credentials.")
+    map("Environment variables, as names and string values. They are deleted when the run or its session ends, so they suit credentials.")
 }
 
 pub fn input(offer: &Offer) -> Schema {

@@ -22,9 +22,7 @@ impl<'a> Offer<'a> {
     pub fn new(app: &'a App, caller: &Caller) -> Self {
         let allowance = app.settings.allowances.of(&caller.tenant());
         let mut runners = app.runners.state();
-        runners.retain(|runner| {
-            allowance.languages.is_empty() || allowance.languages.contains(&runner.name_any())
-        });
+        runners.retain(|runner| allowance.allows_language(&runner.name_any()));
         runners.sort_by_key(|runner| runner.name_any());
         let snippets = app.snippets.get().keys().cloned().collect();
         Self { settings: &app.settings, allowance, store: app.files.is_some(), runners, snippets }
@@ -58,11 +56,11 @@ impl<'a> Offer<'a> {
     }
 
     pub fn max_timeout_seconds(&self) -> u32 {
-        self.settings.limits.max_timeout_seconds.min(self.allowance.max_timeout_seconds.unwrap_or(u32::MAX))
+        self.allowance.longest_run_seconds(&self.settings.limits)
     }
 
     pub fn default_timeout_seconds(&self) -> u32 {
-        self.settings.limits.default_timeout_seconds.min(self.max_timeout_seconds())
+        self.allowance.default_run_seconds(&self.settings.limits)
     }
 
     pub fn max_memory_mb(&self) -> u32 {

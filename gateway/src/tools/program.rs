@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sandglass_crds::{Runner, find_runner};
+use sandglass_crds::{Runner, find_shared_runner};
 
 use super::{Arguments, ToolError};
 use crate::{json::excerpt, mounted::Entries};
@@ -20,11 +20,8 @@ impl Program {
         runners: &[Arc<Runner>],
         snippets: &Entries,
     ) -> Result<Self, ToolError> {
-        let find = |language: &str| {
-            let found = find_runner(language, runners.iter().map(AsRef::as_ref))?;
-            Ok::<_, ToolError>(runners.iter().find(|runner| std::ptr::eq(runner.as_ref(), found)).cloned())
-        };
-        let named = arguments.text("language")?.map(|language| find(&language)).transpose()?.flatten();
+        let find = |language: &str| find_shared_runner(language, runners.iter().cloned());
+        let named = arguments.text("language")?.map(|language| find(&language)).transpose()?;
         match (arguments.text("code")?, arguments.text("snippet_name")?) {
             (Some(_), Some(_)) => Err(ToolError::new("Send either `code` or `snippet_name`, not both.")),
             (None, None) => Err(ToolError::new("`code` is required, and is missing or empty.")),

@@ -5,7 +5,7 @@ use sandglass_crds::{Execution, ExecutionStatus, Outcome, names};
 use sandglass_process::Span;
 use tracing::info;
 
-use super::Context;
+use super::context::Context;
 
 pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus, span: &Span) {
     // The Runner's name, not the caller's spelling of the language.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -16,11 +17,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
-use super::budget::Budget;
+use super::context::Context;
 use super::retention::{self, Finished};
-use super::run::Run;
-use super::{Context, environment, keep};
+use super::run::{self, Adopted, Run};
+use super::secrets;
+use super::write_budget::WriteBudget;
 use crate::client::{self, timed};
+use crate::health::Health;
+use crate::pools::Pools;
 
 /// Executions can be large, and a page is in memory all at once.
 const PAGE_SIZE: u32 = 25;
@@ -38,32 +42,43 @@ enum Tracked {
 
 struct Controller {
     context: Arc<Context>,
+    pools: Pools,
+    /// By UID.
     tracked: HashMap<String, Tracked>,
-    /// While the watch lists: the UIDs that it has not shown yet, and the runs to start when it is done.
-    listing: Option<(HashSet<String>, Vec<Run>)>,
+    /// Present while the watch is listing all Executions.
+    listing: Option<Listing>,
     runs: JoinSet<()>,
-    budget: Budget,
+    write_budget: WriteBudget,
     expiry: Option<JoinHandle<()>>,
 }
 
+#[derive(Default)]
+struct Listing {
+    /// The UIDs that were tracked before, and that the list has not shown yet.
+    unseen: HashSet<String>,
+    /// To start when the list is complete.
+    runs: Vec<Run>,
+}
+
 /// Never returns. If a run's task panics it ends the process, as starting again is what recovers that run.
-pub async fn control(context: Arc<Context>) {
+pub async fn control(context: Arc<Context>, pools: Pools, health: &Health) {
     let api = Api::<Execution>::all(context.client.clone());
-    let mut events = watcher(api, Config::default().page_size(PAGE_SIZE)).default_backoff().boxed();
-    let (mut expiry, mut sweep) =
-        (tokio::time::interval(EXPIRY_INTERVAL), tokio::time::interval(environment::SWEEP_INTERVAL));
-    let _collector =
-        tokio_util::task::AbortOnDropHandle::new(tokio::spawn(keep::collect_garbage(context.clone())));
-    let listing = Some(Default::default());
-    let budget = Budget::new(context.settings.limits.write_mb_per_minute, Instant::now());
-    let mut controller =
-        Controller { context, tracked: HashMap::new(), listing, budget, runs: JoinSet::new(), expiry: None };
+    let mut events = health
+        .supervise("Executions", watcher(api, Config::default().page_size(PAGE_SIZE)).default_backoff());
+    let mut expiry = tokio::time::interval(EXPIRY_INTERVAL);
+    let mut sweep = tokio::time::interval(secrets::SWEEP_INTERVAL);
+    let mut controller = Controller {
+        write_budget: WriteBudget::new(context.settings.limits.write_mb_per_minute, Instant::now()),
+        context,
+        pools,
+        tracked: HashMap::new(),
+        listing: Some(Listing::default()),
+        runs: JoinSet::new(),
+        expiry: None,
+    };
     loop {
         tokio::select! {
-            Some(event) = events.next() => match event {
-                Ok(event) => controller.observe(event).await,
-                Err(error) => warn!(%error, "cannot watch Executions"),
-            },
+            Some(event) = events.next() => controller.observe(event).await,
             Some(ended) = controller.runs.join_next() => if ended.is_err() {
                 error!("a run's task panicked");
                 // Not by returning, which would drop the other runs and have their Pods removed.
@@ -81,33 +96,42 @@ impl Controller {
             Event::Apply(execution) => {
                 let bytes = self.track(execution);
                 self.context.metrics.written_bytes.inc_by(bytes);
-                self.budget.charge(bytes, Instant::now());
+                self.write_budget.charge(bytes, Instant::now());
                 self.review_budget();
             }
             Event::InitApply(execution) => {
                 self.track(execution);
             }
             Event::Delete(execution) => self.forget(&execution.uid().unwrap_or_default()),
-            Event::Init => self.listing.get_or_insert_default().0 = self.tracked.keys().cloned().collect(),
-            Event::InitDone => {
-                let (deleted, mut runs) = self.listing.take().unwrap_or_default();
-                deleted.iter().for_each(|uid| self.forget(uid));
-                // Runs that are under way get their Pods and turns back before any other may start.
-                runs.sort_by_key(Run::created);
-                for run in &mut runs {
-                    run.adopt().await;
-                }
-                self.context.pools.end_adoption();
-                runs.into_iter().for_each(|run| drop(self.runs.spawn(run.drive())));
+            Event::Init => {
+                self.listing.get_or_insert_default().unseen = self.tracked.keys().cloned().collect()
             }
+            Event::InitDone => self.finish_listing().await,
+        }
+    }
+
+    async fn finish_listing(&mut self) {
+        let Listing { unseen, mut runs } = self.listing.take().unwrap_or_default();
+        for uid in unseen {
+            self.forget(&uid);
+        }
+        runs.sort_by_key(|run| run.execution.creation_timestamp());
+        // Runs that are under way get their Pods and locks back before any other may start.
+        let mut adopted = Vec::new();
+        for run in &runs {
+            adopted.push(Adopted::take_over(run).await);
+        }
+        self.pools.end_adoption();
+        for (run, adopted) in runs.into_iter().zip(adopted) {
+            self.runs.spawn(run::drive(run, adopted));
         }
     }
 
     /// Gives the size of the object.
     fn track(&mut self, execution: Execution) -> u64 {
         let (uid, bytes) = (execution.uid().unwrap_or_default(), retention::stored_bytes(&execution));
-        if let Some((unseen, _)) = &mut self.listing {
-            unseen.remove(&uid);
+        if let Some(listing) = &mut self.listing {
+            listing.unseen.remove(&uid);
         }
         let wants_to_stop = execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
         if let Some(finished) = Finished::of(&execution, bytes) {
@@ -120,8 +144,10 @@ impl Controller {
             let secret = names::environment_secret(&execution);
             let run = Run::new(self.context.clone(), execution, cancel.clone());
             match &mut self.listing {
-                Some((_, runs)) => runs.push(run),
-                None => drop(self.runs.spawn(run.drive())),
+                Some(listing) => listing.runs.push(run),
+                None => {
+                    self.runs.spawn(run::drive(run, None));
+                }
             }
             Tracked::Active { cancel, secret }
         });
@@ -132,9 +158,11 @@ impl Controller {
     }
 
     fn review_budget(&mut self) {
-        if let Some(pause) = self.budget.review(Instant::now()) {
-            self.context.admission.set_paused(pause.is_some());
-            self.context.pools.report_admission_paused(pause.map(|pause| self.budget.explain(pause)));
+        if self.write_budget.review(Instant::now()) {
+            let throttle = self.write_budget.throttle();
+            self.context.is_throttled.store(throttle.is_some(), Ordering::Relaxed);
+            self.context.metrics.admission_paused.set(throttle.is_some().into());
+            self.pools.report_admission_paused(throttle.map(|throttle| self.write_budget.explain(throttle)));
         }
     }
 
@@ -146,7 +174,6 @@ impl Controller {
 
     fn expire(&mut self) {
         self.review_budget();
-        self.context.sessions.expire();
         if self.expiry.as_ref().is_some_and(|task| !task.is_finished()) {
             return;
         }
@@ -156,7 +183,7 @@ impl Controller {
         });
         let decision =
             retention::decide(finished.collect(), Timestamp::now(), &self.context.settings.retention);
-        self.context.admission.set_max_keep(decision.max_keep_seconds);
+        self.context.limiter.set_room(decision.room);
         let (expired, client): (Vec<_>, _) =
             (decision.expired.into_iter().cloned().collect(), self.context.client.clone());
         let deletes =
@@ -169,11 +196,12 @@ impl Controller {
             Tracked::Active { secret, .. } => secret.clone(),
             Tracked::Finished(_) => None,
         });
-        tokio::spawn(environment::sweep(self.context.secrets.clone(), in_use.collect()));
+        tokio::spawn(secrets::sweep(self.context.secrets.clone(), in_use.collect()));
     }
 }
 
-async fn delete(client: kube::Client, Finished { namespace, name, uid, .. }: Finished) {
+async fn delete(client: kube::Client, Finished { tenant, name, uid, .. }: Finished) {
+    let namespace = tenant.namespace;
     // By UID, since the name may have been used again.
     let this_one =
         DeleteParams::default().preconditions(Preconditions { uid: Some(uid), resource_version: None });

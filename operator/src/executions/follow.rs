@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
-use sandglass_supervisor::frame::Frame;
-use sandglass_supervisor::protocol::{Exit, Report, Request, Stream, tail_bytes};
+use sandglass_crds::deadlines::{STOP_TIME, TRANSFER_TIME};
+use sandglass_protocol::frame::Frame;
+use sandglass_protocol::{Exit, Report, Request, Stream, tail_bytes};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::keep::{Destination, Keeper};
+use super::files_out::{Destination, FileReceiver};
 use super::output::Output;
 use crate::sandbox::{Link, LinkError};
 
-/// What the supervisor gets, past a deadline or a cancel, to stop the program and say so.
-const STOP_TIME: Duration = Duration::from_secs(10);
-/// What it gets to send the files.
-const TRANSFER_TIME: Duration = Duration::from_secs(120);
 /// What a frame counts as at the least, so that the budget also bounds their number.
 const FRAME_COST: u64 = 512;
 /// Room for the heads, one byte to a frame, and for the names of files.
@@ -22,16 +19,16 @@ const BASE_BUDGET: u64 = 256 << 20;
 /// Twice what a supervisor sends in a second, for both streams.
 const TAILS_PER_SECOND: u64 = 20;
 
-/// Why reading stopped.
+/// What the reader has to act on.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Pause {
+pub enum Event {
     /// The supervisor has the job.
     Accepted,
     /// The result is in. The files are still to come.
     Exited,
     Complete,
-    /// The time given has come.
-    Woken,
+    /// It is time to write the output so far into the status.
+    ProgressDue,
     Disconnected,
     Overdue,
     Violation(String),
@@ -41,7 +38,7 @@ pub enum Pause {
 pub struct Follower {
     pub output: [Output; 2],
     pub exit: Option<Exit>,
-    pub keeper: Option<Keeper>,
+    pub receiver: Option<FileReceiver>,
     pub deadline: Instant,
     has_sent_cancel: bool,
     /// Output from an earlier stream, which stands until the replay on this one has overtaken it.
@@ -61,7 +58,7 @@ impl Follower {
             output: Stream::BOTH.map(|_| Output::new(output_chars)),
             earlier: Stream::BOTH.map(|_| Output::new(output_chars)),
             exit: None,
-            keeper: destination.as_ref().map(Keeper::new),
+            receiver: destination.as_ref().map(FileReceiver::new),
             deadline: Instant::now() + time_left + STOP_TIME,
             has_sent_cancel: false,
             output_chars,
@@ -75,8 +72,10 @@ impl Follower {
     pub fn restart(&mut self) {
         self.earlier = Stream::BOTH.map(|stream| self.output_of(stream).clone());
         self.output = Stream::BOTH.map(|_| Output::new(self.output_chars));
-        (self.exit, self.has_sent_cancel, self.spent) = (None, false, 0);
-        self.keeper = self.destination.as_ref().map(Keeper::new);
+        self.exit = None;
+        self.has_sent_cancel = false;
+        self.spent = 0;
+        self.receiver = self.destination.as_ref().map(FileReceiver::new);
         self.deadline = self.deadline.max(Instant::now() + STOP_TIME);
     }
 
@@ -86,77 +85,77 @@ impl Follower {
         if now.bytes() >= earlier.bytes() { now } else { earlier }
     }
 
-    /// Reads until there is something for the caller to do, or until `wake`.
+    /// Reads until there is something for the caller to do, or until `progress_due`.
     pub async fn read(
         &mut self,
         link: &mut Link,
         cancel: &CancellationToken,
-        wake: Option<Instant>,
-    ) -> Pause {
+        progress_due: Option<Instant>,
+    ) -> Event {
         loop {
             let is_running = self.exit.is_none();
             // The deadline comes first, or a sandbox that never stops talking would never meet it.
             let frame = tokio::select! {
                 biased;
-                () = sleep_until(self.deadline) => return Pause::Overdue,
+                () = sleep_until(self.deadline) => return Event::Overdue,
                 () = cancel.cancelled(), if is_running && !self.has_sent_cancel => {
                     self.has_sent_cancel = true;
                     self.deadline = self.deadline.min(Instant::now() + STOP_TIME);
                     let _ = timeout_at(self.deadline, link.send(&Request::Cancel, &[])).await;
                     continue;
                 }
-                () = sleep_until(wake.unwrap_or(self.deadline)), if is_running => return Pause::Woken,
+                () = sleep_until(progress_due.unwrap_or(self.deadline)), if is_running => return Event::ProgressDue,
                 frame = link.next() => frame,
             };
             match frame {
                 Ok(frame) => {
-                    if let Some(pause) = self.take(frame).await {
-                        return pause;
+                    if let Some(event) = self.take(frame).await {
+                        return event;
                     }
                 }
-                Err(LinkError::Closed) => return Pause::Disconnected,
-                Err(LinkError::Frame(error)) => return Pause::Violation(error.to_string()),
+                Err(LinkError::Closed | LinkError::Exec(_)) => return Event::Disconnected,
+                Err(LinkError::Frame(error)) => return Event::Violation(error.to_string()),
             }
         }
     }
 
-    async fn take(&mut self, Frame { message, payload }: Frame<Report>) -> Option<Pause> {
+    async fn take(&mut self, Frame { message, payload }: Frame<Report>) -> Option<Event> {
         self.spent += FRAME_COST + payload.len() as u64;
         if self.spent > self.budget {
-            return Some(Pause::Violation("it sent more than any run can".into()));
+            return Some(Event::Violation("it sent more than any run can".into()));
         }
-        let is_in_place = match (message, &self.exit, &mut self.keeper) {
+        let is_in_place = match (message, &self.exit, &mut self.receiver) {
             (Report::Head(stream), None, _) => self.output[stream as usize].extend_head(&payload),
             (Report::Tail { stream, bytes, chars }, None, _) => {
                 self.output[stream as usize].set_tail(payload, bytes, chars)
             }
-            (Report::Accepted, None, _) => return Some(Pause::Accepted),
+            (Report::Accepted, None, _) => return Some(Event::Accepted),
             // The launcher ended just as the job was sent. The exit that follows says so.
             (Report::Failed(_), None, _) => true,
             (Report::Exited(exit), None, _) => {
                 if exit.too_much_to_keep {
-                    self.keeper = None;
+                    self.receiver = None;
                 }
                 (self.exit, self.deadline) = (Some(exit), Instant::now() + TRANSFER_TIME);
-                return Some(Pause::Exited);
+                return Some(Event::Exited);
             }
-            (Report::End, Some(_), _) => return Some(Pause::Complete),
-            (report, Some(_), Some(keeper)) => {
-                match timeout_at(self.deadline, keeper.take(report, &payload)).await {
+            (Report::End, Some(_), _) => return Some(Event::Complete),
+            (report, Some(_), Some(receiver)) => {
+                match timeout_at(self.deadline, receiver.take(report, &payload)).await {
                     Ok(is_in_place) => is_in_place,
-                    Err(_) => return Some(Pause::Overdue),
+                    Err(_) => return Some(Event::Overdue),
                 }
             }
             (Report::Saved { .. } | Report::Data, Some(exit), None) => exit.too_much_to_keep,
             _ => false,
         };
-        (!is_in_place).then(|| Pause::Violation("a report was out of place or too large".into()))
+        (!is_in_place).then(|| Event::Violation("a report was out of place or too large".into()))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use sandglass_supervisor::frame::encode;
+    use sandglass_protocol::frame::encode;
     use tokio::io::AsyncWriteExt;
 
     use super::*;
@@ -168,7 +167,7 @@ mod tests {
     }
 
     /// Follows a sandbox that prints "ok" and then sends `bytes`: once and hangs up, or over and over.
-    async fn follow(bytes: Vec<u8>, repeats: bool, deadline: Duration) -> Pause {
+    async fn follow(bytes: Vec<u8>, repeats: bool, deadline: Duration) -> Event {
         let (mut sandbox, operator) = tokio::io::duplex(1 << 16);
         tokio::spawn(async move {
             sandbox.write_all(&frame(&Report::Head(Stream::Stdout), b"ok")).await.unwrap();
@@ -180,9 +179,9 @@ mod tests {
         let first = link.next().await.unwrap();
         assert_eq!(follower.take(first).await, None);
         follower.deadline = Instant::now() + deadline;
-        let pause = follower.read(&mut link, &CancellationToken::new(), None).await;
+        let event = follower.read(&mut link, &CancellationToken::new(), None).await;
         assert!(follower.output_of(Stream::Stdout).text().0.starts_with("ok"));
-        pause
+        event
     }
 
     #[tokio::test]
@@ -195,22 +194,22 @@ mod tests {
             (frame(&Report::Head(Stream::Stdout), b"more"), true),
             (frame(&Report::Tail { stream: Stream::Stderr, bytes: 99, chars: 99 }, b"x"), true),
         ] {
-            let pause = follow(bytes, repeats, Duration::from_secs(60)).await;
-            assert!(matches!(pause, Pause::Violation(_)), "{pause:?}");
+            let event = follow(bytes, repeats, Duration::from_secs(60)).await;
+            assert!(matches!(event, Event::Violation(_)), "{event:?}");
         }
     }
 
     #[tokio::test]
     async fn a_cut_stream_is_never_a_result() {
         let cut = frame(&Report::Head(Stream::Stdout), b"more")[..12].to_vec();
-        assert_eq!(follow(cut, false, Duration::from_secs(60)).await, Pause::Disconnected);
+        assert_eq!(follow(cut, false, Duration::from_secs(60)).await, Event::Disconnected);
     }
 
     #[tokio::test]
     async fn heartbeats_do_not_put_the_deadline_off() {
         assert_eq!(
             follow(frame(&Report::Heartbeat, &[]), true, Duration::from_millis(50)).await,
-            Pause::Overdue
+            Event::Overdue
         );
     }
 }

@@ -1,6 +1,6 @@
 //! One output stream as the operator holds it: a bounded head and tail, decoded once, at the end.
 
-use sandglass_supervisor::protocol::{head_bytes, tail_bytes};
+use sandglass_protocol::{head_bytes, tail_bytes};
 
 #[derive(Clone, Debug)]
 pub struct Output {

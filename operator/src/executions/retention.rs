@@ -1,8 +1,11 @@
 //! Which finished Executions to remove.
 
+use std::collections::HashMap;
+
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use sandglass_crds::{Execution, MIB, Outcome, Retention};
+use sandglass_crds::{Execution, MIB, Outcome, Retention, Tenant};
+use sandglass_process::is_within_share;
 
 /// The youngest stay past any bound, so that their callers can read them.
 const MIN_AGE: SignedDuration = SignedDuration::from_secs(5);
@@ -12,7 +15,7 @@ const OVERHEAD_BYTES: u64 = 1024;
 /// All that is remembered of a finished Execution. It holds no code and no output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finished {
-    pub namespace: String,
+    pub tenant: Tenant,
     pub name: String,
     pub uid: String,
     at: Timestamp,
@@ -31,7 +34,7 @@ impl Finished {
             .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
             .unwrap_or(0);
         Some(Self {
-            namespace: execution.namespace()?,
+            tenant: Tenant { namespace: execution.namespace()?, caller: execution.spec.caller.clone() },
             name: execution.name_any(),
             uid: execution.uid()?,
             at,
@@ -48,57 +51,98 @@ pub fn stored_bytes(execution: &impl serde::Serialize) -> u64 {
 
 pub struct Decision<'a> {
     pub expired: Vec<&'a Finished>,
-    /// The longest that a new run may ask to stay. Stays past the usual retention get only half of the
-    /// room, so that they cannot crowd out the brief ones of idempotent calls.
-    pub max_keep_seconds: u32,
+    pub room: Room,
+}
+
+/// What is left of the room for Executions that ask to be kept, such as those with an idempotency key.
+#[derive(Debug, Default)]
+pub struct Room {
+    bounds: Retention,
+    all: Usage,
+    /// Those that stay past the usual retention.
+    long: Usage,
+    by_tenant: HashMap<Tenant, Usage>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Usage {
+    count: u64,
+    bytes: u64,
+}
+
+impl Usage {
+    fn add(&mut self, finished: &Finished) {
+        self.count += 1;
+        self.bytes += finished.bytes;
+    }
+
+    fn fits(self, bounds: &Retention) -> bool {
+        self.count <= bounds.execution_count as u64 && self.bytes <= u64::from(bounds.execution_mb) * MIB
+    }
+}
+
+impl Room {
+    /// Whether a new run of `tenant` may ask to stay for so long. Stays past the usual retention get only half of
+    /// the room, so that they cannot crowd out the brief ones of idempotent calls.
+    pub fn allows(&self, tenant: &Tenant, keep_seconds: u32) -> bool {
+        let own = self.by_tenant.get(tenant).copied().unwrap_or_default();
+        let free_count = (self.bounds.execution_count as u64).saturating_sub(self.all.count);
+        let free_bytes = (u64::from(self.bounds.execution_mb) * MIB).saturating_sub(self.all.bytes);
+        let twice_the_long = Usage { count: 2 * (self.long.count + 1), bytes: 2 * self.long.bytes };
+        keep_seconds == 0
+            || is_within_share(own.count, 1, free_count)
+                && is_within_share(own.bytes, OVERHEAD_BYTES, free_bytes)
+                && (keep_seconds <= self.bounds.execution_seconds || twice_the_long.fits(&self.bounds))
+    }
 }
 
 pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retention) -> Decision<'a> {
     let (kept, mut others): (Vec<_>, Vec<_>) = finished.into_iter().partition(|it| it.keep_until > now);
-    let fits =
-        |count, bytes| count <= bounds.execution_count && bytes <= u64::from(bounds.execution_mb) * MIB;
-    let (mut count, mut bytes) = (kept.len(), kept.iter().map(|it| it.bytes).sum::<u64>());
-    let long = kept
-        .iter()
-        .filter(|it| it.keep_until.duration_since(it.at).as_secs() > bounds.execution_seconds.into());
-    let max_keep_seconds = if !fits(count + 1, bytes) {
-        0
-    } else if fits(2 * (long.clone().count() + 1), 2 * long.map(|it| it.bytes).sum::<u64>()) {
-        u32::MAX
-    } else {
-        bounds.execution_seconds
-    };
+    let mut room = Room { bounds: bounds.clone(), ..Room::default() };
+    for it in kept {
+        room.all.add(it);
+        room.by_tenant.entry(it.tenant.clone()).or_default().add(it);
+        if it.keep_until.duration_since(it.at).as_secs() > bounds.execution_seconds.into() {
+            room.long.add(it);
+        }
+    }
 
+    let mut usage = room.all;
     others.sort_by_key(|it| std::cmp::Reverse(it.at));
     others.retain(|it| {
-        (count, bytes) = (count + 1, bytes + it.bytes);
+        usage.add(it);
         let age = now.duration_since(it.at);
-        age.as_secs() >= bounds.execution_seconds.into() || (age >= MIN_AGE && !fits(count, bytes))
+        age.as_secs() >= bounds.execution_seconds.into() || (age >= MIN_AGE && !usage.fits(bounds))
     });
     others.reverse();
-    Decision { expired: others, max_keep_seconds }
+    Decision { expired: others, room }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Each is an age, how long it asked to stay, and its size in MiB. Gives the ages of those that go.
+    fn finished(namespace: &str, age: i64, keep: i64, mib: u64) -> Finished {
+        let at = Timestamp::UNIX_EPOCH - SignedDuration::from_secs(age);
+        Finished {
+            tenant: tenant(namespace),
+            name: String::new(),
+            uid: String::new(),
+            at,
+            keep_until: at + SignedDuration::from_secs(keep),
+            bytes: mib * MIB,
+        }
+    }
+
+    fn tenant(namespace: &str) -> Tenant {
+        Tenant { namespace: namespace.into(), caller: None }
+    }
+
+    /// Each is an age, how long it asked to stay, and its size in MiB. Gives the ages of those that go, and the
+    /// longest that another tenant's run may ask to stay.
     fn expired(runs: &[(i64, i64, u64)]) -> (Vec<i64>, u32) {
         let now = Timestamp::UNIX_EPOCH;
-        let finished: Vec<_> = (runs.iter())
-            .map(|&(age, keep, mib)| {
-                let (at, (namespace, name, uid)) = (now - SignedDuration::from_secs(age), Default::default());
-                Finished {
-                    namespace,
-                    name,
-                    uid,
-                    at,
-                    keep_until: at + SignedDuration::from_secs(keep),
-                    bytes: mib * MIB,
-                }
-            })
-            .collect();
+        let finished: Vec<_> = runs.iter().map(|&(age, keep, mib)| finished("a", age, keep, mib)).collect();
         let bounds = Retention {
             execution_seconds: 100,
             execution_count: 3,
@@ -106,7 +150,19 @@ mod tests {
             ..Retention::default()
         };
         let decision = decide(finished.iter().collect(), now, &bounds);
-        (decision.expired.iter().map(|it| -it.at.as_second()).collect(), decision.max_keep_seconds)
+        let longest =
+            [u32::MAX, 100, 0].into_iter().find(|seconds| decision.room.allows(&tenant("b"), *seconds));
+        (decision.expired.iter().map(|it| -it.at.as_second()).collect(), longest.unwrap())
+    }
+
+    #[test]
+    fn one_tenant_cannot_take_all_the_room_by_count_or_by_size() {
+        for (count, mib) in [(4100, 0), (210, 1)] {
+            let flood = vec![finished("a", 1, 600, mib); count];
+            let room = decide(flood.iter().collect(), Timestamp::UNIX_EPOCH, &Retention::default()).room;
+            assert!(!room.allows(&tenant("a"), 600) && room.allows(&tenant("a"), 0));
+            assert!(room.allows(&tenant("b"), 600));
+        }
     }
 
     #[test]

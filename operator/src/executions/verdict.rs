@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use sandglass_crds::{Diagnostic, ExecutionStatus, MIB, Outcome, RunnerSpec, names};
-use sandglass_supervisor::protocol::{Ending, Exit, Volume};
+use sandglass_protocol::{Ending, Exit, Volume};
 
 use crate::sandbox::data_bytes;
 use crate::sandbox::diagnose::Death;
@@ -40,6 +40,12 @@ impl Verdict {
             Outcome::Unavailable,
             format!("The code did not run, and it is safe to try again. Cause: {cause}"),
         )
+    }
+
+    /// The code did not run because Sandglass is busy, and not because anything is broken.
+    pub fn overloaded(cause: impl std::fmt::Display, retry_seconds: u32) -> Self {
+        let verdict = Self::unavailable(format!("{cause}; retry in {retry_seconds} s"));
+        Self { retry_after_seconds: Some(retry_seconds), ..verdict }
     }
 
     pub fn cancelled_early() -> Self {
@@ -134,7 +140,7 @@ impl Verdict {
     }
 
     /// Makes `status` final. `notes` follow the verdict's own message.
-    pub fn seal(self, notes: Vec<String>, status: &mut ExecutionStatus) {
+    pub fn finalize(self, notes: Vec<String>, status: &mut ExecutionStatus) {
         let sentences = self
             .message
             .into_iter()
@@ -179,7 +185,7 @@ mod tests {
 
     const BOUNDS: Bounds = Bounds { timeout_seconds: 7, memory_mb: 256, tmp_mb: 64 };
 
-    fn sealed(ending: Ending, full: Option<Volume>) -> ExecutionStatus {
+    fn finalized(ending: Ending, full: Option<Volume>) -> ExecutionStatus {
         let exit = Exit {
             ending,
             duration_ms: u64::MAX,
@@ -191,7 +197,7 @@ mod tests {
             session_alive: false,
         };
         let mut status = ExecutionStatus::default();
-        Verdict::of_exit(&exit, BOUNDS, &mut status).seal(vec![], &mut status);
+        Verdict::of_exit(&exit, BOUNDS, &mut status).finalize(vec![], &mut status);
         status
     }
 
@@ -206,7 +212,7 @@ mod tests {
             (Ending::TimedOut, Some(Volume::Tmp), Outcome::TimedOut, "7 s"),
             (Ending::NotStarted("no such file".into()), None, Outcome::Unavailable, "no such file"),
         ] {
-            let status = sealed(ending, full);
+            let status = finalized(ending, full);
             assert_eq!(status.outcome, Some(outcome));
             assert_eq!(status.message.is_some(), !words.is_empty());
             assert!(status.message.unwrap_or_default().contains(words));
@@ -215,9 +221,8 @@ mod tests {
 
     #[test]
     fn a_sandbox_cannot_make_a_status_too_large_to_store() {
-        let diagnostic =
-            sandglass_supervisor::protocol::Diagnostic { line: 1, column: 1, message: "\u{1}".repeat(9999) };
-        let status = sealed(Ending::CompileError { code: 1, diagnostics: vec![diagnostic; 99] }, None);
+        let diagnostic = sandglass_protocol::Diagnostic { line: 1, column: 1, message: "\u{1}".repeat(9999) };
+        let status = finalized(Ending::CompileError { code: 1, diagnostics: vec![diagnostic; 99] }, None);
         assert!(serde_json::to_vec(&status).unwrap().len() < 70_000);
         assert_eq!(status.duration_ms, Some(MAX_FIGURE));
     }

@@ -1,4 +1,4 @@
-//! Carries decisions out. Calls to the API server run in tasks, and report back as messages.
+//! Carries out effects and decisions. Calls to the API server run in tasks, and report back as messages.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,21 +12,17 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::decide::Action;
-use super::memory::{Account, Overdraft};
-use super::state::{Slot, Stage, State};
-use super::{Message, Sandbox, Shortage};
+use super::handle::{PodHandle, Sandbox};
+use super::lifecycle::{Effect, PodEvent, PodState, transition};
+use super::memory::{Account, Charge, Overdraft};
+use super::message::{AcquireError, Connection, Message};
+use super::state::{Failures, Slot, State};
 use crate::client::{self, timed};
-use crate::sandbox::{Kind, Reason, Sandboxes, Trouble, diagnose};
+use crate::sandbox::{PoolKey, Reason, Sandboxes, StartFailure, diagnose};
 
 /// No Pod is scheduled and started faster, so an earlier exec would be wasted.
 const EARLIEST_START: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_secs(1);
-
-/// A deletion that was accepted needs no message: the watch shows its end.
-pub enum Deletion {
-    Gone,
-    Failed,
-}
 
 /// How a Pod comes to be this leader's.
 #[derive(Clone, Copy)]
@@ -39,11 +35,38 @@ pub enum Origin {
 }
 
 impl State {
+    /// Applies an event to the Pod of that name, if it is known.
+    pub fn dispatch(&mut self, name: &str, event: PodEvent<Connection>) {
+        let Some(slot) = self.slots.get(name) else { return };
+        for effect in transition(slot.state, event) {
+            let Some(slot) = self.slots.get_mut(name) else { return };
+            let key = slot.key.clone();
+            match effect {
+                Effect::Enter(state) => slot.enter(state),
+                Effect::BecomeReady(connection) => {
+                    self.metrics.observe("start", slot.changed.elapsed());
+                    slot.enter(PodState::Ready);
+                    slot.connection = Some(connection);
+                    self.record_start(&key);
+                }
+                Effect::Reconnect => self.start(name, Origin::Own),
+                Effect::SetUnschedulable(failure) => slot.unschedulable = failure,
+                Effect::RecordFailure(failure) => self.record_failure(&key, failure),
+                Effect::Forget => {
+                    self.slots.remove(name);
+                }
+            }
+        }
+    }
+
     pub fn apply(&mut self, action: Action) {
         match action {
-            Action::Hand { waiter, pod } => self.hand(waiter, &pod),
+            Action::Assign { waiter, pod } => self.assign(waiter, &pod),
             Action::Refuse { waiter } => self.refuse(waiter),
-            Action::Create(kind) => self.create(kind),
+            Action::Shed { waiter, expected_wait } => {
+                self.queue.refuse(waiter, AcquireError::Backlog { expected_wait });
+            }
+            Action::Create(key) => self.create(key),
             Action::Delete(pod) => self.delete(pod),
         }
     }
@@ -52,108 +75,155 @@ impl State {
     pub fn enforce_memory_allowances(&mut self, now: Instant) {
         let mut accounts = BTreeMap::new();
         let mut refused = Vec::new();
-        for (id, waiter) in &mut self.waiters {
-            let account = accounts.entry(waiter.tenant.clone()).or_insert_with(|| {
-                let leased = self.slots.values().filter(|slot| matches!(slot.stage, Stage::Leased));
-                let held = leased.filter_map(|slot| Some((slot.charge.as_ref()?, slot.kind.memory_mb)));
-                let limit_mb = self.sandboxes.settings.allowances.of(&waiter.tenant).total_memory_mb;
-                Account::new(limit_mb, held.filter(|(charge, _)| charge.owner == waiter.charge.owner))
+        for (id, waiter) in &mut self.queue.waiters {
+            let request = &waiter.request;
+            let account = accounts.entry(request.tenant.clone()).or_insert_with(|| {
+                let held =
+                    self.slots.values().filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
+                let limit_mb = self.sandboxes.settings.allowances.of(&request.tenant).total_memory_mb;
+                Account::new(limit_mb, held.filter(|(charge, _)| charge.owner == request.charge.owner))
             });
-            let overdraft = account.reserve(waiter.kinds.last().map_or(0, |kind| kind.memory_mb)).err();
+            let overdraft = account.reserve(request.keys.last().map_or(0, |key| key.memory_mb)).err();
             waiter.is_held_back = overdraft.is_some();
-            let is_final = |overdraft: &Overdraft| !overdraft.can_pass() || now >= waiter.deadline;
+            let is_final = |overdraft: &Overdraft| !overdraft.can_pass() || now >= request.deadline;
             refused.extend(overdraft.filter(is_final).map(|overdraft| (*id, overdraft)));
         }
         for (id, overdraft) in refused {
-            if let Some(waiter) = self.waiters.remove(&id) {
-                let _ = waiter.reply.send(Err(Shortage::Allowance(overdraft)));
-            }
+            self.queue.refuse(id, AcquireError::Memory(overdraft));
         }
     }
 
-    fn hand(&mut self, waiter: u64, pod: &str) {
-        let Some(waiter) = self.waiters.remove(&waiter) else { return };
-        let Some((lease, Stage::Ready(link, isolation))) = self.lease(pod) else { return };
-        if let Some(slot) = self.slots.get_mut(pod) {
-            slot.charge = Some(waiter.charge);
-        }
-        self.clock += 1;
-        self.turns.entry(waiter.tenant).or_default().0 = self.clock;
-        // If the run has just given up, the lease is dropped and the Pod removed.
-        let _ = waiter.reply.send(Ok(Sandbox { lease, link, isolation }));
+    fn record_start(&mut self, started: &PoolKey) {
+        self.history.start_rate.record(Instant::now());
+        self.history.proven.insert(started.runner.clone());
+        // A key that differs only in memory may not be tried again soon, so its failure is cleared too,
+        // unless memory could have caused it.
+        self.history.failures.retain(|key, failures| {
+            let differs_only_in_memory = *key == PoolKey { memory_mb: key.memory_mb, ..started.clone() };
+            let may_be_memory = matches!(failures.last.reason, Reason::NoCapacity | Reason::StartFailed);
+            key != started && (!differs_only_in_memory || may_be_memory)
+        });
     }
 
-    fn refuse(&mut self, waiter: u64) {
-        let Some(waiter) = self.waiters.remove(&waiter) else { return };
-        let kind = waiter.kinds.last();
-        let shortage = match kind.and_then(|kind| self.failures.get(kind)) {
-            Some(failures) => Shortage::Trouble(failures.last.clone()),
+    pub fn record_failure(&mut self, key: &PoolKey, failure: StartFailure) {
+        let earlier = self.history.failures.remove(key);
+        if earlier.as_ref().is_none_or(|earlier| earlier.last.reason != failure.reason) {
+            warn!(runner = key.runner, reason = ?failure.reason, cause = failure.message, "a sandbox did not start");
+        }
+        let labels = [("runner", key.runner.clone()), ("reason", format!("{:?}", failure.reason))];
+        self.metrics.start_failures.get_or_create(&labels).inc();
+        let count = earlier.map_or(1, |earlier| earlier.count.saturating_add(1));
+        self.history.failures.insert(key.clone(), Failures { last: failure, at: Instant::now(), count });
+    }
+
+    /// Marks the Pod as in use, and makes its one handle.
+    pub fn hand_out(&mut self, name: &str, charge: Charge) -> Option<PodHandle> {
+        let slot = self.slots.get_mut(name)?;
+        slot.enter(PodState::InUse);
+        slot.charge = Some(charge);
+        if let Some(node) = slot.node.clone()
+            && let Some(digest) = self.history.digests.get(&(slot.key.runner.clone(), node))
+        {
+            slot.image_digest.get_or_init(|| digest.clone());
+        }
+        let messages = self.messages.clone();
+        Some(PodHandle {
+            name: name.into(),
+            key: slot.key.clone(),
+            image_digest: slot.image_digest.clone(),
+            presence: slot.presence.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            release: Box::new(move |name| {
+                let _ = messages.send(Message::Pod { name: name.into(), event: PodEvent::Released });
+            }),
+        })
+    }
+
+    fn assign(&mut self, waiter: u64, pod: &str) {
+        if let Some(waiter) = self.queue.waiters.remove(&waiter)
+            && let Some((link, isolation)) = self.slots.get_mut(pod).and_then(|slot| slot.connection.take())
+            && let Some(pod) = self.hand_out(pod, waiter.request.charge)
+        {
+            self.queue.mark_served(waiter.request.tenant);
+            // If the run has just given up, the handle is dropped and the Pod removed.
+            let _ = waiter.reply.send(Ok(Sandbox { pod, link, isolation }));
+        }
+    }
+
+    fn refuse(&mut self, id: u64) {
+        let Some(key) = self.queue.waiters.get(&id).and_then(|waiter| waiter.request.keys.last()) else {
+            return;
+        };
+        let error = match self.history.failures.get(key) {
+            Some(failures) => AcquireError::StartFailed(failures.last.clone()),
             None => {
-                let starting = self
-                    .slots
-                    .iter()
-                    .filter(|(_, it)| Some(&it.kind) == kind && matches!(it.stage, Stage::Starting { .. }));
-                Shortage::Late {
-                    pod: starting.min_by_key(|(_, slot)| slot.created).map(|(name, _)| name.clone()),
-                }
+                let starting =
+                    self.slots.iter().filter(|(_, it)| it.key == *key && it.state == PodState::Starting);
+                let oldest = starting.min_by_key(|(_, slot)| slot.created);
+                AcquireError::TimedOut { starting_pod: oldest.map(|(name, _)| name.clone()) }
             }
         };
-        let _ = waiter.reply.send(Err(shortage));
+        self.queue.refuse(id, error);
     }
 
-    fn create(&mut self, kind: Kind) {
-        let Some(template) = self.template(&kind) else {
-            return self
-                .fail(&kind, Reason::PodRefused.because(format!("the Runner {} was deleted", kind.runner)));
+    fn create(&mut self, key: PoolKey) {
+        let Some(template) = self.template(&key) else {
+            let failure = Reason::PodRefused.because(format!("the Runner {} was deleted", key.runner));
+            return self.record_failure(&key, failure);
         };
         // Named here, so that it is counted from now on and known when the watch shows it.
-        let name = format!("{}-{}", kind.runner.replace('.', "-"), hex::encode(rand::random::<[u8; 5]>()));
+        let name = format!("{}-{}", key.runner.replace('.', "-"), hex::encode(rand::random::<[u8; 5]>()));
         let mut pod = template.pod.clone();
         pod.metadata.name = Some(name.clone());
-        let pod = Arc::new(pod);
-        let stage = self.start(pod.clone(), &kind, Origin::New);
-        self.slots.insert(name, Slot::new(kind, pod, stage, Instant::now()));
+        self.slots.insert(name.clone(), Slot::new(key, Arc::new(pod), PodState::Starting, Instant::now()));
+        self.start(&name, Origin::New);
     }
 
-    /// Sets a task to make `pod` this leader's and bring it up.
-    pub fn start(&self, pod: Arc<Pod>, kind: &Kind, origin: Origin) -> Stage {
-        let (sandboxes, messages, network) = (self.sandboxes.clone(), self.messages.clone(), kind.network);
-        let task = tokio::spawn(async move {
-            let name = pod.name_any();
-            let failure = match origin {
-                Origin::New => (create(&sandboxes, &pod).await.err())
-                    .map(|trouble| Message::NotCreated { pod: name.clone(), trouble }),
-                Origin::Free => (!sandboxes.take(&name).await).then(|| Message::NotTaken(name.clone())),
-                Origin::Own => None,
-            };
-            let _ = messages.send(match failure {
-                Some(failure) => failure,
-                None => Message::Started { pod: name, result: sandboxes.start(&pod, network).await },
-            });
-        });
-        Stage::Starting { _task: AbortOnDropHandle::new(task) }
+    /// Sets a task to make the Pod this leader's and bring it up.
+    pub fn start(&mut self, name: &str, origin: Origin) {
+        let Some(slot) = self.slots.get_mut(name) else { return };
+        let (sandboxes, messages) = (self.sandboxes.clone(), self.messages.clone());
+        let (pod, network) = (slot.pod.clone(), slot.key.network);
+        slot.enter(PodState::Starting);
+        slot.start_task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            let event = bring_up(&sandboxes, &pod, origin, network).await;
+            let _ = messages.send(Message::Pod { name: pod.name_any(), event });
+        })));
     }
 
-    fn delete(&mut self, pod: String) {
-        let Some(slot) = self.slots.get_mut(&pod) else { return };
-        slot.enter(Stage::Terminating);
+    fn delete(&mut self, name: String) {
+        let Some(slot) = self.slots.get_mut(&name) else { return };
+        slot.enter(PodState::Terminating);
         let (pods, messages) = (self.sandboxes.pods.clone(), self.messages.clone());
         tokio::spawn(async move {
-            let result = match timed(pods.delete(&pod, &DeleteParams::default())).await {
+            let event = match timed(pods.delete(&name, &DeleteParams::default())).await {
+                // The watch shows the rest.
                 Ok(_) => return,
-                Err(error) if client::code(&error) == Some(404) => Deletion::Gone,
+                Err(error) if client::code(&error) == Some(404) => PodEvent::Gone,
                 Err(error) => {
-                    warn!(pod, %error, "cannot delete a Pod");
+                    warn!(pod = name, %error, "cannot delete a Pod");
                     sleep(RETRY).await;
-                    Deletion::Failed
+                    PodEvent::DeleteFailed
                 }
             };
-            let _ = messages.send(Message::Deleted { pod, result });
+            let _ = messages.send(Message::Pod { name, event });
         });
     }
 }
 
-async fn create(sandboxes: &Sandboxes, pod: &Pod) -> Result<(), Trouble> {
+async fn bring_up(sandboxes: &Sandboxes, pod: &Pod, origin: Origin, network: bool) -> PodEvent<Connection> {
+    match origin {
+        Origin::New => {
+            if let Err(failure) = create(sandboxes, pod).await {
+                return PodEvent::NotCreated(failure);
+            }
+        }
+        Origin::Free if !sandboxes.take(&pod.name_any()).await => return PodEvent::NotTaken,
+        Origin::Free | Origin::Own => {}
+    }
+    sandboxes.start(pod, network).await.map_or_else(PodEvent::Failed, PodEvent::Connected)
+}
+
+async fn create(sandboxes: &Sandboxes, pod: &Pod) -> Result<(), StartFailure> {
     loop {
         match timed(sandboxes.pods.create(&PostParams::default(), pod)).await {
             Ok(_) => break,

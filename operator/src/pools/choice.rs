@@ -4,10 +4,10 @@ use kube::ResourceExt;
 use sandglass_crds::Runner;
 
 use super::sizes::suits_special_pools;
-use crate::sandbox::Kind;
+use crate::sandbox::PoolKey;
 
-/// The kinds that suit a run, best first. A wrong guess costs only time, as any of them can run anything.
-pub fn kinds_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<Kind> {
+/// The pools that suit a run, best first. A wrong guess costs only time, as any of them can run anything.
+pub fn pool_keys_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<PoolKey> {
     let pools = &runner.spec.pools;
     let is_pooled = suits_special_pools(runner, memory_mb) && !network;
     let special = pools
@@ -16,7 +16,7 @@ pub fn kinds_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> 
         .find(|pool| is_pooled && imports(code).any(|it| pool.imports.iter().any(|name| name == it)));
     let default = pools.first().map_or("", |pool| &pool.name);
     let names = special.map(|pool| pool.name.as_str()).into_iter().chain([default]);
-    names.map(|pool| Kind { runner: runner.name_any(), pool: pool.into(), memory_mb, network }).collect()
+    names.map(|pool| PoolKey { runner: runner.name_any(), pool: pool.into(), memory_mb, network }).collect()
 }
 
 /// The words of every statement that has `import` or `require` among them.
@@ -52,7 +52,7 @@ mod tests {
             ("import pandas", 128, vec!["data", "plain"]),
         ] {
             let chosen: Vec<_> =
-                kinds_for(&runner, code, memory_mb, false).into_iter().map(|kind| kind.pool).collect();
+                pool_keys_for(&runner, code, memory_mb, false).into_iter().map(|key| key.pool).collect();
             assert_eq!(chosen, expected, "{code}");
         }
     }

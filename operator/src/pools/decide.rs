@@ -3,39 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sandglass_crds::PoolSettings;
+use sandglass_crds::{PoolSettings, Tenant};
 
-use crate::sandbox::{Kind, Reason};
+use super::lifecycle::PodState;
+use crate::sandbox::{PoolKey, Reason};
 
-/// Starting and removing Pods costs far more CPU than a short run, so both wait for a lull this long,
-pub const LULL: Duration = Duration::from_millis(120);
-/// but no longer than this.
+/// Starting and removing Pods costs far more CPU than a short run, so both wait until no run has started or ended
+/// for this long.
+pub const DEBOUNCE: Duration = Duration::from_millis(120);
+/// The longest that they wait for such a pause.
 pub const MAX_DEFERRAL: Duration = Duration::from_secs(1);
+/// A run is refused early only if its expected wait is this many times what it has left, since that is an estimate.
+const SHED_MARGIN: f32 = 1.25;
 /// A Pod that is this slow to start is waiting for something, and no longer counts as load.
 const SLOW_START: Duration = Duration::from_secs(20);
 /// A ready Pod beyond the target gets this long to be wanted after all.
 const SURPLUS_TIME: Duration = Duration::from_secs(10);
 /// How long a run waits for room when no other run is about to make any.
-const CAPACITY_PATIENCE: Duration = Duration::from_secs(6);
+const CAPACITY_TIMEOUT: Duration = Duration::from_secs(6);
 /// The least time between tries on behalf of a waiting run.
 const RETRY: Duration = Duration::from_millis(300);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Starting,
-    Ready,
-    Leased,
-    /// Of no further use.
-    Spent,
-    Terminating,
-}
-
 pub struct PodView<'a> {
     pub name: &'a str,
-    pub kind: &'a Kind,
-    pub phase: Phase,
+    pub key: &'a PoolKey,
+    pub state: PodState,
     pub age: Duration,
-    pub in_phase: Duration,
+    pub in_state: Duration,
     /// Made from the Runner and the settings as they are now.
     pub is_current: bool,
     pub is_unschedulable: bool,
@@ -43,15 +37,16 @@ pub struct PodView<'a> {
 
 pub struct WaiterView<'a> {
     pub id: u64,
-    pub kinds: &'a [Kind],
-    /// When its tenant was last served. Tenants that never were have distinct keys all the same.
-    pub tenant: (u64, u64),
+    pub keys: &'a [PoolKey],
+    pub tenant: &'a Tenant,
+    /// A sequence number, or 0 if the tenant has not been served since it began to wait.
+    pub tenant_last_served: u64,
     pub waited: Duration,
-    pub is_late: bool,
+    pub time_left: Duration,
 }
 
 #[derive(Clone, Copy)]
-pub struct TroubleView {
+pub struct FailureView {
     pub reason: Reason,
     pub age: Duration,
     /// Failures in a row.
@@ -62,18 +57,31 @@ pub struct Snapshot<'a> {
     pub pods: Vec<PodView<'a>>,
     /// In order of arrival.
     pub waiters: Vec<WaiterView<'a>>,
-    pub targets: &'a BTreeMap<Kind, u32>,
-    pub troubles: BTreeMap<&'a Kind, TroubleView>,
-    /// Runs are under way, and chores have not yet been put off for too long.
+    pub targets: &'a BTreeMap<PoolKey, u32>,
+    pub failures: BTreeMap<&'a PoolKey, FailureView>,
+    /// The time from one new Pod to the next, once a backlog has shown it.
+    pub start_interval: Option<Duration>,
+    /// Runs are starting or ending, so refills and deletes should wait.
     pub is_busy: bool,
     pub settings: &'a PoolSettings,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
-    Hand { waiter: u64, pod: String },
-    Refuse { waiter: u64 },
-    Create(Kind),
+    Assign {
+        waiter: u64,
+        pod: String,
+    },
+    /// Its time is up, or its Pods do not start.
+    Refuse {
+        waiter: u64,
+    },
+    /// Its turn would come too late.
+    Shed {
+        waiter: u64,
+        expected_wait: Duration,
+    },
+    Create(PoolKey),
     Delete(String),
 }
 
@@ -81,9 +89,18 @@ pub fn decide(snapshot: &Snapshot<'_>) -> Vec<Action> {
     let mut plan = Plan::new(snapshot);
     let unserved: Vec<_> =
         fair_order(&snapshot.waiters).into_iter().filter(|waiter| !plan.serve(waiter)).collect();
-    let has_handed = !plan.actions.is_empty();
-    unserved.iter().for_each(|waiter| plan.provide_for(waiter));
-    if !unserved.is_empty() || !(snapshot.is_busy || has_handed) {
+    let has_assigned = !plan.actions.is_empty();
+    let mut ahead = 0;
+    for waiter in &unserved {
+        let expected_wait = snapshot.start_interval.unwrap_or_default() * ahead;
+        if expected_wait > waiter.time_left.mul_f32(SHED_MARGIN) {
+            plan.actions.push(Action::Shed { waiter: waiter.id, expected_wait });
+        } else {
+            plan.provide_for(waiter);
+            ahead += 1;
+        }
+    }
+    if !unserved.is_empty() || !(snapshot.is_busy || has_assigned) {
         plan.remove_useless();
         // A refill would take the room, or the CPU, that a waiting run needs.
         if !plan.is_short_of_room {
@@ -95,20 +112,24 @@ pub fn decide(snapshot: &Snapshot<'_>) -> Vec<Action> {
 
 /// Round-robin between tenants, starting with the one served longest ago; first come, first served within each.
 fn fair_order<'a, 'b>(waiters: &'a [WaiterView<'b>]) -> Vec<&'a WaiterView<'b>> {
-    let mut ahead = BTreeMap::new();
-    let mut ranked: Vec<_> =
-        waiters.iter().map(|it| (*ahead.entry(it.tenant).and_modify(|n| *n += 1).or_insert(0), it)).collect();
-    ranked.sort_by_key(|(rank, waiter)| (*rank, waiter.tenant.0, waiter.id));
+    let mut counts = BTreeMap::<_, u32>::new();
+    let mut ranked = Vec::new();
+    for waiter in waiters {
+        let round = counts.entry(waiter.tenant).or_default();
+        ranked.push((*round, waiter));
+        *round += 1;
+    }
+    ranked.sort_by_key(|(round, waiter)| (*round, waiter.tenant_last_served, waiter.id));
     ranked.into_iter().map(|(_, waiter)| waiter).collect()
 }
 
 struct Plan<'a> {
     snapshot: &'a Snapshot<'a>,
-    /// Usable Pods that nobody has been promised, by kind: ready ones first, and the oldest first.
-    spare: BTreeMap<&'a Kind, Vec<&'a PodView<'a>>>,
+    /// Usable Pods that nobody has been promised, by key: ready ones first, and the oldest first.
+    spare: BTreeMap<&'a PoolKey, Vec<&'a PodView<'a>>>,
     starting: usize,
-    /// Kinds in trouble that have had their one try.
-    retried: BTreeSet<&'a Kind>,
+    /// Keys whose Pods are failing, and that have had their one try.
+    retried: BTreeSet<&'a PoolKey>,
     is_short_of_room: bool,
     actions: Vec<Action>,
 }
@@ -117,13 +138,13 @@ impl<'a> Plan<'a> {
     fn new(snapshot: &'a Snapshot<'a>) -> Self {
         let mut spare = BTreeMap::<_, Vec<_>>::new();
         for pod in snapshot.pods.iter().filter(|pod| is_usable(pod, snapshot.settings)) {
-            spare.entry(pod.kind).or_default().push(pod);
+            spare.entry(pod.key).or_default().push(pod);
         }
-        spare
-            .values_mut()
-            .for_each(|pods| pods.sort_by_key(|pod| (pod.phase != Phase::Ready, std::cmp::Reverse(pod.age))));
+        spare.values_mut().for_each(|pods| {
+            pods.sort_by_key(|pod| (pod.state != PodState::Ready, std::cmp::Reverse(pod.age)))
+        });
         let is_load =
-            |pod: &&PodView| pod.phase == Phase::Starting && pod.age < SLOW_START && !pod.is_unschedulable;
+            |pod: &&PodView| pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable;
         let starting = snapshot.pods.iter().filter(is_load).count();
         Self {
             snapshot,
@@ -135,74 +156,77 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn take(&mut self, kind: &Kind, phase: Phase) -> Option<&'a PodView<'a>> {
-        let pods = self.spare.get_mut(kind)?;
-        Some(pods.remove(pods.iter().position(|pod| pod.phase == phase)?))
+    fn take(&mut self, key: &PoolKey, state: PodState) -> Option<&'a PodView<'a>> {
+        let pods = self.spare.get_mut(key)?;
+        Some(pods.remove(pods.iter().position(|pod| pod.state == state)?))
     }
 
     fn serve(&mut self, waiter: &WaiterView<'_>) -> bool {
-        let pod = waiter.kinds.iter().find_map(|kind| self.take(kind, Phase::Ready));
-        self.actions.extend(pod.map(|pod| Action::Hand { waiter: waiter.id, pod: pod.name.into() }));
+        let pod = waiter.keys.iter().find_map(|key| self.take(key, PodState::Ready));
+        self.actions.extend(pod.map(|pod| Action::Assign { waiter: waiter.id, pod: pod.name.into() }));
         pod.is_some()
     }
 
     /// Sees to it that a Pod is on its way for `waiter`, or gives up.
     fn provide_for(&mut self, waiter: &WaiterView<'a>) {
-        let Some(kind) = waiter.kinds.last() else { return };
-        let trouble = self.snapshot.troubles.get(kind).copied();
-        // Trouble from before the run came may have been mended, so the run gets a try of its own.
-        let witnessed = trouble.filter(|trouble| trouble.age <= waiter.waited);
-        let is_hopeless = witnessed.is_some_and(|trouble| match trouble.reason {
+        let Some(key) = waiter.keys.last() else { return };
+        let failure = self.snapshot.failures.get(key).copied();
+        // A failure from before the run came may have been mended, so the run gets a try of its own.
+        let witnessed = failure.filter(|failure| failure.age <= waiter.waited);
+        let is_hopeless = witnessed.is_some_and(|failure| match failure.reason {
             Reason::NoCapacity => {
-                waiter.waited > CAPACITY_PATIENCE && !self.any(&[Phase::Leased, Phase::Spent])
+                waiter.waited > CAPACITY_TIMEOUT
+                    && !self.any(&[PodState::InUse, PodState::Inherited, PodState::Spent])
             }
             // One crash may be chance.
-            Reason::StartFailed => trouble.count > 1,
+            Reason::StartFailed => failure.count > 1,
             Reason::PodRefused | Reason::ImageUnavailable | Reason::IsolationFailed => true,
         });
-        if is_hopeless || waiter.is_late {
+        if is_hopeless || waiter.time_left.is_zero() {
             return self.actions.push(Action::Refuse { waiter: waiter.id });
         }
-        if witnessed.is_some_and(|trouble| trouble.reason == Reason::NoCapacity) {
+        if witnessed.is_some_and(|failure| failure.reason == Reason::NoCapacity) {
             self.make_room();
         }
-        let may_try = trouble.is_none_or(|trouble| trouble.age >= RETRY && !self.retried.contains(kind));
-        if self.take(kind, Phase::Starting).is_none()
+        let may_try = failure.is_none_or(|failure| failure.age >= RETRY && !self.retried.contains(key));
+        if self.take(key, PodState::Starting).is_none()
             && may_try
             && self.starting < self.snapshot.settings.start_concurrency
         {
-            self.create(kind);
+            self.create(key);
         }
     }
 
-    /// Gives up one idle Pod at a time. They are all of other kinds, or the waiter would have been served.
+    /// Gives up one idle Pod at a time. They all have other keys, or the waiter would have been served.
     fn make_room(&mut self) {
         if std::mem::replace(&mut self.is_short_of_room, true)
-            || self.any(&[Phase::Spent, Phase::Terminating])
+            || self.any(&[PodState::Spent, PodState::Terminating])
         {
             return;
         }
         let fullest = self
             .spare
             .iter()
-            .max_by_key(|(_, pods)| pods.iter().filter(|pod| pod.phase == Phase::Ready).count());
-        let pod = fullest.map(|(kind, _)| *kind).and_then(|kind| self.take(kind, Phase::Ready));
+            .max_by_key(|(_, pods)| pods.iter().filter(|pod| pod.state == PodState::Ready).count());
+        let pod = fullest.map(|(key, _)| *key).and_then(|key| self.take(key, PodState::Ready));
         self.actions.extend(pod.map(|pod| Action::Delete(pod.name.into())));
     }
 
     fn remove_useless(&mut self) {
         let snapshot = self.snapshot;
-        let useless = snapshot.pods.iter().filter(|pod| match pod.phase {
-            Phase::Starting | Phase::Ready => !is_usable(pod, snapshot.settings),
-            Phase::Spent => true,
-            Phase::Leased | Phase::Terminating => false,
+        let useless = snapshot.pods.iter().filter(|pod| match pod.state {
+            PodState::Starting | PodState::Ready => !is_usable(pod, snapshot.settings),
+            PodState::Spent => true,
+            PodState::InUse | PodState::Inherited | PodState::Terminating => false,
         });
         // A Pod that is pulling its image is left to finish, or a slow pull would never end.
         let surplus = (self.spare.iter())
-            .flat_map(|(kind, pods)| {
-                pods.iter().skip(snapshot.targets.get(*kind).map_or(0, |target| *target as usize))
+            .flat_map(|(key, pods)| {
+                pods.iter().skip(snapshot.targets.get(*key).map_or(0, |target| *target as usize))
             })
-            .filter(|pod| pod.is_unschedulable || (pod.phase == Phase::Ready && pod.in_phase > SURPLUS_TIME));
+            .filter(|pod| {
+                pod.is_unschedulable || (pod.state == PodState::Ready && pod.in_state > SURPLUS_TIME)
+            });
         self.actions.extend(useless.chain(surplus.copied()).map(|pod| Action::Delete(pod.name.into())));
     }
 
@@ -210,36 +234,36 @@ impl<'a> Plan<'a> {
     fn refill(&mut self) {
         let snapshot = self.snapshot;
         let mut wanted = Vec::new();
-        for (kind, target) in snapshot.targets {
-            let have = self.spare.get(kind).map_or(0, Vec::len);
-            let room = match snapshot.troubles.get(kind) {
+        for (key, target) in snapshot.targets {
+            let have = self.spare.get(key).map_or(0, Vec::len);
+            let room = match snapshot.failures.get(key) {
                 None => usize::MAX,
-                Some(trouble) => {
-                    usize::from(trouble.age >= backoff(trouble.count) && !self.retried.contains(kind))
+                Some(failure) => {
+                    usize::from(failure.age >= backoff(failure.count) && !self.retried.contains(key))
                 }
             };
-            wanted.extend((have..*target as usize).take(room).map(|place| (place, kind)));
+            wanted.extend((have..*target as usize).take(room).map(|place| (place, key)));
         }
         wanted.sort();
         let room = snapshot.settings.refill_concurrency.saturating_sub(self.starting);
-        wanted.into_iter().take(room).for_each(|(_, kind)| self.create(kind));
+        wanted.into_iter().take(room).for_each(|(_, key)| self.create(key));
     }
 
-    fn create(&mut self, kind: &'a Kind) {
+    fn create(&mut self, key: &'a PoolKey) {
         self.starting += 1;
-        self.retried.insert(kind);
-        self.actions.push(Action::Create(kind.clone()));
+        self.retried.insert(key);
+        self.actions.push(Action::Create(key.clone()));
     }
 
-    fn any(&self, phases: &[Phase]) -> bool {
-        let is_stuck = |pod: &PodView| pod.phase == Phase::Terminating && pod.in_phase > CAPACITY_PATIENCE;
-        self.snapshot.pods.iter().any(|pod| phases.contains(&pod.phase) && !is_stuck(pod))
+    fn any(&self, states: &[PodState]) -> bool {
+        let is_stuck = |pod: &PodView| pod.state == PodState::Terminating && pod.in_state > CAPACITY_TIMEOUT;
+        self.snapshot.pods.iter().any(|pod| states.contains(&pod.state) && !is_stuck(pod))
     }
 }
 
 /// A Pod is retired while a longest run still fits before its own deadline.
 fn is_usable(pod: &PodView<'_>, settings: &PoolSettings) -> bool {
-    matches!(pod.phase, Phase::Starting | Phase::Ready)
+    matches!(pod.state, PodState::Starting | PodState::Ready)
         && pod.is_current
         && pod.age.as_secs() < settings.max_idle_seconds.into()
 }

@@ -3,17 +3,19 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Phase::*;
+use super::PodState::*;
 use super::*;
 
-static KINDS: LazyLock<[Kind; 2]> = LazyLock::new(|| {
-    ["data", "plain"].map(|pool| Kind {
+static KEYS: LazyLock<[PoolKey; 2]> = LazyLock::new(|| {
+    ["data", "plain"].map(|pool| PoolKey {
         runner: "py".into(),
         pool: pool.into(),
         memory_mb: 1,
         network: false,
     })
 });
+static TENANTS: LazyLock<Vec<Tenant>> =
+    LazyLock::new(|| (0..10).map(|number| Tenant { namespace: number.to_string(), caller: None }).collect());
 const DATA: usize = 0;
 const PLAIN: usize = 1;
 
@@ -21,19 +23,20 @@ fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
 
-fn pod(name: &str, kind: usize, phase: Phase, age: u64) -> PodView<'_> {
+fn pod(name: &str, key: usize, state: PodState, age: u64) -> PodView<'_> {
     let age = seconds(age);
-    PodView { name, kind: &KINDS[kind], phase, age, in_phase: age, is_current: true, is_unschedulable: false }
+    PodView { name, key: &KEYS[key], state, age, in_state: age, is_current: true, is_unschedulable: false }
 }
 
-/// It prefers `kind`, and takes a plain Pod too.
-fn waiter(id: u64, kind: usize, tenant: u64, waited: u64) -> WaiterView<'static> {
+/// It prefers `key`, and takes a plain Pod too.
+fn waiter(id: u64, key: usize, tenant: u64, waited: u64) -> WaiterView<'static> {
     WaiterView {
         id,
-        kinds: &KINDS[kind..],
-        tenant: (tenant, tenant),
+        keys: &KEYS[key..],
+        tenant: &TENANTS[tenant as usize],
+        tenant_last_served: tenant,
         waited: seconds(waited),
-        is_late: false,
+        time_left: seconds(25),
     }
 }
 
@@ -42,21 +45,23 @@ struct Case<'a> {
     pods: Vec<PodView<'a>>,
     waiters: Vec<WaiterView<'a>>,
     target: u32,
-    /// Of the plain kind: reason, age and count.
-    trouble: Option<(Reason, u64, u32)>,
+    /// Of the plain pool: reason, age and count.
+    failure: Option<(Reason, u64, u32)>,
+    start_interval: Option<Duration>,
     is_busy: bool,
 }
 
 impl Case<'_> {
     fn actions(self) -> Vec<Action> {
-        let trouble = self
-            .trouble
-            .map(|(reason, age, count)| (&KINDS[PLAIN], TroubleView { reason, age: seconds(age), count }));
+        let failure = self
+            .failure
+            .map(|(reason, age, count)| (&KEYS[PLAIN], FailureView { reason, age: seconds(age), count }));
         decide(&Snapshot {
             pods: self.pods,
             waiters: self.waiters,
-            targets: &[(KINDS[PLAIN].clone(), self.target)].into(),
-            troubles: trouble.into_iter().collect(),
+            targets: &[(KEYS[PLAIN].clone(), self.target)].into(),
+            failures: failure.into_iter().collect(),
+            start_interval: self.start_interval,
             is_busy: self.is_busy,
             settings: &PoolSettings::default(),
         })
@@ -64,13 +69,26 @@ impl Case<'_> {
 
     fn plan(self) -> String {
         let words = self.actions().into_iter().map(|action| match action {
-            Action::Hand { waiter, pod } => format!("{pod}>{waiter}"),
+            Action::Assign { waiter, pod } => format!("{pod}>{waiter}"),
             Action::Refuse { waiter } => format!("refuse:{waiter}"),
-            Action::Create(kind) => format!("+{}", kind.pool),
+            Action::Shed { waiter, expected_wait } => format!("shed:{waiter}@{}", expected_wait.as_secs()),
+            Action::Create(key) => format!("+{}", key.pool),
             Action::Delete(pod) => format!("-{pod}"),
         });
         words.collect::<Vec<_>>().join(" ")
     }
+}
+
+#[test]
+fn a_run_whose_turn_would_come_too_late_is_refused_at_once_and_another_tenant_is_not() {
+    let waiters = || (1..=5).map(|id| waiter(id, PLAIN, 1, 0)).chain([waiter(6, PLAIN, 2, 0)]).collect();
+    let refusals = |start_interval| {
+        let plan = Case { waiters: waiters(), start_interval, ..Case::default() }.plan();
+        plan.replace("+plain", "").trim().to_owned()
+    };
+    assert_eq!(refusals(Some(seconds(10))), "shed:4@40 shed:5@40");
+    assert_eq!(refusals(Some(seconds(1))), "");
+    assert_eq!(refusals(None), "");
 }
 
 #[test]
@@ -129,7 +147,7 @@ fn outdated_aged_and_surplus_pods_go_but_a_slow_pull_stays() {
 
 #[test]
 fn trouble_refuses_only_the_runs_that_saw_it() {
-    for (trouble, waited, expected) in [
+    for (failure, waited, expected) in [
         ((Reason::ImageUnavailable, 1, 1), 2, "refuse:1"),
         ((Reason::ImageUnavailable, 3, 1), 2, "+plain"),
         ((Reason::StartFailed, 1, 1), 2, "+plain"),
@@ -138,32 +156,32 @@ fn trouble_refuses_only_the_runs_that_saw_it() {
         ((Reason::NoCapacity, 1, 9), 7, "refuse:1"),
     ] {
         let case =
-            Case { waiters: vec![waiter(1, PLAIN, 0, waited)], trouble: Some(trouble), ..Case::default() };
-        assert_eq!(case.plan(), expected, "{trouble:?} after {waited} s");
+            Case { waiters: vec![waiter(1, PLAIN, 0, waited)], failure: Some(failure), ..Case::default() };
+        assert_eq!(case.plan(), expected, "{failure:?} after {waited} s");
     }
 }
 
 #[test]
 fn a_full_quota_is_waited_out_or_freed() {
     let plan = |pod, waited| {
-        let trouble = Some((Reason::NoCapacity, 0, 3));
+        let failure = Some((Reason::NoCapacity, 0, 3));
         Case {
             pods: vec![pod],
             waiters: vec![waiter(1, PLAIN, 0, waited)],
             target: 3,
-            trouble,
+            failure,
             ..Case::default()
         }
         .plan()
     };
-    assert_eq!(plan(pod("running", PLAIN, Leased, 9), 20), "");
+    assert_eq!(plan(pod("running", PLAIN, InUse, 9), 20), "");
     assert_eq!(plan(pod("idle", DATA, Ready, 1), 1), "-idle");
 }
 
 #[test]
 fn a_failing_pool_backs_off() {
     let plan =
-        |age| Case { target: 3, trouble: Some((Reason::StartFailed, age, 3)), ..Case::default() }.plan();
+        |age| Case { target: 3, failure: Some((Reason::StartFailed, age, 3)), ..Case::default() }.plan();
     assert_eq!((plan(7).as_str(), plan(8).as_str()), ("", "+plain"));
 }
 
@@ -176,24 +194,24 @@ proptest! {
         pods in prop::collection::vec((0..2_usize, 0..5_usize, 0..4000_u64, any::<bool>()), 0..12),
         waiters in prop::collection::vec((0..2_usize, 0..3_u64, 0..30_u64), 0..12),
         target in 0..4_u32,
-        trouble in prop::option::of((Just(Reason::NoCapacity), 0..9_u64, 1..4_u32)),
+        failure in prop::option::of((Just(Reason::NoCapacity), 0..9_u64, 1..4_u32)),
     ) {
         let names: Vec<_> = (0..pods.len()).map(|index| index.to_string()).collect();
         let view = |index: usize| {
-            let (kind, phase, age, is_current) = pods[index];
-            PodView { is_current, ..pod(&names[index], kind, [Starting, Ready, Leased, Spent, Terminating][phase], age) }
+            let (key, state, age, is_current) = pods[index];
+            PodView { is_current, ..pod(&names[index], key, [Starting, Ready, InUse, Spent, Terminating][state], age) }
         };
-        let waiters = waiters.iter().zip(0..).map(|(&(kind, tenant, waited), id)| waiter(id, kind, tenant, waited)).collect();
+        let waiters = waiters.iter().zip(0..).map(|(&(key, tenant, waited), id)| waiter(id, key, tenant, waited)).collect();
         let (mut seen_pods, mut seen_waiters) = (BTreeSet::new(), BTreeSet::new());
-        for action in (Case { pods: (0..pods.len()).map(view).collect(), waiters, target, trouble, is_busy: false }).actions() {
+        for action in (Case { start_interval: None, pods: (0..pods.len()).map(view).collect(), waiters, target, failure, is_busy: false }).actions() {
             match action {
-                Action::Hand { waiter, pod } => {
+                Action::Assign { waiter, pod } => {
                     let handed = view(pod.parse().unwrap());
-                    prop_assert!(handed.phase == Ready && handed.is_current);
+                    prop_assert!(handed.state == Ready && handed.is_current);
                     prop_assert!(seen_pods.insert(pod) && seen_waiters.insert(waiter));
                 }
-                Action::Delete(pod) => prop_assert!(view(pod.parse().unwrap()).phase != Leased && seen_pods.insert(pod)),
-                Action::Refuse { waiter } => prop_assert!(seen_waiters.insert(waiter)),
+                Action::Delete(pod) => prop_assert!(view(pod.parse().unwrap()).state != InUse && seen_pods.insert(pod)),
+                Action::Refuse { waiter } | Action::Shed { waiter, .. } => prop_assert!(seen_waiters.insert(waiter)),
                 Action::Create(_) => {}
             }
         }

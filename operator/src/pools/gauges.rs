@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use sandglass_crds::{RunnerStatus, names};
 
-use super::decide::{Phase, Snapshot};
+use super::decide::Snapshot;
+use super::lifecycle::PodState;
 use crate::metrics::Metrics;
 
 const STUCK_TIME: Duration = Duration::from_secs(60);
@@ -49,12 +50,12 @@ impl Gauges {
         let mut counts =
             BTreeMap::from(["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)));
         for pod in &snapshot.pods {
-            let stage = match pod.phase {
-                Phase::Starting => "starting",
-                Phase::Ready => "ready",
-                Phase::Leased => "leased",
-                Phase::Terminating if pod.in_phase >= STUCK_TIME => "stuck",
-                Phase::Spent | Phase::Terminating => "terminating",
+            let stage = match pod.state {
+                PodState::Starting => "starting",
+                PodState::Ready => "ready",
+                PodState::InUse | PodState::Inherited => "leased",
+                PodState::Terminating if pod.in_state >= STUCK_TIME => "stuck",
+                PodState::Spent | PodState::Terminating => "terminating",
             };
             *counts.entry(stage).or_default() += 1;
         }

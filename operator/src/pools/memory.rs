@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Whose memory a leased Pod is.
+/// Whose memory a Pod in use is.
 pub struct Charge {
     /// The tenant's id.
     pub owner: String,
@@ -13,7 +13,7 @@ pub struct Charge {
 /// One tenant's memory, for one pass over its waiting runs in their order of arrival.
 pub struct Account {
     limit_mb: u64,
-    /// Held by leased Pods, or reserved in this pass.
+    /// Taken by Pods in use, or reserved in this pass.
     used_mb: u64,
     sessions_mb: u64,
     /// Later runs queue behind one that waits, so that small ones cannot starve a large one.
@@ -29,7 +29,7 @@ pub struct Overdraft {
 }
 
 impl Account {
-    /// `held` has the charge and the memory limit of each Pod that the tenant has leased.
+    /// `held` has the charge and the memory limit of each Pod that the tenant is using.
     pub fn new<'a>(limit_mb: u32, held: impl Iterator<Item = (&'a Charge, u32)>) -> Self {
         let mut account = Self { limit_mb: limit_mb.into(), used_mb: 0, sessions_mb: 0, has_queue: false };
         for (charge, memory_mb) in held {

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use kube::ResourceExt;
 use sandglass_crds::{Runner, Settings};
 
-use crate::sandbox::Kind;
+use crate::sandbox::PoolKey;
 
 pub struct Sizes {
     /// The largest run of a caller that has the default allowance.
@@ -38,9 +38,9 @@ impl Sizes {
         runner.spec.resources.memory_mb.min(self.default_ceiling_mb)
     }
 
-    /// The kinds of Pod to keep, each with the bounds on their number. A size that only some callers
+    /// The pools to keep, each with the bounds on their number. A size that only some callers
     /// get starts from one Pod.
-    pub fn pools(&self, runner: &Runner) -> Vec<(Kind, RangeInclusive<u32>)> {
+    pub fn pools(&self, runner: &Runner) -> Vec<(PoolKey, RangeInclusive<u32>)> {
         let usual_mb = self.usual_mb(runner);
         let lists = [None, Some(runner.name_any())];
         let ceilings_mb = lists.iter().filter_map(|list| self.ceilings_mb.get(list)).flatten();
@@ -52,10 +52,10 @@ impl Sizes {
         for memory_mb in sizes_mb {
             let count = if suits_special_pools(runner, memory_mb) { usize::MAX } else { 1 };
             for pool in runner.spec.pools.iter().take(count) {
-                let kind =
-                    Kind { runner: runner.name_any(), pool: pool.name.clone(), memory_mb, network: false };
+                let key =
+                    PoolKey { runner: runner.name_any(), pool: pool.name.clone(), memory_mb, network: false };
                 let min = if memory_mb == usual_mb { pool.min } else { pool.min.min(1) };
-                pools.push((kind, min..=pool.max));
+                pools.push((key, min..=pool.max));
             }
         }
         pools
@@ -82,7 +82,7 @@ mod tests {
         let runner = Runner::new("python", serde_json::from_value(spec).unwrap());
         let pools = Sizes::new(&serde_yaml::from_str(settings).unwrap()).pools(&runner);
         let words =
-            pools.iter().map(|(kind, bounds)| format!("{}@{}x{}", kind.pool, kind.memory_mb, bounds.start()));
+            pools.iter().map(|(key, bounds)| format!("{}@{}x{}", key.pool, key.memory_mb, bounds.start()));
         words.collect::<Vec<_>>().join(" ")
     }
 

@@ -5,82 +5,110 @@ use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::reflector::{ObjectRef, Store};
-use sandglass_crds::{Isolation, Runner, Tenant};
-use tokio::sync::mpsc;
+use sandglass_crds::{Runner, Tenant};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::warn;
 
 use super::demand::Demand;
+use super::handle::Sandbox;
+use super::lifecycle::PodState;
+use super::memory::Charge;
+use super::message::{AcquireError, Connection, Message, Observation, PodRequest};
 use super::sizes::Sizes;
-use super::{Charge, Finding, Lease, Message, Waiter};
+use super::start_rate::StartRate;
 use crate::metrics::Metrics;
-use crate::sandbox::{Kind, Link, Sandboxes, Template, Trouble};
+use crate::sandbox::{PoolKey, Sandboxes, StartFailure, Template};
 
 pub struct State {
     pub sandboxes: Sandboxes,
     pub runners: Store<Runner>,
     pub metrics: Arc<Metrics>,
     pub messages: mpsc::UnboundedSender<Message>,
-    pub slots: BTreeMap<String, Slot>,
-    pub waiters: BTreeMap<u64, Waiter>,
-    /// Numbers waiters and turns.
-    pub clock: u64,
-    /// For tenants that are waiting: the turn at which each was last served, and a number of its own.
-    pub turns: BTreeMap<Tenant, (u64, u64)>,
     pub sizes: Sizes,
-    pub demand: BTreeMap<Kind, Demand>,
-    pub failures: BTreeMap<Kind, Failures>,
-    /// Runners that have had a sandbox come up since they last changed.
-    pub proven: BTreeSet<String>,
-    /// For the kinds in use, dropped when their Runner changes.
-    pub templates: BTreeMap<Kind, Arc<Template>>,
-    /// By Runner and node, for Pods that are used before their own status has it.
-    pub digests: BTreeMap<(String, String), String>,
-    /// By Runner.
-    pub canaries: BTreeMap<String, Finding>,
-    pub admission_paused: Option<Finding>,
+    /// By the Pod's name.
+    pub slots: BTreeMap<String, Slot>,
+    pub queue: Queue,
+    pub history: History,
+    /// For the keys in use, dropped when their Runner changes.
+    pub templates: BTreeMap<PoolKey, Arc<Template>>,
+    pub admission_paused: Option<Observation>,
+    /// The runs and sessions of an earlier leader are still taking their Pods back.
     pub is_adopting: bool,
     /// Nothing is decided any more, so no Pod is handed out or removed.
     pub has_left: bool,
-    /// The first and last activity of the current spell of runs. A run that began in it is active until it ends.
-    pub spell: Option<(Instant, Instant)>,
+    pub busy_window: Option<BusyWindow>,
 }
 
-pub struct Slot {
-    pub kind: Kind,
-    pub pod: Arc<Pod>,
-    pub stage: Stage,
-    pub created: Instant,
-    pub changed: Instant,
-    pub node: Option<String>,
-    /// Whose memory it is while it is leased.
-    pub charge: Option<Charge>,
-    pub unschedulable: Option<Trouble>,
-    pub image_digest: Arc<OnceLock<String>>,
-    /// What a lease on it looks at. Taken away when the Pod is being deleted.
-    pub presence: Option<Arc<()>>,
-    /// Whether the watch has shown it since the watch last started over.
-    pub is_listed: bool,
+/// The runs that wait for a Pod.
+#[derive(Default)]
+pub struct Queue {
+    /// By order of arrival.
+    pub waiters: BTreeMap<u64, Waiter>,
+    /// For each tenant that has a waiter, the sequence number at which it was last served, or 0.
+    pub last_served: BTreeMap<Tenant, u64>,
+    sequence: u64,
 }
 
-pub enum Stage {
-    /// The task is cancelled when the stage changes.
-    Starting {
-        _task: AbortOnDropHandle<()>,
-    },
-    Ready(Link, Isolation),
-    /// Another leader's, which may have sent it code.
-    Inherited,
-    Leased,
-    Spent,
-    Terminating,
+pub struct Waiter {
+    pub request: PodRequest,
+    pub since: Instant,
+    /// Its tenant has no memory left for it, so no Pod is handed to it or started for it.
+    pub is_held_back: bool,
+    pub reply: oneshot::Sender<Result<Sandbox, AcquireError>>,
+}
+
+/// What earlier Pods and runs have shown.
+#[derive(Default)]
+pub struct History {
+    pub demand: BTreeMap<PoolKey, Demand>,
+    pub failures: BTreeMap<PoolKey, Failures>,
+    pub start_rate: StartRate,
+    /// Runners that have had a sandbox come up since they last changed.
+    pub proven: BTreeSet<String>,
+    /// Image digests by Runner and node, for Pods that are used before their own status has one.
+    pub digests: BTreeMap<(String, String), String>,
+    /// By Runner.
+    pub canaries: BTreeMap<String, Observation>,
 }
 
 pub struct Failures {
-    pub last: Trouble,
+    pub last: StartFailure,
     pub at: Instant,
+    /// In a row.
     pub count: u32,
+}
+
+/// A stretch of time in which runs are starting or ending. Refills and deletes wait for its end, since they would
+/// take the CPU from those runs.
+#[derive(Clone, Copy)]
+pub struct BusyWindow {
+    pub opened: Instant,
+    pub last_activity: Instant,
+}
+
+/// One Pod.
+pub struct Slot {
+    pub key: PoolKey,
+    /// Without its status.
+    pub pod: Arc<Pod>,
+    pub state: PodState,
+    pub created: Instant,
+    /// When it entered its state.
+    pub changed: Instant,
+    /// Present while it is `Starting`. Dropping it cancels the start.
+    pub start_task: Option<AbortOnDropHandle<()>>,
+    /// Present while it is `Ready`.
+    pub connection: Option<Connection>,
+    /// Whose memory it is while it is `InUse`.
+    pub charge: Option<Charge>,
+    pub node: Option<String>,
+    pub unschedulable: Option<StartFailure>,
+    pub image_digest: Arc<OnceLock<String>>,
+    /// Taken away when the Pod is being deleted, which its handle can then see.
+    pub presence: Option<Arc<()>>,
+    /// Whether the watch has shown it since the watch last started over.
+    pub is_listed: bool,
 }
 
 impl State {
@@ -90,96 +118,106 @@ impl State {
         metrics: Arc<Metrics>,
         messages: mpsc::UnboundedSender<Message>,
     ) -> Self {
-        let (slots, waiters, turns, demand, failures, proven, templates, digests) = Default::default();
         Self {
             sizes: Sizes::new(&sandboxes.settings),
             sandboxes,
             runners,
             metrics,
             messages,
-            slots,
-            waiters,
-            turns,
-            demand,
-            failures,
-            proven,
-            templates,
-            digests,
-            canaries: BTreeMap::new(),
+            slots: BTreeMap::new(),
+            queue: Queue::default(),
+            history: History::default(),
+            templates: BTreeMap::new(),
             admission_paused: None,
-            clock: 0,
             is_adopting: true,
             has_left: false,
-            spell: None,
+            busy_window: None,
         }
     }
 
-    /// What a Pod of this kind should be now. Nothing, if its Runner is gone.
-    pub fn template(&mut self, kind: &Kind) -> Option<Arc<Template>> {
-        if !self.templates.contains_key(kind) {
-            let runner = self.runners.get(&ObjectRef::new(&kind.runner))?;
-            self.templates
-                .insert(kind.clone(), Arc::new(Template::new(kind, &runner.spec, &self.sandboxes.settings)));
+    /// What a Pod with this key should be now. Nothing, if its Runner is gone.
+    pub fn template(&mut self, key: &PoolKey) -> Option<Arc<Template>> {
+        if !self.templates.contains_key(key) {
+            let runner = self.runners.get(&ObjectRef::new(&key.runner))?;
+            let template = Template::new(key, &runner.spec, &self.sandboxes.settings);
+            self.templates.insert(key.clone(), Arc::new(template));
         }
-        self.templates.get(kind).cloned()
+        self.templates.get(key).cloned()
     }
 
-    pub fn fail(&mut self, kind: &Kind, trouble: Trouble) {
-        let earlier = self.failures.remove(kind);
-        if earlier.as_ref().is_none_or(|earlier| earlier.last.reason != trouble.reason) {
-            warn!(runner = kind.runner, reason = ?trouble.reason, cause = trouble.message, "a sandbox did not start");
-        }
-        let labels = [("runner", kind.runner.clone()), ("reason", format!("{:?}", trouble.reason))];
-        self.metrics.start_failures.get_or_create(&labels).inc();
-        let count = earlier.map_or(1, |earlier| earlier.count.saturating_add(1));
-        self.failures.insert(kind.clone(), Failures { last: trouble, at: Instant::now(), count });
+    /// The names of the Pods that pass `test`.
+    pub fn pods_where(&self, test: impl Fn(&Slot) -> bool) -> Vec<String> {
+        self.slots.iter().filter(|(_, slot)| test(slot)).map(|(name, _)| name.clone()).collect()
     }
 
-    /// Marks the Pod as leased, and gives the stage that it was in.
-    pub fn lease(&mut self, name: &str) -> Option<(Lease, Stage)> {
-        let slot = self.slots.get_mut(name)?;
-        if let Some(digest) =
-            slot.node.clone().and_then(|node| self.digests.get(&(slot.kind.runner.clone(), node)))
-        {
-            slot.image_digest.get_or_init(|| digest.clone());
-        }
-        let (kind, pod, image_digest) = (slot.kind.clone(), slot.pod.clone(), slot.image_digest.clone());
-        let presence = slot.presence.as_ref().map(Arc::downgrade).unwrap_or_default();
-        Some((
-            Lease { kind, pod, image_digest, presence, messages: self.messages.clone() },
-            slot.enter(Stage::Leased),
-        ))
-    }
-
-    /// Notes that runs are under way.
-    pub fn stir(&mut self) {
+    pub fn extend_busy_window(&mut self) {
         let now = Instant::now();
-        self.spell = Some((self.spell.map_or(now, |(first, _)| first), now));
+        let opened = self.busy_window.map_or(now, |window| window.opened);
+        self.busy_window = Some(BusyWindow { opened, last_activity: now });
+    }
+}
+
+impl Queue {
+    pub fn push(&mut self, waiter: Waiter) {
+        self.sequence += 1;
+        self.last_served.entry(waiter.request.tenant.clone()).or_default();
+        self.waiters.insert(self.sequence, waiter);
+    }
+
+    /// Sends the tenant to the back of the round-robin.
+    pub fn mark_served(&mut self, tenant: Tenant) {
+        self.sequence += 1;
+        self.last_served.insert(tenant, self.sequence);
+    }
+
+    pub fn refuse(&mut self, id: u64, error: AcquireError) {
+        if let Some(waiter) = self.waiters.remove(&id) {
+            let _ = waiter.reply.send(Err(error));
+        }
+    }
+
+    /// Forgets the runs that have stopped waiting.
+    pub fn prune(&mut self) {
+        self.waiters.retain(|_, waiter| !waiter.reply.is_closed());
+        self.last_served.retain(|tenant, _| self.waiters.values().any(|it| it.request.tenant == *tenant));
+    }
+}
+
+impl History {
+    pub fn forget_runner(&mut self, name: &str) {
+        self.failures.retain(|key, _| key.runner != name);
+        self.digests.retain(|(runner, _), _| runner != name);
+        self.proven.remove(name);
+        self.canaries.remove(name);
     }
 }
 
 impl Slot {
-    pub fn new(kind: Kind, pod: Arc<Pod>, stage: Stage, created: Instant) -> Self {
-        let (node, unschedulable, image_digest) = Default::default();
+    pub fn new(key: PoolKey, pod: Arc<Pod>, state: PodState, created: Instant) -> Self {
         Self {
-            kind,
+            key,
             pod,
-            stage,
+            state,
             created,
             changed: Instant::now(),
-            node,
+            start_task: None,
+            connection: None,
             charge: None,
-            unschedulable,
-            image_digest,
+            node: None,
+            unschedulable: None,
+            image_digest: Arc::default(),
             presence: Some(Arc::default()),
             is_listed: false,
         }
     }
 
-    /// Gives the stage that it leaves.
-    pub fn enter(&mut self, stage: Stage) -> Stage {
+    /// Drops all that belonged to the state that it leaves.
+    pub fn enter(&mut self, state: PodState) {
+        self.state = state;
         self.changed = Instant::now();
+        self.start_task = None;
+        self.connection = None;
+        self.charge = None;
         self.unschedulable = None;
-        std::mem::replace(&mut self.stage, stage)
     }
 }

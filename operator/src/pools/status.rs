@@ -12,13 +12,14 @@ use serde_json::json;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::Finding;
-use super::decide::{Phase, Snapshot};
+use super::decide::Snapshot;
 use super::gauges::Gauges;
+use super::lifecycle::PodState;
+use super::message::Observation;
 use super::state::State;
 use crate::client::timed;
 use crate::events::Events;
-use crate::sandbox::{Kind, Reason, Trouble};
+use crate::sandbox::{PoolKey, Reason, StartFailure};
 
 /// A dip that the refill mends within this time is not written, so a run costs no write here.
 const DIP_TIME: Duration = Duration::from_secs(4);
@@ -45,14 +46,14 @@ impl Reporter {
             // A pool that fails only at some callers' memory limit says nothing about everyone else's runs.
             let usual_mb = state.sizes.usual_mb(&runner);
             let is_side_pool =
-                |kind: &Kind| kind.memory_mb != usual_mb && snapshot.targets.contains_key(kind);
+                |key: &PoolKey| key.memory_mb != usual_mb && snapshot.targets.contains_key(key);
             let failures =
-                state.failures.iter().filter(|(kind, _)| kind.runner == name && !is_side_pool(kind));
-            let trouble = failures
+                state.history.failures.iter().filter(|(key, _)| key.runner == name && !is_side_pool(key));
+            let failure = failures
                 .max_by_key(|(_, it)| (it.last.reason != Reason::NoCapacity, it.at))
                 .map(|(_, it)| &it.last);
-            let mut status = status(&runner, snapshot, trouble, state.proven.contains(&name));
-            status.conditions.extend(findings(&runner, state));
+            let mut status = status(&runner, snapshot, failure, state.history.proven.contains(&name));
+            status.conditions.extend(observations(&runner, state));
             if runner.status.as_ref() != Some(&status) {
                 let (since, mut written) = self.behind.get(&name).copied().unwrap_or((now, None));
                 let is_news = runner.status.as_ref().is_none_or(|old| old.conditions != status.conditions);
@@ -60,8 +61,9 @@ impl Reporter {
                 if is_due && written.is_none_or(|written| now >= written + WRITE_INTERVAL) {
                     written = Some(now);
                     for condition in &status.conditions {
-                        alarm(&runner, condition)
-                            .inspect(|reason| self.events.warn(&*runner, reason, &condition.message));
+                        if let Some(reason) = alarm(&runner, condition) {
+                            self.events.warn(&*runner, &reason, &condition.message);
+                        }
                     }
                     tokio::spawn(write(self.api.clone(), name.clone(), status.clone()));
                 }
@@ -77,29 +79,29 @@ impl Reporter {
 fn status(
     runner: &Runner,
     snapshot: &Snapshot<'_>,
-    trouble: Option<&Trouble>,
+    failure: Option<&StartFailure>,
     is_proven: bool,
 ) -> RunnerStatus {
     let name = runner.name_any();
     // A pool that is kept at several memory limits shows as one.
     let mut pools = BTreeMap::new();
-    for (kind, target) in snapshot.targets.iter().filter(|(kind, _)| kind.runner == name) {
+    for (key, target) in snapshot.targets.iter().filter(|(key, _)| key.runner == name) {
         let warm = snapshot
             .pods
             .iter()
-            .filter(|pod| pod.kind == kind && pod.phase == Phase::Ready && pod.is_current);
+            .filter(|pod| pod.key == key && pod.state == PodState::Ready && pod.is_current);
         let pool = pools
-            .entry(&kind.pool)
-            .or_insert_with(|| PoolStatus { name: kind.pool.clone(), ..PoolStatus::default() });
+            .entry(&key.pool)
+            .or_insert_with(|| PoolStatus { name: key.pool.clone(), ..PoolStatus::default() });
         pool.warm += warm.count() as u32;
         pool.target += target;
     }
     let pools: Vec<_> = pools.into_values().collect();
     let (warm, target) =
         (pools.iter().map(|pool| pool.warm).sum(), pools.iter().map(|pool| pool.target).sum());
-    let (is_ready, reason, message) = match trouble {
-        Some(trouble) if trouble.reason != Reason::NoCapacity || warm == 0 => {
-            (false, format!("{:?}", trouble.reason), trouble.message.clone())
+    let (is_ready, reason, message) = match failure {
+        Some(failure) if failure.reason != Reason::NoCapacity || warm == 0 => {
+            (false, format!("{:?}", failure.reason), failure.message.clone())
         }
         _ if is_proven || warm > 0 => {
             (true, "Available".into(), "Sandboxes start and prove their isolation".into())
@@ -109,7 +111,7 @@ fn status(
         }
         _ => (false, "Starting".into(), "The first sandbox is starting".into()),
     };
-    let ready = Finding { holds: is_ready, reason, message };
+    let ready = Observation { is_true: is_ready, reason, message };
     let conditions = vec![condition(runner, names::READY, &ready)];
     RunnerStatus {
         observed_generation: runner.metadata.generation.unwrap_or(0),
@@ -121,29 +123,35 @@ fn status(
 }
 
 /// The conditions that other parts of the operator have found.
-fn findings(runner: &Runner, state: &State) -> impl Iterator<Item = Condition> {
+fn observations(runner: &Runner, state: &State) -> impl Iterator<Item = Condition> {
     // An earlier leader's stands until the next canary.
     let is_current = |it: &&Condition| {
         state.sandboxes.settings.canary.interval_seconds > 0
             && it.observed_generation == runner.metadata.generation
     };
-    let canary =
-        (state.canaries.get(&runner.name_any()).map(|finding| condition(runner, names::CANARY, finding)))
-            .or_else(|| runner.condition(names::CANARY).filter(is_current).cloned());
+    let canary = (state
+        .history
+        .canaries
+        .get(&runner.name_any())
+        .map(|observation| condition(runner, names::CANARY, observation)))
+    .or_else(|| runner.condition(names::CANARY).filter(is_current).cloned());
     canary.into_iter().chain(
-        state.admission_paused.as_ref().map(|finding| condition(runner, names::ADMISSION_PAUSED, finding)),
+        state
+            .admission_paused
+            .as_ref()
+            .map(|observation| condition(runner, names::ADMISSION_PAUSED, observation)),
     )
 }
 
-fn condition(runner: &Runner, name: &str, finding: &Finding) -> Condition {
-    let holds = if finding.holds { "True" } else { "False" };
+fn condition(runner: &Runner, name: &str, observation: &Observation) -> Condition {
+    let status = if observation.is_true { "True" } else { "False" };
     let since =
-        runner.condition(name).filter(|it| it.status == holds).map(|it| it.last_transition_time.clone());
+        runner.condition(name).filter(|it| it.status == status).map(|it| it.last_transition_time.clone());
     Condition {
         type_: name.into(),
-        status: holds.into(),
-        reason: finding.reason.clone(),
-        message: finding.message.clone(),
+        status: status.into(),
+        reason: observation.reason.clone(),
+        message: observation.message.clone(),
         observed_generation: runner.metadata.generation,
         last_transition_time: since.unwrap_or(Time(Timestamp::now())),
     }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod};
 
-use super::{Reason, Trouble};
+use super::failure::{Reason, StartFailure};
 
 /// How a Pod ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum Death {
 }
 
 /// Why a Pod that has not had code will not become a sandbox, or not yet.
-pub fn trouble(pod: &Pod) -> Option<Trouble> {
+pub fn start_failure(pod: &Pod) -> Option<StartFailure> {
     let said = |reason: &str, message: &Option<String>| {
         format!("{reason}: {}", message.as_deref().unwrap_or_default())
     };
@@ -75,7 +75,7 @@ pub fn death(pod: &Pod) -> Option<Death> {
 }
 
 /// Sorts the API server's refusal to create a Pod.
-pub fn refusal(message: &str) -> Trouble {
+pub fn refusal(message: &str) -> StartFailure {
     // The second is what a quota says until its controller has counted for the first time.
     let is_quota = message.contains("exceeded quota") || message.contains("status unknown for quota");
     if is_quota { Reason::NoCapacity } else { Reason::PodRefused }.because(message)
@@ -113,9 +113,11 @@ mod tests {
 
     #[test]
     fn a_slow_start_is_not_trouble() {
-        assert_eq!(trouble(&container(json!({"waiting": {"reason": "ContainerCreating"}}))), None);
+        assert_eq!(start_failure(&container(json!({"waiting": {"reason": "ContainerCreating"}}))), None);
         assert_eq!(
-            trouble(&pod(json!({"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]}))),
+            start_failure(&pod(
+                json!({"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]})
+            )),
             None
         );
     }
@@ -129,7 +131,7 @@ mod tests {
             (container(json!({"terminated": {"exitCode": 128}})), Reason::StartFailed),
             (pod(unschedulable), Reason::NoCapacity),
         ] {
-            assert_eq!(trouble(&pod).unwrap().reason, expected);
+            assert_eq!(start_failure(&pod).unwrap().reason, expected);
         }
         assert_eq!(refusal("pods \"a\" is forbidden: exceeded quota: q").reason, Reason::NoCapacity);
         assert_eq!(refusal("RuntimeClass \"gvisor\" not found").reason, Reason::PodRefused);

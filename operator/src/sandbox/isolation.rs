@@ -1,12 +1,12 @@
 //! What a sandbox must prove before it is given code.
 
 use sandglass_crds::{Isolation, Kernel, SandboxSettings};
-use sandglass_supervisor::protocol::Proof;
+use sandglass_protocol::Proof;
 
-use super::{Reason, Trouble};
+use super::failure::{Reason, StartFailure};
 
 /// Judges all but the network block, for which see [`judge_probe`].
-pub fn judge(proof: Proof, settings: &SandboxSettings) -> Result<Isolation, Trouble> {
+pub fn judge(proof: Proof, settings: &SandboxSettings) -> Result<Isolation, StartFailure> {
     let class = &settings.runtime_class_name;
     let failure = if settings.kernel == Kernel::Gvisor && !proof.gvisor {
         format!("the Pod is not under gVisor: check the handler of the RuntimeClass {class}")
@@ -32,7 +32,11 @@ pub fn judge(proof: Proof, settings: &SandboxSettings) -> Result<Isolation, Trou
 }
 
 /// Whether a probe shows the NetworkPolicy in force.
-pub fn judge_probe(network: bool, reached_forbidden: bool, reached_control: bool) -> Result<(), Trouble> {
+pub fn judge_probe(
+    network: bool,
+    reached_forbidden: bool,
+    reached_control: bool,
+) -> Result<(), StartFailure> {
     let failure = if reached_forbidden {
         "the NetworkPolicy is not enforced: the Pod reached an address that it forbids. The cluster needs a network plugin that enforces policies"
     } else if network && !reached_control {

@@ -10,11 +10,12 @@ use sandglass_crds::names::{self, CLAIMED, FREE, POOLED, STATE_LABEL};
 use serde_json::{Value, json};
 use tracing::info;
 
-use super::{SAFE_TO_EVICT, Sandboxes};
+use super::api::Sandboxes;
+use super::template::SAFE_TO_EVICT;
 use crate::client::{self, timed};
 
 /// What lets another leader take over the session in a Pod.
-pub struct SessionMarks {
+pub struct SessionLabel {
     pub key: String,
     pub annotation: (&'static str, String),
 }
@@ -31,7 +32,7 @@ impl Sandboxes {
     }
 
     /// Shows people whose Pod it is, and asks autoscalers to leave it. Gives whether the Pod is still there.
-    pub async fn mark_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionMarks>) -> bool {
+    pub async fn mark_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool {
         self.patch(pod, claimed(execution_uid, session)).await
     }
 
@@ -52,10 +53,10 @@ fn transition(from: &str, to: &str) -> Value {
     json!([operation("test", "labels", STATE_LABEL, from), operation("add", "labels", STATE_LABEL, to)])
 }
 
-fn claimed(execution_uid: &str, session: Option<SessionMarks>) -> Value {
+fn claimed(execution_uid: &str, session: Option<SessionLabel>) -> Value {
     let mut labels = BTreeMap::from([(STATE_LABEL, CLAIMED), (names::EXECUTION_LABEL, execution_uid)]);
     let mut annotations = BTreeMap::from([(SAFE_TO_EVICT, "false"), ("karpenter.sh/do-not-disrupt", "true")]);
-    if let Some(SessionMarks { key, annotation: (name, note) }) = &session {
+    if let Some(SessionLabel { key, annotation: (name, note) }) = &session {
         labels.insert(names::SESSION_LABEL, key);
         annotations.insert(name, note);
     }

@@ -5,15 +5,15 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess};
 use kube::{Api, ResourceExt};
-use sandglass_supervisor::frame::{self, Decoder, Frame, FrameError, MAX_REPORT_BYTES};
-use sandglass_supervisor::protocol::{Capabilities, HEARTBEAT, Report, Request};
+use sandglass_protocol::frame::{self, Decoder, Frame, FrameError, MAX_REPORT_BYTES};
+use sandglass_protocol::{Capabilities, HEARTBEAT, Report, Request};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::template::{CONTAINER, relay_command};
-use crate::client::timed;
+use crate::client::{self, timed};
 
 const PIPE_BYTES: usize = 64 * 1024;
 const SILENCE: Duration = HEARTBEAT.saturating_mul(3);
@@ -23,8 +23,18 @@ pub enum LinkError {
     /// Another stream to the same Pod may work.
     #[error("the stream to the sandbox ended")]
     Closed,
+    #[error("cannot exec into the Pod: {}", client::reason(.0))]
+    Exec(#[source] Box<kube::Error>),
     #[error("the sandbox broke the protocol: {0}")]
     Frame(#[from] FrameError),
+}
+
+impl LinkError {
+    /// Whether the API server denied the exec, which no later try will change.
+    pub fn is_forbidden(&self) -> bool {
+        let Self::Exec(error) = self else { return false };
+        client::code(error) == Some(403)
+    }
 }
 
 /// One connection to a supervisor. Dropping it closes the stream and leaves the Pod running.
@@ -47,7 +57,7 @@ impl Link {
             .max_stdout_buf_size(PIPE_BYTES);
         let mut process = timed(pods.exec(&pod.name_any(), relay_command(pod), &streams))
             .await
-            .map_err(|_| LinkError::Closed)?;
+            .map_err(|error| LinkError::Exec(error.into()))?;
         let (stdin, stdout) = process.stdin().zip(process.stdout()).ok_or(LinkError::Closed)?;
         let mut link = Self::over(stdin, stdout, Some(process));
         let Report::Hello { job, capabilities } = link.next().await?.message else {
@@ -119,7 +129,11 @@ async fn read(
                 }
                 next_heartbeat = Instant::now() + Duration::from_millis(100);
             }
-            Ok(Some(frame)) => drop(reports.send(Ok(frame)).await),
+            Ok(Some(frame)) => {
+                if reports.send(Ok(frame)).await.is_err() {
+                    return LinkError::Closed;
+                }
+            }
             Ok(None) => match timeout(SILENCE, from.read(&mut buffer)).await {
                 Ok(Ok(length @ 1..)) => decoder.push(&buffer[..length]),
                 _ => return LinkError::Closed,

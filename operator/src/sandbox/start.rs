@@ -6,10 +6,14 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use sandglass_crds::Isolation;
-use sandglass_supervisor::protocol::{Report, Request};
+use sandglass_protocol::{Report, Request};
 use tokio::time::{Instant, sleep, timeout};
+use tracing::debug;
 
-use super::{Link, LinkError, Reason, Sandboxes, Trouble, isolation};
+use super::api::Sandboxes;
+use super::failure::{Reason, StartFailure};
+use super::isolation;
+use super::link::{Link, LinkError};
 use crate::client::timed;
 use crate::listeners::{CONTROL_PORT, FORBIDDEN_PORT};
 
@@ -19,21 +23,43 @@ const WARM_UP_TIME: Duration = Duration::from_secs(180);
 /// Some network plugins leave a new Pod open for its first seconds.
 const POLICY_TIME: Duration = Duration::from_secs(15);
 
+/// Why one stream did not lead to a proven sandbox.
+enum ProofError {
+    /// Another stream may do better.
+    Disconnected,
+    Failed(StartFailure),
+}
+
+impl From<StartFailure> for ProofError {
+    fn from(failure: StartFailure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<LinkError> for ProofError {
+    fn from(error: LinkError) -> Self {
+        match error {
+            LinkError::Closed | LinkError::Exec(_) => Self::Disconnected,
+            LinkError::Frame(_) => Self::Failed(Reason::StartFailed.because(error.to_string())),
+        }
+    }
+}
+
 impl Sandboxes {
     /// Connects to an unused Pod as soon as it can be, and has it prove its isolation.
-    pub async fn start(&self, pod: &Pod, network: bool) -> Result<(Link, Isolation), Trouble> {
+    pub async fn start(&self, pod: &Pod, network: bool) -> Result<(Link, Isolation), StartFailure> {
         let slow = |what: &str, time: Duration| {
             Reason::StartFailed.because(format!("{what} within {} s", time.as_secs()))
         };
         loop {
-            let link = timeout(PULL_TIME, self.connect(pod))
+            let mut link = timeout(PULL_TIME, self.connect(pod))
                 .await
                 .map_err(|_| slow("the Pod did not start", PULL_TIME))??;
-            match timeout(WARM_UP_TIME, self.prove(link, network)).await {
-                Ok(Ok(proven)) => return proven,
+            match timeout(WARM_UP_TIME, self.prove(&mut link, network)).await {
+                Ok(Ok(isolation)) => return Ok((link, isolation)),
                 // If it is the Pod that ended, the watch says why and cancels this.
-                Ok(Err(LinkError::Closed)) => sleep(Duration::from_millis(200)).await,
-                Ok(Err(error)) => return Err(Reason::StartFailed.because(error.to_string())),
+                Ok(Err(ProofError::Disconnected)) => sleep(Duration::from_millis(200)).await,
+                Ok(Err(ProofError::Failed(failure))) => return Err(failure),
                 Err(_) => return Err(slow("the launcher was not ready", WARM_UP_TIME)),
             }
         }
@@ -47,7 +73,7 @@ impl Sandboxes {
     }
 
     /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
-    async fn connect(&self, pod: &Pod) -> Result<Link, Trouble> {
+    async fn connect(&self, pod: &Pod) -> Result<Link, StartFailure> {
         let (started, _connecting) = (Instant::now(), self.connecting.token());
         loop {
             match Link::open(&self.pods, pod).await {
@@ -55,33 +81,33 @@ impl Sandboxes {
                 Ok((_, Some(_))) => {
                     return Err(Reason::StartFailed.because("a Pod that should be unused has had a job"));
                 }
-                Err(LinkError::Closed) => {}
+                Err(error) if error.is_forbidden() => {
+                    let advice = "the operator needs `get` and `create` on pods/exec, and no admission policy may deny it";
+                    return Err(Reason::PodRefused.because(format!("{error}; {advice}")));
+                }
+                Err(error @ (LinkError::Closed | LinkError::Exec(_))) => {
+                    debug!(%error, "the Pod is not up yet")
+                }
                 Err(error) => return Err(Reason::StartFailed.because(error.to_string())),
             }
             sleep(pause(started.elapsed(), self.connecting.len())).await;
         }
     }
 
-    async fn prove(
-        &self,
-        mut link: Link,
-        network: bool,
-    ) -> Result<Result<(Link, Isolation), Trouble>, LinkError> {
-        let judged = match link.next().await?.message {
+    async fn prove(&self, link: &mut Link, network: bool) -> Result<Isolation, ProofError> {
+        let isolation = match link.next().await?.message {
             Report::Ready(proof) => isolation::judge(proof, &self.settings.sandbox),
             Report::Failed(cause) => Err(Reason::StartFailed.because(cause)),
-            _ => Err(Reason::StartFailed.because("the supervisor spoke out of turn")),
-        };
-        Ok(match judged {
-            Ok(isolation) if network || !isolation.network_namespace => self
-                .probe(&mut link, network)
-                .await?
-                .map(|()| (link, Isolation { network_policy: true, ..isolation })),
-            judged => judged.map(|isolation| (link, isolation)),
-        })
+            _ => Err(Reason::StartFailed.because("the supervisor sent a report out of order")),
+        }?;
+        if isolation.network_namespace && !network {
+            return Ok(isolation);
+        }
+        self.probe(link, network).await?;
+        Ok(Isolation { network_policy: true, ..isolation })
     }
 
-    async fn probe(&self, link: &mut Link, network: bool) -> Result<Result<(), Trouble>, LinkError> {
+    async fn probe(&self, link: &mut Link, network: bool) -> Result<(), ProofError> {
         let at = |port| SocketAddr::new(self.operator_ip, port);
         let probe =
             Request::Probe { forbidden: at(FORBIDDEN_PORT), control: network.then(|| at(CONTROL_PORT)) };
@@ -89,11 +115,11 @@ impl Sandboxes {
         loop {
             link.send(&probe, &[]).await?;
             let Report::Probed { forbidden, control } = link.next().await?.message else {
-                return Ok(Err(Reason::StartFailed.because("the launcher ended before its job")));
+                return Err(Reason::StartFailed.because("the launcher ended before its job").into());
             };
             match isolation::judge_probe(network, forbidden, control) {
                 Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(250)).await,
-                judged => return Ok(judged),
+                judged => return Ok(judged?),
             }
         }
     }

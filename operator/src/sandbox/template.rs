@@ -1,4 +1,4 @@
-//! The sandbox Pod. All of its hardening is here, and nothing from a caller is.
+//! The sandbox Pod. All of its hardening is here. A caller chooses only its memory limit and its network label.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +10,9 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use parse_size::parse_size;
+use sandglass_crds::deadlines::MAX_OVERHEAD;
 use sandglass_crds::{Kernel, MIB, RunnerSpec, SandboxSettings, Settings, names};
-use sandglass_supervisor::protocol::{Config, DATA_DIR, JOB_DIR, Program, TMP_DIR};
+use sandglass_protocol::{Config, DATA_DIR, JOB_DIR, Program, TMP_DIR};
 
 pub const CONTAINER: &str = "sandbox";
 const USER: i64 = 1000;
@@ -21,12 +22,12 @@ const SUPPLIED_SUPERVISOR: &str = "/sandglass-bin/sandglass-supervisor";
 const SHARED_MEMORY_DIR: &str = "/dev/shm";
 /// For settings that name none, such as those that `helm upgrade --reuse-values` carries over.
 const DEFAULT_MEMORY_REQUEST: &str = "64Mi";
-/// Time for moving files in and out, on top of the longest run.
-const TRANSFER_SECONDS: i64 = 300;
+/// `true` on an idle Pod, which the cluster autoscaler may take, and `false` on a claimed one.
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
-/// Pods of one kind are interchangeable.
+/// What makes Pods interchangeable. Only some keys have a pool: Pods for the others start on demand.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind {
+pub struct PoolKey {
     pub runner: String,
     /// Empty for a Runner without pools.
     pub pool: String,
@@ -34,8 +35,8 @@ pub struct Kind {
     pub network: bool,
 }
 
-impl Kind {
-    /// The kind that a Pod's labels claim.
+impl PoolKey {
+    /// The key that a Pod's labels claim.
     pub fn of(pod: &Pod) -> Option<Self> {
         let label = |name| pod.labels().get(name);
         Some(Self {
@@ -60,12 +61,9 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn new(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Self {
-        let mut pod = Pod {
-            metadata: metadata(kind, settings),
-            spec: Some(spec(kind, runner, settings)),
-            status: None,
-        };
+    pub fn new(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Self {
+        let mut pod =
+            Pod { metadata: metadata(key, settings), spec: Some(spec(key, runner, settings)), status: None };
         let hash =
             names::sha256_hex(&serde_json::to_vec(&pod).expect("a Pod is plain data"))[..16].to_owned();
         pod.labels_mut().insert(names::TEMPLATE_LABEL.into(), hash.clone());
@@ -80,22 +78,22 @@ pub fn relay_command(pod: &Pod) -> [&'static str; 2] {
     [if is_supplied { SUPPLIED_SUPERVISOR } else { BUILT_IN_SUPERVISOR }, "relay"]
 }
 
-fn metadata(kind: &Kind, settings: &Settings) -> ObjectMeta {
+fn metadata(key: &PoolKey, settings: &Settings) -> ObjectMeta {
     let (mut labels, mut annotations) =
         (settings.sandbox.labels.clone(), settings.sandbox.annotations.clone());
     labels.extend([
-        (names::RUNNER_LABEL.into(), kind.runner.clone()),
-        (names::POOL_LABEL.into(), kind.pool.clone()),
-        (names::MEMORY_LABEL.into(), kind.memory_mb.to_string()),
-        (names::NETWORK_LABEL.into(), kind.network.to_string()),
+        (names::RUNNER_LABEL.into(), key.runner.clone()),
+        (names::POOL_LABEL.into(), key.pool.clone()),
+        (names::MEMORY_LABEL.into(), key.memory_mb.to_string()),
+        (names::NETWORK_LABEL.into(), key.network.to_string()),
         (names::STATE_LABEL.into(), names::POOLED.into()),
     ]);
-    annotations.insert(super::SAFE_TO_EVICT.into(), "true".into());
+    annotations.insert(SAFE_TO_EVICT.into(), "true".into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
 }
 
-fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
-    let (sandbox, config) = (&settings.sandbox, config(kind, runner, settings));
+fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
+    let (sandbox, config) = (&settings.sandbox, config(key, runner, settings));
     let mut folders =
         vec![(TMP_DIR, config.tmp_bytes), (DATA_DIR, config.data_bytes), (JOB_DIR, config.tmp_bytes)];
     // With inner namespaces the supervisor mounts its own. The container runtime's has a fixed 64 MiB.
@@ -104,7 +102,7 @@ fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
     }
     let mut volumes: Vec<_> =
         folders.iter().map(|(path, bytes)| volume(path, *bytes, Some("Memory"))).collect();
-    let mut container = container(kind, runner, settings);
+    let mut container = container(key, runner, settings);
     let mut init_containers = None;
     if !runner.has_supervisor {
         volumes.push(volume(SUPPLIED_DIR, 32 * MIB, None));
@@ -132,7 +130,9 @@ fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
         runtime_class_name: (sandbox.kernel != Kernel::UnsafeHost)
             .then(|| sandbox.runtime_class_name.clone()),
         restart_policy: Some("Never".into()),
-        active_deadline_seconds: Some(lifetime.map(i64::from).iter().sum::<i64>() + TRANSFER_SECONDS),
+        active_deadline_seconds: Some(
+            lifetime.map(i64::from).iter().sum::<i64>() + MAX_OVERHEAD.as_secs().cast_signed(),
+        ),
         // Not zero, which would drop the object while the sandbox may still be running.
         termination_grace_period_seconds: Some(1),
         automount_service_account_token: Some(false),
@@ -157,13 +157,13 @@ fn spec(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
     }
 }
 
-fn container(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Container {
+fn container(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Container {
     let limits = BTreeMap::from([
         ("cpu".into(), Quantity(format!("{}m", runner.resources.cpu_millis))),
-        ("memory".into(), mebibytes(kind.memory_mb)),
+        ("memory".into(), mebibytes(key.memory_mb)),
     ]);
     let mut requests = settings.sandbox.requests.clone();
-    requests.insert("memory".into(), memory_request(kind.memory_mb, &settings.sandbox));
+    requests.insert("memory".into(), memory_request(key.memory_mb, &settings.sandbox));
     Container {
         name: CONTAINER.into(),
         image: Some(runner.image.clone()),
@@ -195,8 +195,8 @@ fn mebibytes(count: u32) -> Quantity {
     Quantity(format!("{count}Mi"))
 }
 
-fn config(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Config {
-    let pool_args = runner.pools.iter().filter(|pool| pool.name == kind.pool).flat_map(|pool| &pool.args);
+fn config(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Config {
+    let pool_args = runner.pools.iter().filter(|pool| pool.name == key.pool).flat_map(|pool| &pool.args);
     let program = match &runner.launcher {
         Some(launcher) => Program::Launcher(launcher.iter().chain(pool_args).cloned().collect()),
         None => Program::Commands {
@@ -211,11 +211,11 @@ fn config(kind: &Kind, runner: &RunnerSpec, settings: &Settings) -> Config {
         program,
         env,
         inner_namespaces: settings.sandbox.inner_namespaces,
-        network: kind.network,
+        network: key.network,
         processes: settings.limits.processes,
         open_files: settings.limits.open_files,
-        tmp_bytes: u64::from(settings.limits.scratch_mb(kind.memory_mb)) * MIB,
-        data_bytes: data_bytes(kind.memory_mb),
+        tmp_bytes: u64::from(settings.limits.scratch_mb(key.memory_mb)) * MIB,
+        data_bytes: data_bytes(key.memory_mb),
     }
 }
 
@@ -252,7 +252,7 @@ mod tests {
         let mut settings = Settings::default();
         change(&mut runner, &mut settings);
         Template::new(
-            &Kind { runner: "sh".into(), pool: String::new(), memory_mb: 256, network: false },
+            &PoolKey { runner: "sh".into(), pool: String::new(), memory_mb: 256, network: false },
             &runner,
             &settings,
         )

@@ -60,3 +60,25 @@ async fn storage_is_counted_over_all_conversations_of_one_caller() {
     fixture.id = second;
     fixture.upload("c", "123456").await.unwrap();
 }
+
+#[tokio::test]
+async fn replaced_content_and_empty_workspaces_count_towards_a_callers_footprint() {
+    let mut fixture = Fixture::new().await;
+    fixture.quota.caller_footprint_bytes = 100_000;
+    let mut replacements = 0;
+    let error = loop {
+        match fixture.upload("a", &format!("{replacements:20000}")).await {
+            Ok(_) if replacements < 10 => replacements += 1,
+            other => break other.unwrap_err(),
+        }
+    };
+    assert!(replacements >= 3 && error.to_string().contains("replaced or deleted"), "{replacements} {error}");
+    fixture.delete("a").await;
+
+    let mut refused = 0;
+    for conversation in 0..40 {
+        fixture.id = WorkspaceId::new("team", Some("other"), &conversation.to_string());
+        refused += usize::from(fixture.upload("empty", "").await.is_err());
+    }
+    assert!((10..20).contains(&refused), "{refused}");
+}

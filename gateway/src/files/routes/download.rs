@@ -9,8 +9,9 @@ use axum::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, StatusCode, header};
-use sandglass_store::{Area, ByteStream};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use sandglass_process::Share;
+use sandglass_store::{Area, ByteStream, Owner};
+use tokio::sync::mpsc;
 
 use super::range::{Wanted, wanted};
 use crate::{
@@ -35,7 +36,7 @@ pub async fn download(
     let (id, area) =
         resolved.ok_or_else(|| Failure::not_found("This link is not valid, or has been revoked."))?;
     let name = file_name(&name)?;
-    let slot = files.downloads.clone().try_acquire_owned().map_err(|_| Failure::busy("downloads"))?;
+    let slot = files.downloads.try_acquire(&id.owner(), 1).ok_or_else(|| Failure::busy("downloads"))?;
     let snapshot = files.visit(id).await?;
     let file = match area {
         Area::Files => follow(&snapshot, &name)?.1,
@@ -80,7 +81,7 @@ pub async fn download(
 
 /// Waits for the first bytes, so that a store that is down gives an error status rather than a broken transfer.
 /// A task feeds the rest, since only a task can notice that a client has stopped reading.
-async fn body(mut content: ByteStream, slot: OwnedSemaphorePermit) -> Result<Body, Failure> {
+async fn body(mut content: ByteStream, slot: Share<Owner>) -> Result<Body, Failure> {
     let first = content.try_next().await?;
     let (sender, mut receiver) = mpsc::channel(1);
     tokio::spawn(async move {

@@ -1,105 +1,141 @@
 //! Turns a complete report into a verdict, committing the files first.
 
-use sandglass_crds::Outcome;
-use sandglass_supervisor::protocol::MAX_NOTES;
+use sandglass_crds::deadlines::TRANSFER_TIME;
+use sandglass_crds::{FileName, Outcome, Transfer};
+use sandglass_protocol::{Exit, MAX_NOTES};
+use sandglass_store::Snapshot;
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
-use super::Run;
+use super::common::Run;
+use crate::executions::files_in::digests_after;
+use crate::executions::files_out::{CommittedFiles, FileReceiver};
 use crate::executions::follow::Follower;
-use crate::executions::keep::Kept;
 use crate::executions::listing;
 use crate::executions::verdict::{Bounds, Verdict, hint};
+use crate::sessions::Session;
 use crate::text::clip;
 
 const MAX_NOTE_CHARS: usize = 500;
 
-impl Run {
-    /// `is_resumed` says that an earlier leader may have committed these files already.
-    pub(super) async fn result(&mut self, follower: Follower, bounds: Bounds, is_resumed: bool) -> Verdict {
-        let Some(exit) = follower.exit else { return Verdict::lost("it gave no result") };
-        let verdict = Verdict::of_exit(&exit, bounds, &mut self.status);
-        if let (Some(runner), Some(stderr), true) =
-            (&self.runner, &self.status.stderr, verdict.outcome != Outcome::Ok)
-        {
-            self.notes.extend(hint(&runner.spec, stderr, self.execution.spec.network));
-        }
-        self.notes.extend(exit.notes.iter().take(MAX_NOTES).map(|note| clip(note, MAX_NOTE_CHARS)));
-        if !exit.session_alive && self.session.is_some() {
-            self.link = None;
-        }
-        // Until a commit says otherwise, what a session's Pod has in /data is not known.
-        self.session.iter_mut().for_each(|session| session.files = None);
+/// Why a run's files are not known to be in the store.
+enum NotCommitted {
+    /// The outcome and the cause.
+    Refused(Outcome, String),
+    /// The commit may or may not have happened.
+    NoAnswer,
+}
 
-        let started = Instant::now();
-        let (outcome, cause) = match follower.keeper {
-            // Files that were only half copied in would replace the whole ones in the store.
-            _ if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) => return verdict,
-            None if exit.too_much_to_keep => {
-                let limits = &self.context.settings.limits;
-                (
-                    Outcome::OutOfDisk,
-                    format!(
-                        "a workspace holds at most {} files and {} MiB, and must fit in /data",
-                        limits.workspace_files, limits.workspace_mb
-                    ),
-                )
-            }
-            None => return verdict,
-            Some(keeper) => match timeout_at(follower.deadline, keeper.commit()).await {
-                Err(_) => {
-                    let message = "The code ran, but the file store did not answer, so its files may not have been kept";
-                    return Verdict::new(Outcome::Lost, message);
-                }
-                Ok(Ok(mut kept)) => {
-                    self.observe("commit", started.elapsed());
-                    // A run that was resumed does not know what its Pod was given.
-                    if !is_resumed {
-                        self.note_session_files(&kept.removed, std::mem::take(&mut kept.written));
-                    }
-                    self.list_files(kept, &exit.skipped, is_resumed);
-                    return verdict;
-                }
-                Ok(Err(error)) if error.is_limit() => (Outcome::OutOfDisk, error.to_string()),
-                Ok(Err(error)) => {
-                    warn!(error = error.detail(), "cannot commit a run's files");
-                    (Outcome::Lost, error.to_string())
-                }
-            },
-        };
-        // A caller who sees `Ok` must be able to count on the files.
-        let message = format!(
-            "The code ran, but none of its changes to files were kept: {cause}. Earlier files are intact"
-        );
-        if verdict.outcome == Outcome::Ok {
-            return Verdict::new(outcome, message);
-        }
-        self.notes.push(message);
-        verdict
+/// `given` is the workspace as the run was given it.
+pub async fn conclude(
+    follower: Follower,
+    bounds: Bounds,
+    given: Option<&Snapshot>,
+    mut session: Option<&mut Session>,
+    run: &mut Run,
+) -> Verdict {
+    let Some(exit) = follower.exit else { return Verdict::lost("it gave no result") };
+    let verdict = Verdict::of_exit(&exit, bounds, &mut run.status);
+    add_advice(&exit, verdict.outcome, run);
+    // Until a commit says otherwise, what a session's Pod has in /data is not known.
+    if let Some(session) = &mut session {
+        session.interpreter.files = None;
+    }
+    // The job did not start. Files that were only half copied in would replace the whole ones in the store.
+    if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) {
+        return verdict;
     }
 
-    fn list_files(&mut self, kept: Kept, skipped_inside: &[String], is_resumed: bool) {
-        let files: Vec<_> = kept
-            .files
-            .into_iter()
-            .filter(|(_, is_changed)| *is_changed || is_resumed)
-            .map(|(file, _)| file)
-            .collect();
-        self.status.file_count = u32::try_from(files.len()).ok().filter(|count| *count > 0);
-        (self.status.files, self.status.folders) = listing::summarise(files);
-        [self.status.stdout_file, self.status.stderr_file] = kept.saved;
-
-        let skipped: Vec<_> = skipped_inside
-            .iter()
-            .chain(&kept.skipped)
-            .take(10)
-            .map(|name| format!("{:?}", clip(name, 100)))
-            .collect();
-        if !skipped.is_empty() {
-            self.notes.push(format!(
-                "Only regular files, folders and links with usable names are kept, and these were not: {}",
-                skipped.join(", ")
-            ));
+    let committed = match follower.receiver {
+        Some(receiver) => commit(receiver, follower.deadline, run).await,
+        None if exit.too_much_to_keep => {
+            let limits = &run.context.settings.limits;
+            let cause = format!(
+                "a workspace holds at most {} files and {} MiB, and must fit in /data",
+                limits.workspace_files, limits.workspace_mb
+            );
+            Err(NotCommitted::Refused(Outcome::OutOfDisk, cause))
         }
+        None => return verdict,
+    };
+    match committed {
+        Ok(mut files) => {
+            if let (Some(session), Some(given)) = (session, given) {
+                let additional = run.execution.spec.additional_files.iter();
+                let hidden: Vec<_> =
+                    additional.filter_map(|file| FileName::new(&file.filename).ok()).collect();
+                let given = given.files().iter().map(|(name, file)| (name, &file.sha256));
+                let written = std::mem::take(&mut files.written);
+                session.interpreter.files = Some(digests_after(given, &hidden, &files.removed, written));
+            }
+            list_files(files, &exit.skipped, run);
+            verdict
+        }
+        Err(NotCommitted::NoAnswer) => Verdict::new(
+            Outcome::Lost,
+            "The code ran, but the file store did not answer, so its files may not have been kept",
+        ),
+        Err(NotCommitted::Refused(outcome, cause)) => {
+            let message = format!(
+                "The code ran, but none of its changes to files were kept: {cause}. Earlier files are intact"
+            );
+            // A caller who sees `Ok` must be able to count on the files.
+            if verdict.outcome == Outcome::Ok {
+                return Verdict::new(outcome, message);
+            }
+            run.notes.push(message);
+            verdict
+        }
+    }
+}
+
+/// Adds the Runner's hint for a failure, and the sandbox's notes.
+fn add_advice(exit: &Exit, outcome: Outcome, run: &mut Run) {
+    if outcome != Outcome::Ok
+        && let Some(stderr) = &run.status.stderr
+        && let Some(runner) =
+            run.context.sandboxes.runners().iter().find(|runner| runner.metadata.name == run.status.runner)
+    {
+        run.notes.extend(hint(&runner.spec, stderr, run.execution.spec.network));
+    }
+    run.notes.extend(exit.notes.iter().take(MAX_NOTES).map(|note| clip(note, MAX_NOTE_CHARS)));
+}
+
+async fn commit(
+    receiver: FileReceiver,
+    deadline: Instant,
+    run: &mut Run,
+) -> Result<CommittedFiles, NotCommitted> {
+    let began = Instant::now();
+    let commit = timeout_at(deadline, receiver.commit());
+    match run.during_transfer(Transfer::FilesOut, deadline - TRANSFER_TIME, commit).await {
+        Ok(Ok(files)) => {
+            run.observe("commit", began.elapsed());
+            Ok(files)
+        }
+        Ok(Err(error)) if error.is_limit() => {
+            Err(NotCommitted::Refused(Outcome::OutOfDisk, error.to_string()))
+        }
+        Ok(Err(error)) => {
+            warn!(error = error.detail(), "cannot commit a run's files");
+            Err(NotCommitted::Refused(Outcome::Lost, error.to_string()))
+        }
+        Err(_) => Err(NotCommitted::NoAnswer),
+    }
+}
+
+fn list_files(committed: CommittedFiles, skipped_inside: &[String], run: &mut Run) {
+    let status = &mut run.status;
+    status.file_count = u32::try_from(committed.changed.len()).ok().filter(|count| *count > 0);
+    (status.files, status.folders) = listing::summarise(committed.changed);
+    [status.stdout_file, status.stderr_file] = committed.saved;
+
+    let skipped = skipped_inside.iter().chain(&committed.skipped).take(10);
+    let skipped: Vec<_> = skipped.map(|name| format!("{:?}", clip(name, 100))).collect();
+    if !skipped.is_empty() {
+        run.notes.push(format!(
+            "Only regular files, folders and links with usable names are kept, and these were not: {}",
+            skipped.join(", ")
+        ));
     }
 }

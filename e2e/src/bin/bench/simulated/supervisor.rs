@@ -1,8 +1,8 @@
 //! Speaks the supervisor's frames, and runs nothing.
 
 use anyhow::Result;
-use sandglass_supervisor::frame::{self, Decoder, MAX_REQUEST_BYTES};
-use sandglass_supervisor::protocol::{Ending, Exit, HEARTBEAT, Job, Proof, Report, Request, Stream};
+use sandglass_protocol::frame::{self, Decoder, MAX_REQUEST_BYTES};
+use sandglass_protocol::{Ending, Exit, HEARTBEAT, Job, Proof, Report, Request, Stream};
 
 use super::spdy::Exec;
 

@@ -1,0 +1,65 @@
+//! What all runs share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use sandglass_crds::{Settings, Tenant};
+use sandglass_store::{Store, WorkspaceId};
+
+use super::files_out::{BUFFER_BYTES, Buffers};
+use super::limiter::Limiter;
+use super::semaphore::KeyedSemaphore;
+use super::shutdown::Shutdown;
+use super::source::SandboxSource;
+use crate::events::Events;
+use crate::metrics::Metrics;
+use crate::sessions::SessionManager;
+
+pub struct Context {
+    pub client: Client,
+    pub settings: Arc<Settings>,
+    pub sandboxes: Arc<dyn SandboxSource>,
+    pub sessions: SessionManager,
+    pub store: Option<Store>,
+    pub metrics: Arc<Metrics>,
+    pub shutdown: Shutdown,
+    pub(super) secrets: Api<Secret>,
+    pub(super) events: Events,
+    pub(super) limiter: Limiter,
+    /// Whether the budget of writes to etcd is overdrawn.
+    pub(super) is_throttled: AtomicBool,
+    /// Runs in one workspace take turns.
+    pub(super) workspace_locks: KeyedSemaphore<WorkspaceId>,
+    /// Holds each tenant to its `concurrentRuns`.
+    pub(super) concurrency: KeyedSemaphore<Tenant>,
+    pub(super) buffers: Arc<Buffers>,
+}
+
+impl Context {
+    pub fn new(
+        client: Client,
+        settings: Arc<Settings>,
+        sandboxes: Arc<dyn SandboxSource>,
+        store: Option<Store>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self {
+            sessions: SessionManager::new(settings.sessions.clone()),
+            shutdown: Shutdown::default(),
+            secrets: Api::namespaced(client.clone(), &settings.sandbox.namespace),
+            events: Events::new(client.clone()),
+            limiter: Limiter::new(settings.limits.queued_runs, metrics.clone()),
+            is_throttled: AtomicBool::new(false),
+            workspace_locks: KeyedSemaphore::default(),
+            concurrency: KeyedSemaphore::default(),
+            buffers: Arc::new(Buffers::new(BUFFER_BYTES)),
+            client,
+            settings,
+            sandboxes,
+            store,
+            metrics,
+        }
+    }
+}

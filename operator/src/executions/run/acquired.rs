@@ -1,0 +1,89 @@
+//! The third stage: the run has a sandbox, from a pool or from its session.
+
+use std::time::Duration;
+
+use super::common::Run;
+use super::finished::Finished;
+use super::prepared::Prepared;
+use super::session;
+use crate::executions::limiter::QUEUE_RETRY_SECONDS;
+use crate::executions::verdict::Verdict;
+use crate::pools::{AcquireError, PodRequest, Sandbox};
+use crate::sandbox::Reason;
+
+/// The pool controller knows why no Pod came, so it gets this long past the deadline to say so.
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
+const MAX_RETRY_SECONDS: u32 = 60;
+
+pub struct Acquired {
+    pub prepared: Prepared,
+    pub sandbox: Sandbox,
+}
+
+impl Acquired {
+    pub async fn acquire(mut prepared: Prepared, run: &mut Run) -> Result<Self, Box<Finished>> {
+        match find_sandbox(&mut prepared, run).await {
+            Ok(sandbox) => {
+                prepared.queue_slot = None;
+                Ok(Self { prepared, sandbox })
+            }
+            Err(verdict) => Err(Finished::without_pod(verdict, prepared.guards)),
+        }
+    }
+}
+
+async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox, Verdict> {
+    if let Some(sandbox) = session::open(prepared, run).await? {
+        return Ok(sandbox);
+    }
+    let (source, deadline) = (run.context.sandboxes.clone(), prepared.start_deadline);
+    let request = PodRequest {
+        keys: prepared.pools.clone(),
+        tenant: run.tenant.clone(),
+        charge: run.charge(),
+        deadline,
+    };
+    let answer = run.queue_for(source.acquire(request), deadline + REFUSAL_TIME).await?;
+    match answer.unwrap_or(Err(AcquireError::TimedOut { starting_pod: None })) {
+        Ok(sandbox) => Ok(sandbox),
+        Err(error) => Err(explain(error, prepared.plan.start_timeout_seconds, run).await),
+    }
+}
+
+async fn explain(error: AcquireError, start_timeout_seconds: u32, run: &Run) -> Verdict {
+    match error {
+        AcquireError::StartFailed(failure) if failure.reason == Reason::NoCapacity => {
+            Verdict::overloaded(failure.message, QUEUE_RETRY_SECONDS)
+        }
+        AcquireError::StartFailed(failure) => Verdict::unavailable(failure.message),
+        AcquireError::Memory(overdraft) => {
+            run.context.metrics.count_refusal("caller_memory");
+            if overdraft.can_pass() {
+                Verdict::overloaded(overdraft, QUEUE_RETRY_SECONDS)
+            } else {
+                Verdict::unavailable(overdraft)
+            }
+        }
+        AcquireError::Backlog { expected_wait } => {
+            run.context.metrics.count_refusal("backlog");
+            let seconds = expected_wait.as_secs_f32().ceil() as u32;
+            let cause = format!(
+                "the runs ahead of it will take about {seconds} s to get their sandboxes, which is longer than it may \
+                 wait ({start_timeout_seconds} s in all)"
+            );
+            Verdict::overloaded(cause, seconds.min(MAX_RETRY_SECONDS))
+        }
+        AcquireError::TimedOut { starting_pod } => {
+            let late = format!("no sandbox was ready within {start_timeout_seconds} s");
+            if let Some(pod) = starting_pod
+                && let Some(warning) = run.context.sandboxes.last_warning(&pod).await
+            {
+                return Verdict::unavailable(format!("{late}: {warning}"));
+            }
+            Verdict::overloaded(
+                format!("{late}: other runs were ahead, or the Pod was still starting"),
+                QUEUE_RETRY_SECONDS,
+            )
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The first stage: the request is valid and within its caller's limits, and its turn has come.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::ResourceExt;
+use sandglass_crds::{Outcome, Plan, Runner, find_shared_runner, validate};
+use tokio::time::Instant;
+
+use super::common::{Guards, Run};
+use crate::executions::limiter::{QUEUE_RETRY_SECONDS, QueueSlot};
+use crate::executions::verdict::Verdict;
+
+pub struct Admitted {
+    pub runner: Arc<Runner>,
+    pub plan: Plan,
+    /// By when the run must have a sandbox.
+    pub start_deadline: Instant,
+    pub queue_slot: QueueSlot,
+    pub guards: Guards,
+}
+
+impl Admitted {
+    pub async fn admit(run: &mut Run) -> Result<Self, Verdict> {
+        let (runner, plan) = check(run)?;
+        let keep_seconds = run.execution.spec.keep_seconds.unwrap_or(0);
+        let queue_slot = run
+            .context
+            .limiter
+            .enqueue(&run.tenant, &run.allowance, keep_seconds)
+            .map_err(|overload| Verdict::overloaded(&overload, overload.retry_seconds()))?;
+        let start_deadline = run.arrived + Duration::from_secs(plan.start_timeout_seconds.into());
+        let guards = wait_for_turn(run, start_deadline).await?;
+        Ok(Self { runner, plan, start_deadline, queue_slot, guards })
+    }
+}
+
+fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
+    let (context, spec) = (&run.context, &run.execution.spec);
+    let rejected = |rejection| Verdict::new(Outcome::Rejected, rejection);
+    let runner = find_shared_runner(&spec.language, context.sandboxes.runners()).map_err(rejected)?;
+    run.status.runner = Some(runner.name_any());
+    let plan = validate(spec, &runner, &run.tenant, &context.settings).map_err(rejected)?;
+
+    let needs_store =
+        spec.workspace.as_ref().is_some_and(|workspace| !workspace.fresh) && spec.session.is_none();
+    if needs_store && context.store.is_none() {
+        let message =
+            "this installation has no file store, so it keeps no workspaces: see the chart value `storage`";
+        return Err(Verdict::new(Outcome::Rejected, message));
+    }
+    Ok((runner, plan))
+}
+
+/// Locks the workspace first, so that a run which waits for its conversation does not count as a concurrent one.
+async fn wait_for_turn(run: &mut Run, deadline: Instant) -> Result<Guards, Verdict> {
+    let (context, mut guards) = (run.context.clone(), Guards::default());
+    if let Some(id) = run.workspace_id() {
+        guards.workspace_lock = run.queue_for(context.workspace_locks.acquire(id, 1), deadline).await?;
+        if guards.workspace_lock.is_none() {
+            return Err(Verdict::overloaded(
+                "an earlier call in this conversation is still running",
+                QUEUE_RETRY_SECONDS,
+            ));
+        }
+    }
+    let limit = run.allowance.concurrent_runs;
+    let permit = context.concurrency.acquire(run.tenant.clone(), limit);
+    guards.concurrency_permit = run.queue_for(permit, deadline).await?;
+    if guards.concurrency_permit.is_none() {
+        let cause = format!("this caller's {limit} runs at once (`concurrentRuns`) were all in use");
+        return Err(Verdict::overloaded(cause, QUEUE_RETRY_SECONDS));
+    }
+    Ok(guards)
+}

@@ -1,0 +1,212 @@
+//! The fifth stage: the sandbox may have the code. The run is followed over as many streams as that takes.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use sandglass_crds::deadlines::TRANSFER_TIME;
+use sandglass_crds::{Outcome, RunPlan, Transfer};
+use sandglass_store::{Quota, Snapshot};
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::common::{Guards, Run, millis};
+use super::finished::{Disposal, Finished};
+use super::progress::{Progress, copy_output};
+use super::result;
+use crate::executions::files_out::Destination;
+use crate::executions::follow::{Event, Follower};
+use crate::executions::shutdown::CriticalSection;
+use crate::executions::source::ConnectError;
+use crate::executions::verdict::{Bounds, Verdict};
+use crate::pools::PodHandle;
+use crate::sandbox::Link;
+use crate::sessions::IdleSandbox;
+
+const MAX_RECONNECTS: u32 = 10;
+/// The supervisor keeps the result, so a new stream is worth this wait even past the run's deadline.
+const RECONNECT_TIME: Duration = Duration::from_secs(30);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+/// A run that is over sooner is gone before an autoscaler or a person could look at its Pod.
+const LABEL_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Delivered {
+    pub plan: RunPlan,
+    /// The workspace as the run was given it.
+    pub workspace: Option<Snapshot>,
+    pub pod: PodHandle,
+    pub guards: Guards,
+    pub label: DelayedLabel,
+    pub supervision: Supervision,
+}
+
+/// What comes and goes while a run is followed.
+#[derive(Default)]
+pub struct Supervision {
+    /// The stream that carried the job, until it is read.
+    pub link: Option<Link>,
+    /// Held until the supervisor accepts the job, and again from the program's exit.
+    pub critical_section: Option<CriticalSection>,
+}
+
+/// Labels a one-shot run's Pod as claimed, unless it is dropped first. A session's Pod is labelled with the claim.
+pub struct DelayedLabel {
+    _task: Option<AbortOnDropHandle<()>>,
+}
+
+impl DelayedLabel {
+    pub fn start(run: &Run) -> Self {
+        let pod = run.status.pod.clone().filter(|_| run.execution.spec.session.is_none());
+        let (source, uid) = (run.context.sandboxes.clone(), run.uid());
+        let label = async move |pod: String| {
+            sleep(LABEL_AFTER).await;
+            source.label_claimed(&pod, &uid, None).await;
+        };
+        Self { _task: pod.map(|pod| AbortOnDropHandle::new(tokio::spawn(async move { label(pod).await }))) }
+    }
+}
+
+impl Delivered {
+    /// Follows the run to its end, and commits its files.
+    pub async fn follow(self, run: &mut Run) -> Box<Finished> {
+        let Self { plan, workspace, pod, mut guards, label: _label, mut supervision } = self;
+        let RunPlan { timeout_seconds, memory_mb, .. } = plan;
+        let bounds =
+            Bounds { timeout_seconds, memory_mb, tmp_mb: run.context.settings.limits.scratch_mb(memory_mb) };
+        // A resumed run gets all of its time again here. Only the supervisor knows when the program really started.
+        let mut follower =
+            Follower::new(plan.output_chars, plan.timeout(), destination(workspace.as_ref(), run));
+        let (began, is_resumed) = (Instant::now(), supervision.link.is_none());
+
+        let followed = supervision.read_all(&mut follower, bounds, run).await;
+        run.observe("run", began.elapsed());
+        copy_output(&follower, &mut run.status);
+        let (verdict, disposal) = match followed {
+            Ok(link) => {
+                let is_kept =
+                    guards.session.is_some() && follower.exit.as_ref().is_some_and(|exit| exit.session_alive);
+                let verdict =
+                    result::conclude(follower, bounds, workspace.as_ref(), guards.session.as_mut(), run)
+                        .await;
+                let (link, isolation) = (Some(link), run.status.isolation.clone().unwrap_or_default());
+                (
+                    verdict,
+                    if is_kept {
+                        Disposal::Keep(IdleSandbox { pod, link, isolation })
+                    } else {
+                        Disposal::Delete { pod, link }
+                    },
+                )
+            }
+            Err(verdict) => {
+                let since_claim = time_since_claim(run).filter(|_| is_resumed);
+                run.status.duration_ms = Some(millis(since_claim.unwrap_or(began.elapsed())));
+                if workspace.is_some() {
+                    run.notes.push("No changes to files were kept".into());
+                }
+                (verdict, Disposal::Delete { pod, link: None })
+            }
+        };
+        Finished::new(verdict, guards, disposal, supervision.critical_section)
+    }
+}
+
+impl Supervision {
+    /// Reads the run's reports to their end, and gives the stream on which they ended.
+    async fn read_all(
+        &mut self,
+        follower: &mut Follower,
+        bounds: Bounds,
+        run: &mut Run,
+    ) -> Result<Link, Verdict> {
+        let mut progress = Progress::new(run.execution.spec.stream_output);
+        let mut was_overdue = false;
+        for _ in 0..=MAX_RECONNECTS {
+            let mut link = match self.link.take() {
+                Some(link) => link,
+                None => {
+                    let link = reconnect(follower.deadline.max(Instant::now() + RECONNECT_TIME), bounds, run)
+                        .await?;
+                    self.critical_section = None;
+                    follower.restart();
+                    link
+                }
+            };
+            loop {
+                match next_event(follower, &mut link, progress.due, run).await {
+                    Event::Complete => return Ok(link),
+                    Event::Accepted => self.critical_section = None,
+                    Event::Exited if self.critical_section.is_some() => {}
+                    Event::Exited => {
+                        self.critical_section = Some(run.context.shutdown.enter_critical_section().await)
+                    }
+                    Event::ProgressDue => progress.write(follower, run).await,
+                    Event::Disconnected => break,
+                    Event::Violation(cause) => {
+                        return Err(Verdict::lost(format!("it broke the protocol: {cause}")));
+                    }
+                    Event::Overdue if follower.exit.is_some() => {
+                        return Err(Verdict::lost("its files took too long to come"));
+                    }
+                    // The silence may be the stream's, or a dead node's, and not the program's.
+                    Event::Overdue if !was_overdue => {
+                        was_overdue = true;
+                        break;
+                    }
+                    Event::Overdue if run.cancel.is_cancelled() => {
+                        return Err(Verdict::new(Outcome::Cancelled, "Cancelled while it ran"));
+                    }
+                    Event::Overdue => return Err(Verdict::timed_out(bounds)),
+                }
+            }
+        }
+        Err(Verdict::lost("its stream kept breaking"))
+    }
+}
+
+async fn next_event(
+    follower: &mut Follower,
+    link: &mut Link,
+    progress_due: Option<Instant>,
+    run: &mut Run,
+) -> Event {
+    let cancel = run.cancel.clone();
+    let exited_at = follower.exit.as_ref().map(|_| follower.deadline - TRANSFER_TIME);
+    let read = follower.read(link, &cancel, progress_due);
+    match exited_at {
+        Some(began) => run.during_transfer(Transfer::FilesOut, began, read).await,
+        None => read.await,
+    }
+}
+
+/// Opens another stream, or finds out what became of the Pod.
+async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Link, Verdict> {
+    let pod = run.status.pod.as_deref().unwrap_or_default();
+    loop {
+        match run.context.sandboxes.connect(pod).await {
+            Ok((link, last_job)) if last_job == Some(run.uid()) => return Ok(link),
+            // The Pod says that it never got the code. A hostile program could say so too, so it is not sent again.
+            Ok(_) => return Err(Verdict::lost("the operator was interrupted as it delivered the code")),
+            Err(ConnectError::Ended(death)) => return Err(Verdict::of_death(death, bounds)),
+            Err(ConnectError::Api(_) | ConnectError::Link(_)) if Instant::now() < deadline => {
+                sleep(RECONNECT_PAUSE).await
+            }
+            Err(error) => return Err(Verdict::lost(error)),
+        }
+    }
+}
+
+fn destination(workspace: Option<&Snapshot>, run: &Run) -> Option<Destination> {
+    Some(Destination {
+        store: run.context.store.clone()?,
+        base: workspace?.clone(),
+        quota: Quota::new(&run.context.settings.limits, run.allowance.storage_mb),
+        execution: run.execution.name_any(),
+        tenant: run.tenant.clone(),
+        buffers: run.context.buffers.clone(),
+    })
+}
+
+fn time_since_claim(run: &Run) -> Option<Duration> {
+    Timestamp::now().duration_since(run.status.start_time.as_ref()?.0).try_into().ok()
+}

@@ -1,0 +1,66 @@
+//! Takes a run through its stages.
+
+use std::time::Duration;
+
+use sandglass_crds::{ExecutionStatus, SessionAction};
+
+use super::acquired::Acquired;
+use super::admitted::Admitted;
+use super::adopted::Adopted;
+use super::claimed::{Claimed, NotDelivered};
+use super::common::Run;
+use super::delivered::Delivered;
+use super::finished::Finished;
+use super::prepared::Prepared;
+use super::session;
+use crate::executions::verdict::Verdict;
+
+/// Until the code is sent another Pod can be tried, but not without end.
+const MAX_PODS: usize = 12;
+/// Closing a stream ends processes in the sandbox and on its node, which is work that can wait for the result.
+const STREAM_LINGER: Duration = Duration::from_secs(1);
+
+/// `adopted` is what was taken over from an earlier leader, if that had claimed a Pod for the run.
+pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
+    let delivered = match adopted {
+        Some(adopted) => adopted.resume(&mut run).await,
+        None if run.status.pod.is_some() => {
+            Err(Verdict::lost("its Pod was gone when the operator started again").into())
+        }
+        None => launch(&mut run).await,
+    };
+    let finished = match delivered {
+        Ok(delivered) => delivered.follow(&mut run).await,
+        Err(finished) => finished,
+    };
+    let link = finished.record(&mut run).await;
+
+    let contested = run.writer.contested();
+    drop(run);
+    tokio::time::sleep(STREAM_LINGER).await;
+    drop(link);
+    if let Some(writer) = contested {
+        let mut lost = ExecutionStatus::default();
+        Verdict::lost("an operator claimed it and then lost its lease").finalize(Vec::new(), &mut lost);
+        writer.finish_if_abandoned(&lost).await;
+    }
+}
+
+async fn launch(run: &mut Run) -> Result<Delivered, Box<Finished>> {
+    let admitted = Admitted::admit(run).await?;
+    if run.execution.spec.session == Some(SessionAction::End) {
+        return Err(Finished::without_pod(session::end(run).await, admitted.guards));
+    }
+    let mut prepared = Prepared::prepare(admitted, run).await?;
+    for _ in 0..MAX_PODS {
+        let acquired = Acquired::acquire(prepared, run).await?;
+        let attempt = async { Claimed::claim(acquired, run).await?.deliver(run).await };
+        prepared = match attempt.await {
+            Ok(delivered) => return Ok(delivered),
+            Err(NotDelivered::Finished(finished)) => return Err(finished),
+            Err(NotDelivered::PodGone(prepared)) => *prepared,
+        };
+    }
+    let cause = format!("{MAX_PODS} sandboxes in a row were gone before they had the code");
+    Err(Finished::without_pod(Verdict::unavailable(cause), prepared.guards))
+}

@@ -1,0 +1,98 @@
+//! The second stage: the job is built and the workspace read, so that a Pod is held no longer than it must be.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sandglass_crds::{MIB, Mode, Outcome, Plan, names};
+use sandglass_protocol::{Job, KeepLimits};
+use sandglass_store::{Area, Snapshot};
+use tokio::time::{Instant, timeout_at};
+use tracing::warn;
+
+use super::admitted::Admitted;
+use super::common::{Guards, Run};
+use crate::executions::limiter::QueueSlot;
+use crate::executions::verdict::Verdict;
+use crate::executions::{files_in, secrets};
+use crate::pools::pool_keys_for;
+use crate::sandbox::PoolKey;
+
+pub struct Prepared {
+    pub plan: Plan,
+    pub job: Job,
+    pub workspace: Option<Snapshot>,
+    /// The pools that can serve it, best first.
+    pub pools: Vec<PoolKey>,
+    pub start_deadline: Instant,
+    /// Given up with the first sandbox.
+    pub queue_slot: Option<QueueSlot>,
+    pub guards: Guards,
+}
+
+impl Prepared {
+    pub async fn prepare(admitted: Admitted, run: &mut Run) -> Result<Self, Verdict> {
+        let Admitted { runner, plan, start_deadline, queue_slot, guards } = admitted;
+        let workspace = read_workspace(run, start_deadline).await?;
+        run.notes.extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
+        let job = job(run, &plan, workspace.is_some()).await?;
+
+        let workspace_bytes = workspace.as_ref().map_or(0, Snapshot::bytes);
+        let memory_mb = files_in::memory_for(plan.memory_mb, plan.max_memory_mb, workspace_bytes)
+            .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
+        let spec = &run.execution.spec;
+        let pools = pool_keys_for(&runner, &spec.code, memory_mb, spec.network);
+        Ok(Self { plan, job, workspace, pools, start_deadline, queue_slot: Some(queue_slot), guards })
+    }
+}
+
+async fn read_workspace(run: &Run, deadline: Instant) -> Result<Option<Snapshot>, Verdict> {
+    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else { return Ok(None) };
+    if run.execution.spec.workspace.as_ref().is_some_and(|workspace| workspace.fresh) {
+        return Ok(Some(Snapshot::empty(id)));
+    }
+    let idle = Duration::from_secs(run.context.settings.retention.workspace_idle_seconds.into());
+    match timeout_at(deadline, store.visit(id, idle)).await {
+        Ok(Ok(snapshot)) => Ok(Some(snapshot)),
+        Ok(Err(error)) => {
+            warn!(error = error.detail(), "cannot read a workspace");
+            Err(Verdict::unavailable(error))
+        }
+        Err(_) => Err(Verdict::unavailable("the file store did not answer")),
+    }
+}
+
+async fn job(run: &Run, plan: &Plan, keeps_files: bool) -> Result<Job, Verdict> {
+    let (spec, limits) = (&run.execution.spec, &run.context.settings.limits);
+    let contents = spec.additional_files.iter().map(|file| file.content.clone());
+    Ok(Job {
+        id: run.uid(),
+        entrypoint: plan.entrypoint.to_string(),
+        code: spec.code.clone(),
+        check_only: spec.mode == Mode::Check,
+        variables: spec.variables.clone(),
+        additional_files: plan.additional_files.iter().map(ToString::to_string).zip(contents).collect(),
+        env: environment(run).await?,
+        timeout_ms: u64::from(plan.timeout_seconds) * 1000,
+        output_chars: limits.output_chars,
+        keep: keeps_files.then(|| KeepLimits {
+            files: limits.workspace_files as usize,
+            bytes: u64::from(limits.workspace_mb) * MIB,
+            saved_output_bytes: (u64::from(limits.saved_output_mb) * MIB) as usize,
+        }),
+        session: spec.session.is_some(),
+        prune: false,
+    })
+}
+
+async fn environment(run: &Run) -> Result<BTreeMap<String, String>, Verdict> {
+    let mut variables = match names::environment_secret(&run.execution) {
+        Some(secret) => secrets::read(&run.context.secrets, &secret).await.map_err(Verdict::unavailable)?,
+        None => BTreeMap::new(),
+    };
+    let base_url = run.execution.spec.workspace.as_ref().and_then(|workspace| workspace.base_url.as_deref());
+    if let (Some(store), Some(id), Some(base_url)) = (&run.context.store, run.workspace_id(), base_url) {
+        let token = store.links().token(id, Area::Files);
+        variables.insert("FILE_BASE_URL".into(), format!("{base_url}/files/{token}"));
+    }
+    Ok(variables)
+}

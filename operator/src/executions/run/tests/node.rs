@@ -1,0 +1,190 @@
+//! Pods whose supervisors follow a script: every job prints a line, deletes `input` and writes `output`.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sandglass_crds::{Isolation, Runner};
+use sandglass_protocol::frame::{Decoder, encode};
+use sandglass_protocol::{Ending, Exit, FileHeader, Job, Report, Request, Stream};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::time::sleep;
+
+use crate::executions::source::{ConnectError, SandboxSource};
+use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Sandbox};
+use crate::sandbox::{Link, PoolKey, SessionLabel};
+
+pub const PRINTED: &str = "a line that is longer than the smallest limit on output\n";
+const RUN_TIME: Duration = Duration::from_secs(2);
+const PIPE_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Default)]
+pub struct Node(Arc<Mutex<Pods>>);
+
+#[derive(Default)]
+pub struct Pods {
+    pub by_name: BTreeMap<String, Pod>,
+    /// So many of the next Pods are deleted just as they are handed out.
+    pub doomed: usize,
+    /// What a supervisor takes over each read of its stream.
+    pub read_time: Duration,
+}
+
+#[derive(Default)]
+pub struct Pod {
+    pub key: PoolKey,
+    pub jobs: Vec<Job>,
+    /// Absent once it is deleted.
+    pub presence: Option<Arc<()>>,
+}
+
+/// The node as one leader sees it.
+pub struct Source {
+    pub node: Node,
+    /// A leader that has crashed deletes nothing, although its handles are dropped here.
+    pub has_crashed: Arc<AtomicBool>,
+}
+
+impl Node {
+    pub fn pods(&self) -> MutexGuard<'_, Pods> {
+        self.0.lock().unwrap()
+    }
+
+    /// How many jobs each Pod was sent, oldest Pod first.
+    pub fn job_counts(&self) -> Vec<usize> {
+        self.pods().by_name.values().map(|pod| pod.jobs.len()).collect()
+    }
+
+    fn with_pod<T>(&self, name: &str, action: impl FnOnce(&mut Pod) -> T) -> T {
+        action(self.pods().by_name.get_mut(name).unwrap())
+    }
+
+    fn open(&self, name: &str) -> Link {
+        let (operator, supervisor) = tokio::io::duplex(PIPE_BYTES);
+        tokio::spawn(self.clone().supervise(name.into(), supervisor));
+        let (reports, requests) = tokio::io::split(operator);
+        Link::over(requests, reports, None)
+    }
+
+    async fn supervise(self, name: String, mut stream: DuplexStream) -> std::io::Result<()> {
+        if let Some(job) = self.with_pod(&name, |pod| pod.jobs.last().cloned()) {
+            stream.write_all(&reports(&job)).await?;
+        }
+        let (mut decoder, mut buffer) = (Decoder::new(usize::MAX), vec![0; PIPE_BYTES]);
+        while let length @ 1.. = stream.read(&mut buffer).await? {
+            decoder.push(&buffer[..length]);
+            while let Some(frame) = decoder.take::<Request>().unwrap() {
+                let Request::Job(job) = frame.message else { continue };
+                self.with_pod(&name, |pod| pod.jobs.push(*job.clone()));
+                stream.write_all(&frames([(Report::Accepted, "")])).await?;
+                sleep(RUN_TIME).await;
+                stream.write_all(&reports(&job)).await?;
+            }
+            let read_time = self.pods().read_time;
+            sleep(read_time).await;
+        }
+        Ok(())
+    }
+}
+
+fn reports(job: &Job) -> Vec<u8> {
+    let exit = Exit {
+        ending: Ending::Code(0),
+        duration_ms: 2000,
+        usage: None,
+        full: None,
+        too_much_to_keep: false,
+        skipped: Vec::new(),
+        notes: Vec::new(),
+        session_alive: job.session,
+    };
+    frames([
+        (Report::Head(Stream::Stdout), PRINTED),
+        (Report::Exited(exit), ""),
+        (Report::Removed("input".into()), ""),
+        (Report::File(FileHeader { name: "output".into(), size: 4, executable: false, modified: 1 }), ""),
+        (Report::Data, "made"),
+        (Report::End, ""),
+    ])
+}
+
+fn frames<const N: usize>(reports: [(Report, &str); N]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for (report, payload) in reports {
+        encode(&report, payload.as_bytes(), &mut bytes);
+    }
+    bytes
+}
+
+impl Source {
+    fn handle(&self, name: &str) -> PodHandle {
+        let (node, has_crashed) = (self.node.clone(), self.has_crashed.clone());
+        let release = move |name: &str| {
+            if !has_crashed.load(Ordering::SeqCst) {
+                node.with_pod(name, |pod| pod.presence = None);
+            }
+        };
+        self.node.with_pod(name, |pod| PodHandle {
+            name: name.into(),
+            key: pod.key.clone(),
+            image_digest: Arc::default(),
+            presence: pod.presence.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            release: Box::new(release),
+        })
+    }
+
+    fn exists(&self, name: &str) -> bool {
+        self.node.with_pod(name, |pod| pod.presence.is_some())
+    }
+}
+
+#[async_trait]
+impl SandboxSource for Source {
+    fn runners(&self) -> Vec<Arc<Runner>> {
+        let spec = json!({"image": "", "entrypoint": "main.sh", "launcher": ["sh"], "sessions": true});
+        vec![Arc::new(Runner::new("bash", serde_json::from_value(spec).unwrap()))]
+    }
+
+    async fn acquire(&self, mut request: PodRequest) -> Result<Sandbox, AcquireError> {
+        sleep(Duration::from_millis(1)).await;
+        let name = {
+            let mut pods = self.node.pods();
+            let name = format!("pod-{:02}", pods.by_name.len());
+            let presence = (pods.by_name.len() >= pods.doomed).then(Arc::default);
+            pods.by_name
+                .insert(name.clone(), Pod { key: request.keys.remove(0), jobs: Vec::new(), presence });
+            name
+        };
+        Ok(Sandbox { pod: self.handle(&name), link: self.node.open(&name), isolation: Isolation::default() })
+    }
+
+    async fn adopt(&self, pod: &str, _: Charge) -> Option<PodHandle> {
+        self.exists(pod).then(|| self.handle(pod))
+    }
+
+    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError> {
+        // As with an exec, what was written to an earlier stream has arrived by then.
+        sleep(Duration::from_millis(10)).await;
+        if !self.exists(pod) {
+            return Err(ConnectError::Deleted);
+        }
+        let last_job = self.node.with_pod(pod, |pod| pod.jobs.last().map(|job| job.id.clone()));
+        Ok((self.node.open(pod), last_job))
+    }
+
+    async fn label_claimed(&self, pod: &str, _: &str, _: Option<SessionLabel>) -> bool {
+        self.exists(pod)
+    }
+
+    async fn delete(&self, pod: &str) -> kube::Result<()> {
+        self.node.with_pod(pod, |pod| pod.presence = None);
+        Ok(())
+    }
+
+    async fn last_warning(&self, _: &str) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,95 @@
+//! Where runs get their sandboxes. Tests of the stages replace the cluster here.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kube::api::DeleteParams;
+use sandglass_crds::Runner;
+
+use crate::client::{self, timed};
+use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Pools, Sandbox};
+use crate::sandbox::diagnose::{self, Death};
+use crate::sandbox::{Link, LinkError, Sandboxes, SessionLabel};
+
+#[async_trait]
+pub trait SandboxSource: Send + Sync {
+    fn runners(&self) -> Vec<Arc<Runner>>;
+
+    /// Waits for a sandbox that has never had code. Safe to cancel.
+    async fn acquire(&self, request: PodRequest) -> Result<Sandbox, AcquireError>;
+
+    /// Takes over a Pod that an earlier leader claimed, if it is still there.
+    async fn adopt(&self, pod: &str, charge: Charge) -> Option<PodHandle>;
+
+    /// Opens a new stream into a Pod. Also gives the id of the last job that the Pod says it was sent.
+    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError>;
+
+    /// Labels the Pod as an Execution's. Gives whether the Pod is still there.
+    async fn label_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool;
+
+    /// Deletes the Pod now, and not when the pool controller next has time.
+    async fn delete(&self, pod: &str) -> kube::Result<()>;
+
+    /// The newest warning event about the Pod.
+    async fn last_warning(&self, pod: &str) -> Option<String>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("its Pod was deleted")]
+    Deleted,
+    #[error("its Pod has ended")]
+    Ended(Death),
+    /// Another try may work.
+    #[error("its Pod could not be read: {}", client::reason(.0))]
+    Api(#[source] Box<kube::Error>),
+    /// Another try may work.
+    #[error("its Pod could not be reached: {0}")]
+    Link(#[from] LinkError),
+}
+
+pub struct Cluster {
+    pub pools: Pools,
+    pub sandboxes: Sandboxes,
+}
+
+#[async_trait]
+impl SandboxSource for Cluster {
+    fn runners(&self) -> Vec<Arc<Runner>> {
+        self.pools.runners()
+    }
+
+    async fn acquire(&self, request: PodRequest) -> Result<Sandbox, AcquireError> {
+        self.pools.acquire(request).await
+    }
+
+    async fn adopt(&self, pod: &str, charge: Charge) -> Option<PodHandle> {
+        self.pools.adopt(pod.into(), charge).await
+    }
+
+    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError> {
+        let pods = &self.sandboxes.pods;
+        let found = timed(pods.get_opt(pod)).await.map_err(|error| ConnectError::Api(error.into()))?;
+        let pod =
+            found.filter(|pod| pod.metadata.deletion_timestamp.is_none()).ok_or(ConnectError::Deleted)?;
+        match diagnose::death(&pod) {
+            Some(death) => Err(ConnectError::Ended(death)),
+            None => Ok(Link::open(pods, &pod).await?),
+        }
+    }
+
+    async fn label_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool {
+        self.sandboxes.mark_claimed(pod, execution_uid, session).await
+    }
+
+    async fn delete(&self, pod: &str) -> kube::Result<()> {
+        match timed(self.sandboxes.pods.delete(pod, &DeleteParams::default())).await {
+            Err(error) if client::code(&error) != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn last_warning(&self, pod: &str) -> Option<String> {
+        self.sandboxes.last_warning(pod).await
+    }
+}

@@ -1,0 +1,186 @@
+//! Writes to one Execution's status. Each is conditional, and none follows a final one.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Client, ResourceExt};
+use sandglass_crds::{Execution, ExecutionStatus};
+use serde_json::json;
+use tracing::warn;
+
+use crate::client::{self, timed};
+use crate::leader::RIVAL_TIME;
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+
+/// The Execution is no longer this task's to write: it is gone, finished, or claimed by another leader.
+#[derive(Debug)]
+pub struct Superseded;
+
+#[derive(Clone)]
+pub struct StatusWriter {
+    api: Api<Execution>,
+    name: String,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    /// The Pods that this task has written, or may have, or found there at the start.
+    own_pods: Vec<String>,
+    is_cancelled: bool,
+    /// The Pod that another leader claimed for it.
+    rival_pod: Option<String>,
+}
+
+impl StatusWriter {
+    pub fn new(client: Client, execution: &Execution) -> Self {
+        Self {
+            api: Api::namespaced(client, &execution.namespace().unwrap_or_default()),
+            name: execution.name_any(),
+            uid: execution.uid(),
+            resource_version: execution.resource_version(),
+            own_pods: execution.status.iter().filter_map(|status| status.pod.clone()).collect(),
+            is_cancelled: execution.spec.cancel,
+            rival_pod: None,
+        }
+    }
+
+    /// Writes the claim in `status`. Gives false, and writes nothing, if the run was cancelled first:
+    /// whoever cancels an Execution that names no Pod may rely on its code never running.
+    pub async fn claim(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
+        // After a write whose answer was lost, the Pod's name in the status normally proves that it went through.
+        // But every leader would name the same Pod for a session that continues. There the name proves nothing,
+        // so it is taken for another leader's claim and no code is sent.
+        let is_shared = status.session.is_some_and(|session| session.continued);
+        self.own_pods.extend(status.pod.clone().filter(|_| !is_shared));
+        let is_claimed = self.persist(status, true).await?;
+        self.own_pods.extend(status.pod.clone().filter(|_| is_shared && is_claimed));
+        Ok(is_claimed)
+    }
+
+    /// Writes the final status. It retries for as long as the API server fails, since the result exists nowhere else.
+    pub async fn finish(&mut self, status: &ExecutionStatus) -> Result<(), Superseded> {
+        self.persist(status, false).await.map(drop)
+    }
+
+    /// A writer for [`Self::finish_if_abandoned`], if another leader has claimed the Execution.
+    pub fn contested(&self) -> Option<Self> {
+        self.rival_pod.as_ref().map(|_| self.clone())
+    }
+
+    /// Waits until the other leader must have exited. If this replica still runs then, it is the real leader,
+    /// and nobody else will finish the Execution.
+    pub async fn finish_if_abandoned(mut self, status: &ExecutionStatus) {
+        tokio::time::sleep(RIVAL_TIME).await;
+        self.own_pods.extend(self.rival_pod.take());
+        let _ = self.finish(status).await;
+    }
+
+    /// Tries once, for progress that a later write would replace anyway.
+    pub async fn patch_once(&mut self, status: &ExecutionStatus) {
+        if self.write(status).await.is_err() {
+            let _ = self.read_again(status).await;
+        }
+    }
+
+    async fn persist(
+        &mut self,
+        status: &ExecutionStatus,
+        unless_cancelled: bool,
+    ) -> Result<bool, Superseded> {
+        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LAST_RETRY);
+        let mut delays = backoff.without_max_times().build();
+        while !(unless_cancelled && self.is_cancelled) {
+            let Err(error) = self.write(status).await else { return Ok(true) };
+            if is_unwritable(&error) {
+                // It could never end, and so never expire.
+                warn!(name = self.name, "deleting an Execution that has no room for a status");
+                let this_one = Preconditions { uid: self.uid.clone(), resource_version: None };
+                let _ = timed(self.api.delete(&self.name, &DeleteParams::default().preconditions(this_one)))
+                    .await;
+            }
+            if !matches!(client::code(&error), Some(404 | 409)) {
+                warn!(name = self.name, code = client::code(&error), "cannot write an Execution's status");
+                tokio::time::sleep(delays.next().unwrap_or(LAST_RETRY)).await;
+            }
+            if self.read_again(status).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn write(&mut self, status: &ExecutionStatus) -> kube::Result<()> {
+        let patch =
+            Patch::Merge(json!({"metadata": {"resourceVersion": self.resource_version}, "status": status}));
+        self.resource_version = timed(self.api.patch_status(&self.name, &PatchParams::default(), &patch))
+            .await?
+            .resource_version();
+        Ok(())
+    }
+
+    /// Catches up with the object. Gives true if it already has the final `status`: the answer to that write was lost.
+    async fn read_again(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
+        let Ok(found) = timed(self.api.get_opt(&self.name)).await else {
+            tokio::time::sleep(FIRST_RETRY).await;
+            return Ok(false);
+        };
+        let found = found.filter(|found| found.uid() == self.uid).ok_or(Superseded)?;
+        let theirs = found.status.clone().unwrap_or_default();
+        if theirs.outcome.is_some() {
+            let is_ours = (theirs.outcome, theirs.queued_ms, theirs.duration_ms)
+                == (status.outcome, status.queued_ms, status.duration_ms);
+            return if is_ours { Ok(true) } else { Err(Superseded) };
+        }
+        self.rival_pod = theirs.pod.filter(|pod| !self.own_pods.contains(pod));
+        if self.rival_pod.is_some() {
+            return Err(Superseded);
+        }
+        (self.resource_version, self.is_cancelled) = (found.resource_version(), found.spec.cancel);
+        Ok(false)
+    }
+}
+
+/// etcd's refusal reaches clients as an internal error, known only by its text.
+fn is_unwritable(error: &kube::Error) -> bool {
+    let reason = client::reason(error);
+    client::code(error) == Some(413)
+        || reason.contains("request is too large")
+        || reason.contains("larger than max")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use kube::client::Body;
+    use kube::core::Status;
+    use sandglass_crds::{ExecutionSpec, SessionStatus};
+
+    use super::*;
+
+    /// Claims with `status`, against a server that fails the first write and then shows that very status.
+    async fn claim_after_a_failure(code: u16, status: ExecutionStatus) -> Result<bool, Superseded> {
+        let mut execution = Execution::new("run", ExecutionSpec::default());
+        execution.metadata.namespace = Some("team".into());
+        let stored = json!(Execution { status: Some(status.clone()), ..execution.clone() });
+        let mut failure = Some((code, json!(Status::failure("no", "Failed").with_code(code))));
+        let server = tower::service_fn(move |_: http::Request<Body>| {
+            let (code, body) = failure.take().unwrap_or((200, stored.clone()));
+            let response =
+                http::Response::builder().status(code).body(Body::from(body.to_string().into_bytes()));
+            std::future::ready(Ok::<_, Infallible>(response.unwrap()))
+        });
+        StatusWriter::new(Client::new(server, "team"), &execution).claim(&status).await
+    }
+
+    #[tokio::test]
+    async fn a_sessions_pod_in_the_status_is_no_proof_of_ones_own_claim() {
+        let own = ExecutionStatus { pod: Some("pod".into()), ..ExecutionStatus::default() };
+        let session = Some(SessionStatus { continued: true, alive: false });
+        for code in [409, 504] {
+            assert!(claim_after_a_failure(code, own.clone()).await.unwrap());
+            assert!(claim_after_a_failure(code, ExecutionStatus { session, ..own.clone() }).await.is_err());
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What runs and background tasks send to the pool controller, and what it answers.
+
+use std::time::Duration;
+
+use sandglass_crds::{Isolation, Tenant};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::handle::{PodHandle, Sandbox};
+use super::lifecycle::PodEvent;
+use super::memory::{Charge, Overdraft};
+use crate::sandbox::{Link, PoolKey, StartFailure};
+
+/// An open stream into a Pod, and what the Pod proved on it.
+pub type Connection = (Link, Isolation);
+
+/// A run's request for a sandbox.
+pub struct PodRequest {
+    /// Best first. If none has a ready Pod, one is started for the last.
+    pub keys: Vec<PoolKey>,
+    pub tenant: Tenant,
+    pub charge: Charge,
+    pub deadline: Instant,
+}
+
+/// Why a run got no sandbox.
+#[derive(Debug)]
+pub enum AcquireError {
+    StartFailed(StartFailure),
+    /// Its tenant holds too much memory already.
+    Memory(Overdraft),
+    /// At the rate at which Pods are starting, its turn would come after its deadline.
+    Backlog {
+        expected_wait: Duration,
+    },
+    /// Its deadline has passed. `starting_pod` might have served it.
+    TimedOut {
+        starting_pod: Option<String>,
+    },
+}
+
+/// The content of a condition in a Runner's status, which only this controller writes.
+#[derive(Clone)]
+pub struct Observation {
+    pub is_true: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+pub enum Message {
+    Acquire { request: PodRequest, reply: oneshot::Sender<Result<Sandbox, AcquireError>> },
+    Adopt { pod: String, charge: Charge, reply: oneshot::Sender<Option<PodHandle>> },
+    AdoptionOver,
+    Pod { name: String, event: PodEvent<Connection> },
+    Canary { runner: String, observation: Observation },
+    AdmissionPaused(Option<Observation>),
+    Leave(oneshot::Sender<Vec<String>>),
+}

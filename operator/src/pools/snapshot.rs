@@ -1,0 +1,47 @@
+//! The controller's state as plain data, for `decide`.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use sandglass_crds::names;
+use tokio::time::Instant;
+
+use super::decide::{FailureView, PodView, Snapshot, WaiterView};
+use super::state::State;
+use crate::sandbox::PoolKey;
+
+pub fn take<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instant) -> Snapshot<'a> {
+    let pods = state.slots.iter().map(|(name, slot)| {
+        let wanted = state.templates.get(&slot.key).map(|template| &template.hash);
+        PodView {
+            name,
+            key: &slot.key,
+            state: slot.state,
+            age: now - slot.created,
+            in_state: now - slot.changed,
+            is_current: wanted.is_some() && slot.pod.labels().get(names::TEMPLATE_LABEL) == wanted,
+            is_unschedulable: slot.unschedulable.is_some(),
+        }
+    });
+    let eligible = state.queue.waiters.iter().filter(|(_, waiter)| !waiter.is_held_back);
+    let waiters = eligible.map(|(id, waiter)| WaiterView {
+        id: *id,
+        keys: &waiter.request.keys,
+        tenant: &waiter.request.tenant,
+        tenant_last_served: state.queue.last_served.get(&waiter.request.tenant).copied().unwrap_or(0),
+        waited: now - waiter.since,
+        time_left: waiter.request.deadline.saturating_duration_since(now),
+    });
+    let failures = state.history.failures.iter().map(|(key, failures)| {
+        (key, FailureView { reason: failures.last.reason, age: now - failures.at, count: failures.count })
+    });
+    Snapshot {
+        pods: pods.collect(),
+        waiters: waiters.collect(),
+        targets,
+        failures: failures.collect(),
+        start_interval: state.history.start_rate.interval(),
+        is_busy: state.busy_window.is_some(),
+        settings: &state.sandboxes.settings.pools,
+    }
+}

@@ -1,0 +1,127 @@
+//! The table of sessions.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use sandglass_crds::{FileName, Isolation, SessionSettings};
+
+use crate::pools::{PodHandle, Sandbox};
+use crate::sandbox::Link;
+
+/// How many ended sessions' causes are remembered. Without one, a caller is still told that the state is gone.
+const MAX_ENDINGS: usize = 1000;
+
+/// The files in a session's `/data`, each with its content's hash if the store took that content.
+pub type FileDigests = BTreeMap<FileName, Option<String>>;
+
+#[derive(Clone, Default)]
+pub struct SharedRegistry(Arc<Mutex<Registry>>);
+
+#[derive(Default)]
+pub struct Registry {
+    /// By session key.
+    pub entries: BTreeMap<String, Entry>,
+    /// The key and the cause of each session that has ended, oldest first.
+    endings: VecDeque<(String, String)>,
+}
+
+pub struct Entry {
+    /// The tenant's id.
+    pub owner: String,
+    /// Absent while a run has the session.
+    pub idle: Option<Idle>,
+}
+
+pub struct Idle {
+    pub interpreter: Interpreter,
+    pub sandbox: IdleSandbox,
+    pub since: Timestamp,
+}
+
+/// What is known of the process that holds a session's variables.
+#[derive(Clone, Default)]
+pub struct Interpreter {
+    pub started: Timestamp,
+    /// The memory that its first run asked for. Its Pod has more if the workspace needed that.
+    pub requested_memory_mb: Option<u32>,
+    /// What its Pod has in `/data`, if that is known.
+    pub files: Option<FileDigests>,
+    /// When the annotation on its Pod was written.
+    pub annotated: Timestamp,
+}
+
+/// A session's sandbox between runs.
+pub struct IdleSandbox {
+    pub pod: PodHandle,
+    /// Absent after a change of leader, or a transfer that was cut short.
+    pub link: Option<Link>,
+    pub isolation: Isolation,
+}
+
+impl SharedRegistry {
+    pub fn lock(&self) -> MutexGuard<'_, Registry> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Registry {
+    pub fn record_ending(&mut self, key: String, cause: String) {
+        self.endings.push_back((key, cause));
+        if self.endings.len() > MAX_ENDINGS {
+            self.endings.pop_front();
+        }
+    }
+
+    /// Why the last session with this key ended.
+    pub fn last_ending(&self, key: &str) -> Option<String> {
+        self.endings.iter().rfind(|(ended, _)| ended == key).map(|(_, cause)| cause.clone())
+    }
+
+    /// Ends the idle sessions that have been idle or alive for too long.
+    pub fn expire(&mut self, now: Timestamp, settings: &SessionSettings) {
+        let expired = self.entries.iter().filter_map(|(key, entry)| {
+            let idle = entry.idle.as_ref()?;
+            Some((key.clone(), expiry(idle.interpreter.started, idle.since, now, settings)?))
+        });
+        for (key, cause) in expired.collect::<Vec<_>>() {
+            self.entries.remove(&key);
+            self.record_ending(key, cause);
+        }
+    }
+}
+
+impl From<Sandbox> for IdleSandbox {
+    fn from(Sandbox { pod, link, isolation }: Sandbox) -> Self {
+        Self { pod, link: Some(link), isolation }
+    }
+}
+
+fn expiry(
+    started: Timestamp,
+    idle_since: Timestamp,
+    now: Timestamp,
+    settings: &SessionSettings,
+) -> Option<String> {
+    if now.duration_since(started).as_secs() >= settings.max_seconds.into() {
+        Some(format!("it reached the age limit of {} s", settings.max_seconds))
+    } else if now.duration_since(idle_since).as_secs() >= settings.idle_seconds.into() {
+        Some(format!("it was idle for {} s", settings.idle_seconds))
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_ends_when_idle_or_old() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let cause = |idle_since, now| expiry(at(0), at(idle_since), at(now), &SessionSettings::default());
+        assert_eq!(cause(100, 699), None);
+        assert!(cause(100, 700).unwrap().contains("idle for 600 s"));
+        assert!(cause(14_399, 14_400).unwrap().contains("age limit"));
+    }
+}

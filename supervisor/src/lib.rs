@@ -1,4 +1,0 @@
-//! What the operator and the in-Pod supervisor say to each other.
-
-pub mod frame;
-pub mod protocol;

@@ -1,0 +1,55 @@
+//! The namespaces inside the sandbox.
+//!
+//! They are made by the sandbox's kernel, not the node's, so they add nothing to what a program
+//! can ask of the host.
+
+use std::{fs, io};
+
+use nix::mount::{MsFlags, mount};
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::{getgid, getuid};
+use sandglass_protocol::{Config, DATA_DIR, JOB_DIR, TMP_DIR};
+
+use crate::sys;
+
+const NONE: Option<&str> = None;
+/// On the container's own mount, gVisor loses wake-ups between processes that open one semaphore by name.
+const SHARED_MEMORY_DIR: &str = "/dev/shm";
+
+/// Moves the server into new user and mount namespaces. Its next child starts a PID namespace.
+pub fn enter_outer(config: &Config) -> io::Result<()> {
+    let (user, group) = (getuid(), getgid());
+    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
+    // The user maps to itself, not to root, so a program loses the namespace's capabilities at exec.
+    // Without them it can neither unmount nor look into init.
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1\n"))?;
+    // Linux demands this before a group map. gVisor has no such file.
+    let _ = fs::write("/proc/self/setgroups", "deny");
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1\n"))?;
+
+    // The kernel's own tmpfs is far faster under gVisor than a volume, and its size holds everywhere.
+    for (folder, bytes) in [
+        (TMP_DIR, config.tmp_bytes),
+        (DATA_DIR, config.data_bytes),
+        (JOB_DIR, config.tmp_bytes),
+        (SHARED_MEMORY_DIR, config.tmp_bytes),
+    ] {
+        let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
+        mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(format!("size={bytes}").as_str()))?;
+    }
+    Ok(unshare(CloneFlags::CLONE_NEWPID)?)
+}
+
+/// Gives init a `/proc` that shows only its own PID namespace and, unless the run has network,
+/// a network namespace with nothing but loopback.
+pub fn enter_inner(config: &Config) -> io::Result<()> {
+    unshare(CloneFlags::CLONE_NEWNS)?;
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
+    mount(Some("proc"), "/proc", Some("proc"), flags, NONE)?;
+    if !config.network {
+        unshare(CloneFlags::CLONE_NEWNET)?;
+        // gVisor starts with loopback up, and does not know this request.
+        let _ = sys::raise_loopback();
+    }
+    Ok(())
+}

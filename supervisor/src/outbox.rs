@@ -1,0 +1,148 @@
+//! How far one connection has been told of a run. A new connection starts a new outbox.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use sandglass_protocol::frame::CHUNK_BYTES;
+use sandglass_protocol::{Exit, FileHeader, Report, Stream, Symlink};
+
+use crate::collect::Changes;
+use crate::link::Link;
+use crate::run::Run;
+use crate::workspace::Workspace;
+
+/// Tails are sent while the program runs because running out of memory takes the supervisor too.
+const TAIL_INTERVAL: Duration = Duration::from_millis(200);
+
+/// All there is to say about a run that is over, besides its output.
+pub struct Conclusion {
+    pub exit: Exit,
+    pub changes: Changes,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    heads_sent: [usize; 2],
+    tails_sent_at: [u64; 2],
+    next_tail: Option<Instant>,
+    /// What is left of the conclusion, once there is one.
+    closing: Option<VecDeque<Item>>,
+}
+
+enum Item {
+    Report(Report),
+    Saved { stream: Stream, sent: usize },
+    File(String),
+    Content { file: File, left: u64 },
+}
+
+impl Outbox {
+    /// Queues on `link` what is new, as far as it has room. Returns whether more could go at once.
+    /// After an error the connection must be closed. The next one starts over, with the files as they are then.
+    pub fn pump(
+        &mut self,
+        run: &Run,
+        conclusion: Option<&Conclusion>,
+        workspace: &Workspace,
+        link: &mut Link,
+    ) -> io::Result<bool> {
+        if self.closing.is_none() && link.has_room() && !run.holds_output() {
+            self.send_output(run, conclusion.is_some(), link);
+            self.closing = conclusion.map(|conclusion| items(run, conclusion));
+        }
+        let Some(closing) = &mut self.closing else { return Ok(conclusion.is_some()) };
+        while link.has_room()
+            && let Some(item) = closing.pop_front()
+        {
+            if let Some(rest) = item.send(run, workspace, link)? {
+                closing.push_front(rest);
+            }
+        }
+        Ok(!closing.is_empty())
+    }
+
+    /// When a tail that is being held back should go.
+    pub fn due(&self, run: &Run) -> Option<Instant> {
+        let is_behind = |stream| self.tail_to_send(run, stream).is_some();
+        self.next_tail.filter(|_| !run.holds_output() && Stream::BOTH.into_iter().any(is_behind))
+    }
+
+    fn tail_to_send<'a>(&self, run: &'a Run, stream: Stream) -> Option<&'a [u8]> {
+        let capture = &run.output[stream as usize];
+        capture.tail().filter(|_| capture.bytes > self.tails_sent_at[stream as usize])
+    }
+
+    fn send_output(&mut self, run: &Run, is_final: bool, link: &mut Link) {
+        let now = Instant::now();
+        let tails_are_due = is_final || self.next_tail.is_none_or(|due| due <= now);
+        for stream in Stream::BOTH {
+            let (index, capture) = (stream as usize, &run.output[stream as usize]);
+            for chunk in capture.head()[self.heads_sent[index]..].chunks(CHUNK_BYTES) {
+                link.send(&Report::Head(stream), chunk);
+            }
+            self.heads_sent[index] = capture.head().len();
+            if tails_are_due && let Some(tail) = self.tail_to_send(run, stream) {
+                link.send(&Report::Tail { stream, bytes: capture.bytes, chars: capture.chars }, tail);
+                self.tails_sent_at[index] = capture.bytes;
+                self.next_tail = Some(now + TAIL_INTERVAL);
+            }
+        }
+    }
+}
+
+fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item> {
+    let mut items = VecDeque::from([Item::Report(Report::Exited(exit.clone()))]);
+    for stream in Stream::BOTH.into_iter().filter(|_| run.job.keep.is_some()) {
+        if let Some(saved) = run.output[stream as usize].saved() {
+            items.push_back(Item::Report(Report::Saved { stream, size: saved.len() as u64 }));
+            items.push_back(Item::Saved { stream, sent: 0 });
+        }
+    }
+    items.extend(changes.removed.iter().cloned().map(Report::Removed).map(Item::Report));
+    items.extend(changes.empty_folders.iter().cloned().map(Report::Directory).map(Item::Report));
+    items.extend(changes.written.iter().cloned().map(Item::File));
+    items.push_back(Item::Report(Report::End));
+    items
+}
+
+impl Item {
+    /// Sends one frame, and returns what is left.
+    fn send(self, run: &Run, workspace: &Workspace, link: &mut Link) -> io::Result<Option<Self>> {
+        match self {
+            Self::Report(report) => link.send(&report, &[]),
+            Self::Saved { stream, sent } => {
+                let saved = run.output[stream as usize].saved().unwrap_or_default();
+                if let Some(chunk) = saved[sent..].chunks(CHUNK_BYTES).next() {
+                    link.send(&Report::Data, chunk);
+                    return Ok(Some(Self::Saved { stream, sent: sent + chunk.len() }));
+                }
+            }
+            Self::File(name) => {
+                if let Ok((file, metadata)) = workspace.root.read(&name) {
+                    let (size, executable) = (metadata.len(), metadata.mode() & 0o100 != 0);
+                    link.send(
+                        &Report::File(FileHeader { name, size, executable, modified: metadata.mtime() }),
+                        &[],
+                    );
+                    return Ok((size > 0).then_some(Self::Content { file, left: size }));
+                }
+                // If it is no link either, a background process has removed it since the scan.
+                if let (Ok(target), true) = (workspace.root.read_link(&name), run.operator.symlinks) {
+                    link.send(&Report::Symlink(Symlink { name, target }), &[]);
+                }
+            }
+            Self::Content { mut file, left } => {
+                let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+                // This fails if a background process has shortened the file since its size was announced.
+                file.read_exact(&mut chunk)?;
+                link.send(&Report::Data, &chunk);
+                let left = left - chunk.len() as u64;
+                return Ok((left > 0).then_some(Self::Content { file, left }));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,352 @@
+//! The event loop that joins the operator's connection to the program.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::poll::PollFlags;
+use sandglass_protocol::frame::Frame;
+use sandglass_protocol::{
+    self as protocol, Capabilities, Config, DATA_DIR, Ending, Job, Proof, Report, Request, Stream,
+};
+
+use crate::capture::Capture;
+use crate::events::{Event, Events};
+use crate::init::{self, Notice, Order};
+use crate::link::Link;
+use crate::outbox::{Conclusion, Outbox};
+use crate::program::{PIPE_BYTES, Program};
+use crate::run::Run;
+use crate::workspace::Workspace;
+use crate::{conclude, job, open_files, proof, wait};
+
+/// A launcher that has reported its exit is killed this much later, so that tearing it down does
+/// not compete for the CPU with its result, or with runs that began beside it.
+const TEARDOWN_DELAY: Duration = Duration::from_secs(1);
+/// For this long after a job arrives, output waits in its pipes and nothing is sent. Each write to the stream
+/// wakes five programs on its way to the operator, and a short run then makes only one.
+const QUIET_TIME: Duration = Duration::from_millis(25);
+/// After a small read, output gathers in the pipes for this long. Waking for every line would cost several
+/// times what printing it does.
+const GATHER_TIME: Duration = Duration::from_millis(10);
+const SMALL_READ_BYTES: usize = 16 * 1024;
+const WARM_UP_CHARS: usize = 1000;
+
+pub struct Server<'a> {
+    listener: &'a UnixListener,
+    config: &'a Config,
+    proof: Proof,
+    program: Program,
+    workspace: Workspace,
+    link: Option<(Link, Outbox)>,
+    /// What the operator on that link understands.
+    operator: Capabilities,
+    events: Events,
+    /// `Ready` or `Failed`, once the program is one or the other.
+    readiness: Option<Report>,
+    /// What a launcher printed while warming up.
+    warm_up: Capture,
+    /// CPU time that the launcher used before the current job.
+    earlier_cpu_ms: u64,
+    /// The first thing that went wrong with the files for the next job.
+    staging_error: Option<io::Error>,
+    /// Of every job so far. The age limit of a session bounds their number.
+    job_ids: HashSet<String>,
+    run: Option<Run>,
+    conclusion: Option<Conclusion>,
+    teardown: Option<Instant>,
+    /// Until when output is left in its pipes.
+    gathering: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Output(Stream),
+    Events,
+    Init,
+    Input,
+    Link,
+    Listener,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(
+        listener: &'a UnixListener,
+        config: &'a Config,
+        proof: Proof,
+        program: Program,
+    ) -> io::Result<Self> {
+        std::fs::create_dir_all(job::CODE_DIR)?;
+        let readiness = match &config.program {
+            protocol::Program::Launcher(command) => {
+                program.start(&Order {
+                    command: command.clone(),
+                    env: [].into(),
+                    is_last: true,
+                    is_launcher: true,
+                })?;
+                None
+            }
+            protocol::Program::Commands { .. } => Some(Report::Ready(proof)),
+        };
+        Ok(Self {
+            listener,
+            config,
+            proof,
+            program,
+            workspace: Workspace::open(Path::new(DATA_DIR))?,
+            link: None,
+            operator: Capabilities::default(),
+            events: Events::default(),
+            readiness,
+            warm_up: Capture::new(WARM_UP_CHARS, 0),
+            earlier_cpu_ms: 0,
+            staging_error: None,
+            job_ids: HashSet::new(),
+            run: None,
+            conclusion: None,
+            teardown: None,
+            gathering: None,
+        })
+    }
+
+    /// Serves until the Pod is removed.
+    pub fn run(mut self) -> io::Result<()> {
+        let mut buffer = vec![0; PIPE_BYTES];
+        let mut has_more = false;
+        loop {
+            let ready = match self.quiet_until() {
+                Some(end) => self.wait_quietly(end)?,
+                None => self.wait(has_more)?,
+            };
+            for source in ready {
+                match source {
+                    Source::Output(stream) => self.read_output(stream, &mut buffer),
+                    Source::Events => self.read_events(&mut buffer),
+                    Source::Init => self.read_notice(&mut buffer),
+                    Source::Input => self.program.write_input(),
+                    Source::Link => self.read_requests(&mut buffer),
+                    Source::Listener => self.accept()?,
+                }
+            }
+            self.keep_time();
+            has_more = self.quiet_until().is_some() || self.report();
+        }
+    }
+
+    fn quiet_until(&self) -> Option<Instant> {
+        let run = self.run.as_ref().filter(|_| self.conclusion.is_none())?;
+        Some(run.started + QUIET_TIME).filter(|end| Instant::now() < *end)
+    }
+
+    fn wait_quietly(&self, end: Instant) -> io::Result<Vec<Source>> {
+        let interests = [
+            (Source::Events, self.program.events_fd(), PollFlags::POLLIN),
+            (Source::Init, self.program.notices_fd(), PollFlags::POLLIN),
+            (Source::Input, self.program.input_fd(), PollFlags::POLLOUT),
+        ];
+        wait::for_any(&interests, Some(end))
+    }
+
+    fn wait(&self, has_more: bool) -> io::Result<Vec<Source>> {
+        let (program, link) = (&self.program, self.link.as_ref().map(|(link, _)| link));
+        let has_room = link.is_some_and(Link::has_room);
+        let mut link_flags = PollFlags::POLLIN;
+        link_flags.set(PollFlags::POLLOUT, has_more || link.is_some_and(|link| !link.is_flushed()));
+        let deadlines = [
+            self.run.as_ref().filter(|run| run.ending.is_none()).map(|run| run.deadline),
+            self.link
+                .as_ref()
+                .zip(self.run.as_ref())
+                .filter(|_| has_room)
+                .and_then(|((_, outbox), run)| outbox.due(run)),
+            link.and_then(Link::heartbeat_due),
+            self.teardown,
+            self.gathering,
+        ];
+        let output = |stream| program.output_fd(stream).filter(|_| self.gathering.is_none());
+        let interests = [
+            (Source::Output(Stream::Stdout), output(Stream::Stdout), PollFlags::POLLIN),
+            (Source::Output(Stream::Stderr), output(Stream::Stderr), PollFlags::POLLIN),
+            (Source::Events, program.events_fd(), PollFlags::POLLIN),
+            (Source::Init, program.notices_fd(), PollFlags::POLLIN),
+            (Source::Input, program.input_fd(), PollFlags::POLLOUT),
+            (Source::Link, link.map(Link::fd), link_flags),
+            (Source::Listener, Some(self.listener.as_fd()), PollFlags::POLLIN),
+        ];
+        wait::for_any(&interests, deadlines.into_iter().flatten().min())
+    }
+
+    fn read_output(&mut self, stream: Stream, buffer: &mut [u8]) {
+        let bytes = self.program.read_output(stream, buffer);
+        if (1..SMALL_READ_BYTES).contains(&bytes.len()) {
+            self.gathering = Some(Instant::now() + GATHER_TIME);
+        }
+        match &mut self.run {
+            Some(run) if self.conclusion.is_none() => run.output[stream as usize].push(bytes),
+            Some(_) => {}
+            None => self.warm_up.push(bytes),
+        }
+    }
+
+    /// All that was written before an event or an exit is in the pipes by then, and one read empties a pipe.
+    fn drain_output(&mut self, buffer: &mut [u8]) {
+        Stream::BOTH.into_iter().for_each(|stream| self.read_output(stream, buffer));
+    }
+
+    fn read_events(&mut self, buffer: &mut [u8]) {
+        let events = self.events.push(self.program.read_events(buffer));
+        self.drain_output(buffer);
+        for event in events {
+            match (event, &mut self.run) {
+                (Event::Ready { cpu_ms }, None) => {
+                    self.earlier_cpu_ms = cpu_ms;
+                    self.announce(Report::Ready(self.proof));
+                }
+                (event, Some(run)) if run.ending.is_none() => run.on_event(event),
+                _ => {}
+            }
+        }
+    }
+
+    fn read_notice(&mut self, buffer: &mut [u8]) {
+        self.read_events(buffer);
+        let notice = self.program.read_notice();
+        let cause = match &notice {
+            Notice::Failed(reason) => reason.clone(),
+            _ if self.run.is_some() => "the interpreter has ended".into(),
+            _ => {
+                let output = self.warm_up.tail().unwrap_or(self.warm_up.head());
+                format!("the launcher ended before its job: {}", String::from_utf8_lossy(output).trim())
+            }
+        };
+        match &mut self.run {
+            Some(run) if run.ending.is_none() => run.on_notice(notice, &mut self.program),
+            _ => {}
+        }
+        if matches!(self.config.program, protocol::Program::Launcher(_)) {
+            self.announce(Report::Failed(cause));
+        }
+    }
+
+    /// Records whether a job could start, and says so unless one is being reported.
+    fn announce(&mut self, readiness: Report) {
+        if let (Some((link, _)), None) = (&mut self.link, &self.run) {
+            link.send(&readiness, &[]);
+        }
+        self.readiness = Some(readiness);
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        let mut link = Link::new(self.listener.accept()?.0)?;
+        let job = self.run.as_ref().map(|run| run.job.id.clone());
+        link.send(&Report::Hello { job, capabilities: Some(Capabilities::CURRENT) }, &[]);
+        self.operator = Capabilities::default();
+        self.workspace.abandon_incoming();
+        if let (Some(readiness), None) = (&self.readiness, &self.run) {
+            link.send(readiness, &[]);
+        }
+        self.link = Some((link, Outbox::default()));
+        Ok(())
+    }
+
+    fn read_requests(&mut self, buffer: &mut [u8]) {
+        match self.link.as_mut().map(|(link, _)| link.receive(buffer)) {
+            Some(Ok(requests)) => requests.into_iter().for_each(|request| self.on_request(request)),
+            _ => self.link = None,
+        }
+    }
+
+    fn on_request(&mut self, Frame { message, payload }: Frame<Request>) {
+        let mut staged = Ok(());
+        match (message, &mut self.run) {
+            (Request::Hello { capabilities }, _) => self.operator = capabilities,
+            (Request::Cancel, Some(run)) if run.ending.is_none() => {
+                run.stop(Ending::Cancelled, &self.program)
+            }
+            (Request::Cancel, _) => {}
+            // A second job is taken only in a session, and only when the first is over.
+            (_, Some(run)) if !run.job.session || self.conclusion.is_none() => self.link = None,
+            // No job runs twice. Whoever repeats the last one finds its reports on the next connection.
+            (Request::Job(job), _) if self.job_ids.contains(&job.id) => self.link = None,
+            (Request::Probe { forbidden, control }, _) => {
+                let report = proof::probe(forbidden, control);
+                if let Some((link, _)) = &mut self.link {
+                    link.send(&report, &[]);
+                }
+            }
+            (Request::Directory(name), _) => staged = self.workspace.make_folder(&name),
+            (Request::Remove(name), _) => self.workspace.remove(&name),
+            (Request::File(header), _) => staged = self.workspace.begin(header),
+            (Request::Data, _) => staged = self.workspace.append(&payload),
+            (Request::Symlink(link), _) => staged = self.workspace.add_symlink(link),
+            (Request::Job(job), _) => self.start(*job, payload),
+        }
+        self.staging_error = self.staging_error.take().or(staged.err());
+    }
+
+    fn start(&mut self, job: Job, stdin: Vec<u8>) {
+        self.job_ids.insert(job.id.clone());
+        // Even after an error, since what is pruned may be what was in the way.
+        let disturbed = self.workspace.end_staging(job.prune);
+        let installed =
+            self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
+        let run = self.run.insert(Run::new(job, self.operator));
+        if let Some(note) = open_files::note_on(&disturbed) {
+            run.note(note);
+        }
+        self.conclusion = None;
+        if let Some((link, outbox)) = &mut self.link {
+            link.send(&Report::Accepted, &[]);
+            *outbox = Outbox::default();
+        }
+        self.program.give_input(if run.job.session { Vec::new() } else { stdin });
+
+        match (&self.readiness, installed) {
+            (Some(Report::Failed(cause)), _) => run.end(Ending::NotStarted(cause.clone())),
+            (_, Err(error)) => {
+                run.end(Ending::Rejected(format!("its files do not fit in {DATA_DIR}: {error}")))
+            }
+            (_, Ok(())) => {
+                if let Err(error) = run.start(&self.config.program, &mut self.program) {
+                    run.end(Ending::NotStarted(error.to_string()));
+                }
+            }
+        }
+    }
+
+    fn keep_time(&mut self) {
+        let now = Instant::now();
+        self.gathering.take_if(|end| *end <= now);
+        if self.teardown.take_if(|due| *due <= now).is_some() {
+            self.program.signal(init::STOP);
+        }
+        let Some(run) = self.run.as_mut().filter(|_| self.conclusion.is_none()) else { return };
+        if run.ending.is_none() && run.deadline <= now {
+            run.stop(Ending::TimedOut, &self.program);
+        }
+        if let Some(ending) = run.ending.clone() {
+            let is_alive =
+                run.job.session && !run.was_killed() && matches!(self.readiness, Some(Report::Ready(_)));
+            self.conclusion =
+                Some(conclude::run(run, ending, is_alive, &mut self.earlier_cpu_ms, &mut self.workspace));
+            self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
+        }
+    }
+
+    /// Sends what it can. Returns whether more is waiting for room.
+    fn report(&mut self) -> bool {
+        let Some((link, outbox)) = &mut self.link else { return false };
+        let pumped = match &self.run {
+            Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.workspace, link),
+            None => Ok(false),
+        };
+        if link.flush().is_err() || pumped.is_err() {
+            self.link = None;
+        }
+        pumped.unwrap_or(false)
+    }
+}
