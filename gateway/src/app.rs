@@ -1,25 +1,16 @@
-//! What every request shares. None of it outlives a call, apart from caches of the cluster's own state.
+//! Starts the core's services. None of their state outlives a call, apart from caches of the cluster's own.
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::Context;
-use futures::{FutureExt, StreamExt};
-use kube::{
-    Api, Client, ResourceExt,
-    runtime::{WatchStreamExt, reflector, watcher},
+use anyhow::{Context, anyhow};
+use kube::Client;
+use sandglass_core::{
+    Catalog, Error, auth::Authenticator, runs::Runs, settings::Settings, workspaces::Workspaces,
 };
-use sandglass_crds::{MIB, Runner};
+use sandglass_store::StoreOptions;
 use tokio_util::task::TaskTracker;
 
-use crate::{
-    auth::Auth,
-    files::Files,
-    mcp::RequestLimits,
-    metrics::Metrics,
-    mounted::{Entries, Mounted},
-    runs::Runs,
-    settings::Settings,
-};
+use crate::metrics::Metrics;
 
 /// Where the installation is described.
 #[derive(clap::Args)]
@@ -36,17 +27,15 @@ pub struct Sources {
     /// A folder of programs that callers can run by name.
     #[arg(long, env = "SANDGLASS_SNIPPETS_DIR")]
     snippets_dir: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreOptions,
 }
 
 pub struct App {
-    pub settings: Settings,
-    pub auth: Auth,
-    pub request_limits: RequestLimits,
-    pub runners: reflector::Store<Runner>,
-    pub snippets: Mounted<Entries>,
+    pub authenticator: Authenticator,
+    pub catalog: Arc<Catalog>,
     pub runs: Runs,
-    /// Absent when the installation has no file store.
-    pub files: Option<Files>,
+    workspaces: Option<Arc<Workspaces>>,
     pub metrics: Metrics,
     /// Tool calls, which can outlast their connection while they cancel a run.
     pub calls: TaskTracker,
@@ -59,42 +48,29 @@ impl App {
         // Hidden retries would leave it unknown whether a failed create took effect.
         config.default_retry = false;
         let client = Client::try_from(config)?;
+        let store = sources.store.open().await.map_err(|error| anyhow!(error.detail()))?;
+
         let metrics = Metrics::new();
-        Ok(Arc::new(Self {
-            auth: Auth::start(&settings.gateway, &sources.namespace, sources.tokens_dir, &client)?,
-            request_limits: RequestLimits::new(max_body_bytes(&settings)),
-            runners: follow_runners(&client),
-            snippets: Mounted::follow(sources.snippets_dir, Entries::clone)?,
-            runs: Runs::start(client, &sources.namespace, &settings.sandbox.namespace, &metrics),
-            files: Files::from_env(&settings).await?,
-            calls: TaskTracker::new(),
-            metrics,
-            settings,
-        }))
+        let authenticator =
+            Authenticator::start(&settings.gateway, &sources.namespace, sources.tokens_dir, &client)?;
+        let workspaces = store.map(|store| Arc::new(Workspaces::new(store, &settings)));
+        let catalog =
+            Arc::new(Catalog::start(&client, settings, workspaces.is_some(), sources.snippets_dir)?);
+        let runs = Runs::start(
+            client,
+            &sources.namespace,
+            catalog.clone(),
+            workspaces.clone(),
+            metrics.watch.clone(),
+        );
+        Ok(Arc::new(Self { authenticator, catalog, runs, workspaces, metrics, calls: TaskTracker::new() }))
     }
 
-    /// Until the Runners are known, every language would seem to be unknown.
-    pub fn is_ready(&self) -> bool {
-        matches!(self.runners.wait_until_ready().now_or_never(), Some(Ok(())))
+    pub fn settings(&self) -> &Settings {
+        &self.catalog.settings
     }
-}
 
-/// Room for the largest upload in base64 with line breaks, or the largest request with every byte escaped.
-fn max_body_bytes(settings: &Settings) -> usize {
-    let upload = u64::from(settings.limits.tool_upload_mb) * MIB * 3 / 2;
-    usize::try_from(upload).unwrap_or(usize::MAX).max(settings.limits.request_bytes * 8)
-}
-
-fn follow_runners(client: &Client) -> reflector::Store<Runner> {
-    let (store, writer) = reflector::store();
-    let events = watcher(Api::<Runner>::all(client.clone()), watcher::Config::default())
-        .default_backoff()
-        .modify(|runner| runner.managed_fields_mut().clear())
-        .reflect(writer);
-    tokio::spawn(events.for_each(async |event| {
-        if let Err(error) = event {
-            tracing::warn!(%error, "cannot watch Runners");
-        }
-    }));
-    store
+    pub fn workspaces(&self) -> Result<&Workspaces, Error> {
+        self.workspaces.as_deref().ok_or_else(|| Error::not_found("This installation has no file store."))
+    }
 }

@@ -1,22 +1,14 @@
-//! Serves MCP tools by creating Executions and waiting for their status.
+//! The doors to `sandglass_core`. Each turns its wire format into calls of the core, and errors into replies.
+//!
+//! [`mcp`] serves the tools, and [`links`] serves files over plain HTTP. [`http`] is what they share.
 
 mod app;
-mod auth;
-mod connections;
-mod files;
-mod health;
-mod hosts;
-mod json;
+mod http;
+mod links;
 mod mcp;
 mod metrics;
-mod mounted;
-mod reference;
-mod runs;
 mod server;
-mod settings;
 mod smoke_test;
-mod terminal;
-mod tools;
 
 use clap::{Parser, Subcommand};
 
@@ -49,7 +41,7 @@ fn main() -> anyhow::Result<()> {
             Command::Serve(options) => server::serve(options).await,
             Command::SmokeTest(options) => smoke_test::run(options).await,
             Command::Reference => {
-                print!("{}", reference::markdown());
+                print!("{}", mcp::reference());
                 Ok(())
             }
         }

@@ -14,9 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     app::{App, Sources},
-    auth, connections, files, health, hosts,
-    mcp::{self, Refusal},
-    metrics,
+    http::{Refusal, connections, health, hosts, metrics, oauth},
+    links, mcp,
 };
 
 /// Time for calls that were cut short to cancel their runs and say so.
@@ -56,7 +55,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let _ = server.await;
         app.calls.wait().await;
     });
-    if timeout(Duration::from_secs(app.settings.gateway.shutdown_seconds), &mut drained).await.is_err() {
+    if timeout(Duration::from_secs(app.settings().gateway.shutdown_seconds), &mut drained).await.is_err() {
         app.runs.stop_waiting();
         if timeout(GRACE_PERIOD, drained).await.is_err() {
             tracing::warn!("stopped with requests unanswered");
@@ -67,8 +66,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
 
 fn routes(app: &Arc<App>) -> Router {
     mcp::routes(app)
-        .merge(auth::routes())
-        .merge(files::routes())
+        .merge(oauth::routes())
+        .merge(links::routes())
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "No such route. The MCP endpoint is /mcp."))
         .layer(middleware::from_fn_with_state(app.clone(), hosts::check_host))
         .layer(middleware::from_fn_with_state(app.clone(), metrics::count_request))

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{auth::tokens, mounted};
+use sandglass_core::{auth::tokens, mounted};
 
 /// A new installation may still be pulling images.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -53,6 +53,14 @@ async fn a_pod_that_fits_no_node_is_named() {
 #[tokio::test]
 async fn no_used_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
+    let ends = [("true", Outcome::Ok), ("exit 3", Outcome::Error), ("sleep 60", Outcome::TimedOut)];
+    for (code, outcome) in ends {
+        cluster
+            .mcp()
+            .execute(json!({"language": "bash", "code": code, "timeout_seconds": 2}))
+            .await
+            .ended(outcome);
+    }
     until("every sandbox is an unused one of a Runner that exists", async || {
         let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
         let executions =
@@ -69,4 +77,24 @@ async fn no_used_pod_is_left_once_the_runs_have_ended() {
         ensure(strays.is_empty(), strays)
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_call_whose_execution_is_refused_leaves_no_secret() {
+    let cluster = Cluster::connect().await;
+    let namespace = cluster.scratch_namespace().await;
+    let quota = Scratch::create(json!({
+        "apiVersion": "v1", "kind": "ResourceQuota",
+        "metadata": {"name": unique("test"), "namespace": namespace.name},
+        "spec": {"hard": {"count/executions.sandglass.dev": "0"}},
+    }))
+    .await;
+    let wait = kubectl(&["wait", "resourcequota", &quota.name, "--namespace", &namespace.name]);
+    wait.args(["--for=jsonpath={.status.hard}"]).ok().await;
+
+    let secret = unique("KEY").replace('-', "_");
+    let call = json!({"language": "bash", "code": "true", "environment": {&secret: "value"}});
+    cluster.scratch_caller(&namespace).await.execute(call).await.ended(Outcome::Unavailable).says("quota");
+    let secrets = kubectl(&["get", "secrets", "--namespace", SANDBOX_NAMESPACE, "--output=json"]).ok().await;
+    assert!(!secrets.contains(&secret), "{secrets}");
 }

@@ -4,6 +4,7 @@ mod capacity;
 mod doctor;
 mod gateway;
 mod isolation;
+mod overload;
 mod release;
 mod restarts;
 mod runtime_class;

@@ -1,4 +1,4 @@
-//! Upgrading and uninstalling.
+//! Upgrading to the same build, and uninstalling. The `matrix` suite upgrades from the last release.
 
 use std::cell::Cell;
 

@@ -23,6 +23,29 @@ async fn a_run_survives_the_operators_death_and_runs_once() {
 }
 
 #[tokio::test]
+async fn an_upload_survives_a_runs_deletion_of_the_older_file_when_the_leader_changes() {
+    let cluster = Cluster::connect().await;
+    let (mcp, executions, id) = (cluster.mcp(), cluster.executions(), unique("chat"));
+    let upload = async |text: &str| {
+        mcp.call("upload_file", json!({"conversation_id": id, "filename": "a.csv", "text": text})).await.ok();
+    };
+    upload("old").await;
+    let code = format!("rm a.csv; sleep 300 # {id}");
+    let run =
+        mcp.execute(json!({"language": "bash", "code": code, "conversation_id": id, "timeout_seconds": 300}));
+    let (run, ()) = tokio::join!(run, async {
+        let name = executions.find(&id).await.name_any();
+        executions.reaches(&name, "has a Pod", |status| status.pod.is_some()).await;
+        upload("new").await;
+        cluster.restart(&[Component::Operator]).await;
+        executions.cancel(&name).await;
+    });
+    let status = cluster.status_of(&run.ended(Outcome::Cancelled)).await;
+    assert_eq!(status.plan.unwrap().workspace_version, Some(1));
+    mcp.call("read_file", json!({"conversation_id": id, "filename": "a.csv"})).await.has("text", "new");
+}
+
+#[tokio::test]
 async fn a_new_operator_counts_the_memory_of_the_runs_and_sessions_that_it_takes_over() {
     let cluster = Cluster::connect().await;
     // Its allowance has room for two Pods.

@@ -159,6 +159,16 @@ async fn a_malicious_package_can_neither_call_home_nor_stay() {
     assert_eq!(listener.visits(), 0);
 }
 
+/// Python's launcher shares its process with the program, which can therefore find its pipe for events.
+#[tokio::test]
+async fn a_forged_exit_event_only_ends_the_programs_own_run() {
+    let cluster = Cluster::connect().await;
+    let code =
+        "import os, time; print('before'); os.write(255, b'exit 0\\n'); time.sleep(600); print('after')";
+    let run = cluster.mcp().python(code).await.printed("before\n");
+    cluster.sandbox_gone(&cluster.status_of(&run).await.pod.unwrap()).await;
+}
+
 #[tokio::test]
 async fn the_supervisor_is_out_of_the_programs_reach() {
     let code = r#"
@@ -168,7 +178,8 @@ async fn the_supervisor_is_out_of_the_programs_reach() {
         readlink /proc/1/fd/* 2>/dev/null | grep -Ev '^(pipe:|socket:|/dev/null)'
         # Orphans go to init, and nothing above it has a number here.
         awk '$1 == "PPid:" { print $2 }' /proc/1/status
-        echo "exit 0" 2>/dev/null >&4
+        # The launcher has closed its pipe for events.
+        (: >&4) 2>/dev/null && echo "events can be forged"
         exit 3"#;
     let run = Cluster::connect().await.mcp().bash(code).await;
     run.has("stdout", "no socket\nno way into init\n0\n").ended(Outcome::Error).has("exitCode", 3);

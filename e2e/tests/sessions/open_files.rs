@@ -62,3 +62,23 @@ async fn a_change_through_a_memory_map_is_kept() {
     stored("abcd").await;
     notebook.end().await;
 }
+
+#[tokio::test]
+async fn the_supervisor_writes_through_no_link_that_a_program_plants() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "bash");
+    let plant = "echo intact >/tmp/target; for name in stdin job variables.json; do ln -sf /tmp/target /sandglass/$name; done";
+    notebook.run(plant).await.ok();
+    let inputs = json!({"stdin": "input\n", "variables": {"given": 1}});
+    notebook.run_with("cat - /tmp/target; echo $given", inputs).await.printed("input\nintact\n1\n");
+    notebook.end().await;
+}
+
+#[tokio::test]
+async fn a_folder_can_become_a_file_between_two_calls() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "bash");
+    notebook.run("kept=yes; mkdir out; touch out/a.csv").await.ok();
+    notebook.call("delete_file", json!({"filename": "out/a.csv"})).await.ok();
+    notebook.call("upload_file", json!({"filename": "out", "text": "a file\n"})).await.ok();
+    notebook.run("cat out; echo $kept").await.printed("a file\nyes\n");
+    notebook.end().await;
+}

@@ -3,6 +3,7 @@
 mod backends;
 mod canaries;
 mod chaos;
+mod links;
 mod minimal;
 mod monitoring;
 mod network;

@@ -61,3 +61,12 @@ async fn a_session_keeps_its_network_and_ends_when_idle() {
     later.has("session", json!({"continued": false, "alive": true})).says("it was idle for 3 s");
     mcp.call("end_session", json!({"language": "bash", "conversation_id": id})).await.ok();
 }
+
+#[tokio::test]
+async fn what_the_supervisor_cannot_read_is_not_taken_for_deleted() {
+    let (mcp, id) = (cluster().await.mcp(), unique("chat"));
+    let run = |code| mcp.execute(json!({"language": "bash", "code": code, "conversation_id": id}));
+    run("mkdir closed blind; echo 1 | tee closed/a blind/b secret").await.ok();
+    run("chmod 000 closed secret; chmod 400 blind; echo 2 >new").await.ok().says("could not be read");
+    run("cat closed/a blind/b secret new").await.printed("1\n1\n1\n2\n");
+}

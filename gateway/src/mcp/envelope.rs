@@ -8,8 +8,8 @@ use http::StatusCode;
 use rmcp::model::ErrorCode;
 use serde_json::value::RawValue;
 
-use super::refusal::Refusal;
-use crate::json::{self, Fields};
+use super::json::{self, Fields};
+use crate::http::Refusal;
 
 /// The most that a message may hold besides tool arguments.
 const MAX_ENVELOPE_BYTES: usize = 64 * 1024;

@@ -7,23 +7,25 @@ use http::request::Parts;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
-        ServerConfig,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
+};
+use sandglass_core::{
+    Origin, excerpt,
+    runs::{Listener, Progress},
 };
 use sandglass_process::Span;
 use serde_json::json;
 
-use super::{Progress, request_limits::RequestPermit};
-use crate::{
-    app::App,
-    auth::Caller,
-    hosts::BaseUrl,
-    json::excerpt,
-    tools::{self, Arguments, Call, Offer},
+use super::{
+    progress::Notifier,
+    request_limits::RequestPermit,
+    tools::{self, Arguments, Call},
 };
+use crate::app::App;
 
 const INSTRUCTIONS: &str = "Runs code in a fresh, isolated sandbox. Use execute_code for calculation, data \
     analysis and charts instead of working results out by hand. list_runners shows the languages, their \
@@ -34,8 +36,7 @@ const TOOL_LIST_TTL_MS: u64 = 60_000;
 /// What the HTTP layer knows about a request, passed through rmcp in the request's extensions.
 #[derive(Clone)]
 pub struct Incoming {
-    pub caller: Caller,
-    pub base_url: BaseUrl,
+    pub origin: Origin,
     pub arguments: Option<Bytes>,
     /// Whether the client accepts an event stream.
     pub streams: bool,
@@ -75,7 +76,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         mut context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let offer = Offer::new(&self.0, &incoming(&mut context)?.caller);
+        let offer = self.0.catalog.offer(&incoming(&mut context)?.origin.caller);
         Ok(ListToolsResult {
             ttl_ms: Some(TOOL_LIST_TTL_MS),
             // The list follows the caller's allowance.
@@ -90,11 +91,10 @@ impl ServerHandler for Handler {
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (app, started) = (&self.0, Instant::now());
-        let Incoming { caller, base_url, arguments, streams, traceparent, permit: _ticket } =
-            incoming(&mut context)?;
+        let Incoming { origin, arguments, streams, traceparent, permit: _permit } = incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
             let known: Vec<_> =
-                tools::listed(&Offer::new(app, &caller)).into_iter().map(|it| it.name).collect();
+                tools::listed(&app.catalog.offer(&origin.caller)).into_iter().map(|it| it.name).collect();
             let message = format!(
                 "Unknown tool {:?}. The tools are: {}.",
                 excerpt(&request.name, 80),
@@ -104,15 +104,19 @@ impl ServerHandler for Handler {
         };
         let in_message = context.meta.get("traceparent").and_then(|value| value.as_str());
         let span = Span::start(format!("tools/call {}", tool.name), in_message.or(traceparent.as_deref()));
-        span.set("sandglass.caller", caller.name.clone());
+        span.set("sandglass.caller", origin.caller.name.clone());
         let token = context.meta.get_progress_token().filter(|_| streams);
-        let progress = token.map(|token| Progress::new(context.peer, token));
+        let progress = token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
+        let listener = Listener { progress, disconnected: context.ct };
         let reply = app.calls.track_future(async {
             let arguments = arguments.map(|json| Arguments::parse(&json)).transpose()?.unwrap_or_default();
-            let (app, disconnected) = (app.clone(), context.ct);
-            (tool.call)(Call { app, caller, base_url, arguments, progress, disconnected }).await
+            (tool.call)(Call { app: app.clone(), origin, arguments, listener }).await
         });
-        let result = span.around(reply).await.map_or_else(CallToolResult::from, CallToolResult::from);
+        // A failure is a result with `isError`, since clients hide protocol errors from the model.
+        let result = match span.around(reply).await {
+            Ok(reply) => CallToolResult::from(reply),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
+        };
         if result.is_error == Some(true) {
             span.fail();
         }

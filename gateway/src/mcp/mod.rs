@@ -1,122 +1,12 @@
-//! The `/mcp` route: Streamable HTTP with no sessions, so that any replica answers any request.
+//! The MCP door. `route.rs` takes the HTTP request, `handler.rs` answers each MCP method, and `tools/` has the tools.
 
-mod request_limits;
 mod envelope;
 mod handler;
+mod json;
 mod progress;
-mod refusal;
+mod reference;
+mod request_limits;
+mod route;
+mod tools;
 
-use std::sync::Arc;
-
-pub use request_limits::RequestLimits;
-use axum::{
-    Router,
-    body::Body,
-    extract::{Request, State},
-    middleware,
-    response::{IntoResponse, Response},
-    routing::post,
-};
-use handler::{Handler, Incoming};
-use http::{
-    HeaderMap, HeaderValue, StatusCode,
-    header::{ACCEPT, CONTENT_TYPE},
-};
-pub use progress::Progress;
-pub use refusal::Refusal;
-use rmcp::transport::streamable_http_server::{
-    StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
-};
-
-use crate::{
-    app::App,
-    auth::Caller,
-    hosts::{self, BaseUrl},
-};
-
-type Service = StreamableHttpService<Handler, NeverSessionManager>;
-
-pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
-    // Host and Origin are checked in `hosts`, whose refusals name the setting to change.
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .with_sse_retry(None)
-        .disable_allowed_hosts()
-        .disable_allowed_origins();
-    let handler = Handler::new(app.clone());
-    let service = Service::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
-    let serve = move |app, caller, base_url, request| serve(service.clone(), app, caller, base_url, request);
-    Router::new()
-        .route("/mcp", post(serve.clone()))
-        .route("/mcp/", post(serve))
-        .route_layer(middleware::from_fn_with_state(app.clone(), hosts::check_origin))
-}
-
-async fn serve(
-    service: Service,
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    base_url: BaseUrl,
-    request: Request,
-) -> Result<Response, Refusal> {
-    if !app.is_ready() {
-        return Err(Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, "The gateway is still starting."));
-    }
-    let permit = Arc::new(app.request_limits.enter(&caller)?);
-    let (mut parts, body) = request.into_parts();
-    let opened = envelope::open(&app.request_limits.read(&permit, body).await?)?;
-    let streams = admit_plain_clients(&mut parts.headers);
-    let traceparent =
-        parts.headers.get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
-    parts.extensions.insert(Incoming {
-        caller,
-        base_url,
-        arguments: opened.arguments,
-        streams,
-        traceparent,
-        permit,
-    });
-    Ok(service.handle(Request::from_parts(parts, Body::from(opened.message))).await.into_response())
-}
-
-/// Gives a bare `curl` the headers that rmcp insists on, and says whether the client takes an event stream.
-fn admit_plain_clients(headers: &mut HeaderMap) -> bool {
-    let curl_default = "application/x-www-form-urlencoded";
-    if headers.get(CONTENT_TYPE).is_none_or(|value| value == curl_default) {
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    }
-    let accepts = |wanted: &str| {
-        let ranges = headers.get_all(ACCEPT).iter().flat_map(|value| value.to_str().unwrap_or("").split(','));
-        ranges
-            .filter_map(|range| range.split(';').next())
-            .any(|range| range.trim().eq_ignore_ascii_case(wanted))
-    };
-    let streams = accepts("text/event-stream");
-    if !headers.contains_key(ACCEPT) || ["*/*", "application/*", "application/json"].into_iter().any(accepts)
-    {
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    }
-    streams
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_client_that_names_event_streams_gets_one() {
-        for (accept, streams, admitted) in [
-            (None, false, true),
-            (Some("*/*"), false, true),
-            (Some("application/json; q=0.9"), false, true),
-            (Some("Text/Event-Stream, application/json"), true, true),
-            (Some("text/html"), false, false),
-        ] {
-            let mut headers =
-                HeaderMap::from_iter(accept.map(|value| (ACCEPT, HeaderValue::from_static(value))));
-            assert_eq!(admit_plain_clients(&mut headers), streams, "{accept:?}");
-            assert_eq!(headers[ACCEPT] == "application/json, text/event-stream", admitted, "{accept:?}");
-        }
-    }
-}
+pub use self::{reference::markdown as reference, route::routes};

@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use rmcp::{
     Peer, RoleServer,
     model::{ProgressNotificationParam, ProgressToken},
 };
+use sandglass_core::runs::Progress;
 use sandglass_crds::ExecutionStatus;
 
 /// A silent run still reports, since clients and proxies give up on a silent call.
@@ -15,7 +17,7 @@ const SEND_DEADLINE: Duration = Duration::from_secs(1);
 /// How much of a cut stream's end is passed on at one time.
 const MAX_TAIL_BYTES: usize = 2048;
 
-pub struct Progress {
+pub struct Notifier {
     peer: Peer<RoleServer>,
     token: ProgressToken,
     sent: u32,
@@ -24,12 +26,22 @@ pub struct Progress {
     stderr: Cursor,
 }
 
-impl Progress {
+impl Notifier {
     pub fn new(peer: Peer<RoleServer>, token: ProgressToken) -> Self {
-        Self { peer, token, sent: 0, last_sent: Instant::now(), stdout: Cursor::default(), stderr: Cursor::default() }
+        Self {
+            peer,
+            token,
+            sent: 0,
+            last_sent: Instant::now(),
+            stdout: Cursor::default(),
+            stderr: Cursor::default(),
+        }
     }
+}
 
-    pub async fn report(&mut self, status: &ExecutionStatus) {
+#[async_trait]
+impl Progress for Notifier {
+    async fn report(&mut self, status: &ExecutionStatus) {
         let output = self.stdout.advance(status.stdout.as_deref(), status.stdout_bytes)
             + &self.stderr.advance(status.stderr.as_deref(), status.stderr_bytes);
         if output.is_empty() && self.last_sent.elapsed() < HEARTBEAT {

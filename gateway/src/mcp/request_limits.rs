@@ -15,8 +15,9 @@ use futures::StreamExt;
 use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Refusal;
-use crate::auth::Caller;
+use sandglass_core::Caller;
+
+use crate::http::Refusal;
 
 const MAX_IN_FLIGHT: usize = 1024;
 const MAX_IN_FLIGHT_PER_CALLER: usize = 512;
@@ -76,7 +77,11 @@ impl RequestLimits {
             memory: Arc::new(Semaphore::new(self.max_body_bytes * LARGE_BODIES_PER_CALLER)),
         });
         share.requests += 1;
-        Ok(RequestPermit { in_flight: self.in_flight.clone(), caller: caller.clone(), memory: share.memory.clone() })
+        Ok(RequestPermit {
+            in_flight: self.in_flight.clone(),
+            caller: caller.clone(),
+            memory: share.memory.clone(),
+        })
     }
 
     pub async fn read(&self, permit: &RequestPermit, body: Body) -> Result<Bytes, Refusal> {

@@ -1,0 +1,27 @@
+//! Who is asking.
+
+use sandglass_crds::Tenant;
+
+/// An authenticated caller, and the namespace that its Executions go to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Caller {
+    pub fn tenant(&self) -> Tenant {
+        Tenant { namespace: self.namespace.clone(), caller: Some(self.name.clone()) }
+    }
+}
+
+/// The gateway's address as the caller knows it, with no trailing slash.
+#[derive(Clone, Debug)]
+pub struct BaseUrl(pub String);
+
+/// Where a request comes from, which decides whose files it reaches and how links to them start.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub caller: Caller,
+    pub base_url: BaseUrl,
+}

@@ -1,0 +1,24 @@
+//! What the gateway does, apart from any wire format.
+//!
+//! A door, such as MCP or the file links, turns its requests into calls of [`auth::Authenticator`],
+//! [`runs::Runs`] and [`workspaces::Workspaces`], and turns each [`Error`] into its own kind of reply.
+
+pub mod auth;
+mod caller;
+mod catalog;
+mod error;
+pub mod mounted;
+mod offer;
+pub mod runs;
+pub mod settings;
+pub mod terminal;
+mod text;
+pub mod workspaces;
+
+pub use crate::{
+    caller::{BaseUrl, Caller, Origin},
+    catalog::Catalog,
+    error::{Error, ErrorKind},
+    offer::Offer,
+    text::excerpt,
+};

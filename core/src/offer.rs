@@ -1,0 +1,60 @@
+//! What this installation offers one caller, which is all that a tool's definition may promise.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use sandglass_crds::{Allowance, Runner};
+
+use crate::settings::Settings;
+
+pub struct Offer<'a> {
+    pub settings: &'a Settings,
+    pub allowance: Allowance,
+    /// Whether there is a file store.
+    pub store: bool,
+    /// The Runners that the caller may use, by name.
+    pub runners: Vec<Arc<Runner>>,
+    /// File names, with their extensions.
+    pub snippets: Vec<String>,
+}
+
+impl<'a> Offer<'a> {
+    /// Default limits with every feature on, for the reference.
+    pub fn fullest_settings() -> Settings {
+        let mut settings = Settings::default();
+        settings.network.enabled = true;
+        settings.sessions.enabled = true;
+        settings.gateway.list_all_tools = true;
+        settings
+    }
+
+    /// Everything that `settings` can offer, apart from the cluster's own Runners.
+    pub fn fullest(settings: &'a Settings) -> Self {
+        let (allowance, snippets) = (Allowance::default(), vec!["hello_world.py".to_owned()]);
+        Self { settings, allowance, store: true, runners: Vec::new(), snippets }
+    }
+
+    pub fn languages(&self) -> Vec<String> {
+        self.runners.iter().map(|runner| runner.name_any()).collect()
+    }
+
+    pub fn network(&self) -> bool {
+        self.settings.network.enabled && self.allowance.network
+    }
+
+    pub fn sessions(&self) -> bool {
+        self.settings.sessions.enabled && self.allowance.sessions > 0
+    }
+
+    pub fn max_timeout_seconds(&self) -> u32 {
+        self.allowance.longest_run_seconds(&self.settings.limits)
+    }
+
+    pub fn default_timeout_seconds(&self) -> u32 {
+        self.allowance.default_run_seconds(&self.settings.limits)
+    }
+
+    pub fn max_memory_mb(&self) -> u32 {
+        self.allowance.largest_run_mb(&self.settings.limits)
+    }
+}

@@ -1,0 +1,37 @@
+//! What goes to Kubernetes for one run, and what comes back.
+
+use std::collections::BTreeMap;
+
+use sandglass_crds::{ExecutionSpec, ExecutionStatus, Outcome, Plan};
+
+use crate::caller::Caller;
+
+/// A request that has passed validation.
+pub struct Order {
+    pub caller: Caller,
+    pub spec: ExecutionSpec,
+    pub plan: Plan,
+    pub environment: BTreeMap<String, String>,
+    pub idempotency_key: Option<String>,
+}
+
+/// How a run ended, by the operator's word or, failing that, the gateway's.
+#[derive(Debug)]
+pub struct Finished {
+    /// Absent when no Execution was made.
+    pub execution: Option<String>,
+    /// The id of the run's workspace. For a repeated call, it is the first call's.
+    pub conversation: Option<String>,
+    pub status: ExecutionStatus,
+}
+
+/// An end that the gateway itself declares.
+#[derive(Debug, PartialEq)]
+pub struct Verdict(pub Outcome, pub String);
+
+impl From<Verdict> for Finished {
+    fn from(Verdict(outcome, message): Verdict) -> Self {
+        let status = ExecutionStatus { outcome: Some(outcome), message: Some(message), ..Default::default() };
+        Self { execution: None, conversation: None, status }
+    }
+}

@@ -1,0 +1,114 @@
+//! All that there is to tell a caller about one run.
+
+use sandglass_crds::{ExecutionStatus, Outcome};
+
+use super::{
+    advice,
+    order::{Finished, Verdict},
+};
+use crate::{
+    error::Error,
+    workspaces::{NEW_CONVERSATION, RunFiles},
+};
+
+#[derive(Default)]
+pub struct RunReport {
+    pub status: ExecutionStatus,
+    /// The Execution's name, if one was made.
+    pub execution: Option<String>,
+    /// Present when the caller named one, or has files or a session to come back to.
+    pub conversation: Option<String>,
+    pub files: RunFiles,
+    /// The Runner's name.
+    pub language: String,
+    /// The names of the variables that the program was given.
+    pub variables: Vec<String>,
+    pub conversation_was_given: bool,
+    /// The code came inside a Markdown fence.
+    pub was_fenced: bool,
+    pub has_escaped_line_breaks: bool,
+    /// The run seems to have looked for files, in a conversation that had never held any.
+    pub was_new: bool,
+}
+
+/// A bad request is an outcome like any other.
+impl From<Error> for RunReport {
+    fn from(error: Error) -> Self {
+        Self::default().ended(Verdict(Outcome::Rejected, error.message).into())
+    }
+}
+
+impl RunReport {
+    pub(super) fn ended(self, Finished { execution, conversation, status }: Finished) -> Self {
+        let useful = self.conversation_was_given
+            || status.session.is_some_and(|session| session.alive)
+            || !status.files.is_empty()
+            || status.file_count.is_some_and(|count| count > 0)
+            || status.stdout_file.is_some()
+            || status.stderr_file.is_some();
+        Self { execution, conversation: conversation.filter(|_| useful), status, ..self }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.status.outcome.unwrap_or(Outcome::Lost)
+    }
+
+    pub fn stdout(&self) -> &str {
+        self.status.stdout.as_deref().unwrap_or_default()
+    }
+
+    pub fn stderr(&self) -> &str {
+        self.status.stderr.as_deref().unwrap_or_default()
+    }
+
+    /// The operator's message, and what only the gateway knows about the call.
+    pub fn message(&self) -> Option<String> {
+        let mut notes: Vec<String> = self.status.message.iter().cloned().collect();
+        if self.was_fenced {
+            notes.push("The Markdown fence around the code was removed.".to_owned());
+        }
+        if self.has_escaped_line_breaks {
+            notes.push(advice::ESCAPED_LINE_BREAKS.to_owned());
+        }
+        if self.was_new {
+            notes.push(
+                if self.conversation_was_given { NEW_CONVERSATION } else { advice::NO_CONVERSATION }
+                    .to_owned(),
+            );
+        }
+        notes.extend(self.files.notes.iter().cloned());
+        if self.files.stdout_url.is_some() || self.files.stderr_url.is_some() {
+            notes.push(
+                "To page through the saved output, pass the last part of its link to read_file.".to_owned(),
+            );
+        }
+        let (listed, made) = (self.status.files.len(), self.status.file_count.unwrap_or(0) as usize);
+        let in_folders: usize = self.status.folders.iter().map(|folder| folder.file_count as usize).sum();
+        if made > listed + in_folders {
+            notes.push(format!("Only {listed} of the {made} files are listed; list_files shows the rest."));
+        }
+        Some(notes.join("\n")).filter(|message| !message.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_made_up_conversation_is_returned_only_with_files() {
+        let conversation = |conversation_was_given, files| {
+            let status = serde_json::from_value(json!({"outcome": "Ok", "files": files})).unwrap();
+            let finished = Finished { execution: None, conversation: Some("chat".into()), status };
+            RunReport { conversation_was_given, ..RunReport::default() }
+                .ended(finished)
+                .conversation
+                .is_some()
+        };
+        assert!(!conversation(false, json!([])));
+        assert!(conversation(true, json!([])));
+        assert!(conversation(false, json!([{"name": "a", "size": 1}])));
+    }
+}

@@ -1,0 +1,190 @@
+//! From a caller's request to the report of its run.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::{Client, ResourceExt};
+use sandglass_crds::{ExecutionSpec, Mode, SessionAction, WorkspaceRef, validate};
+use serde::de::IgnoredAny;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    advice,
+    api::Executions,
+    order::{Finished, Order},
+    program::{Program, Source},
+    report::RunReport,
+    submit::Submitter,
+    wait::{Progress, Wait},
+    watch::{WatchMetrics, Watches},
+};
+use crate::{
+    caller::Origin,
+    catalog::Catalog,
+    error::Error,
+    workspaces::{Workspaces, new_conversation_id},
+};
+
+const MAX_ID_BYTES: usize = 256;
+/// Every Execution has code. That of one which ends a session is never sent anywhere.
+const NO_CODE: &str = "(end of session)";
+
+#[derive(Debug, Default)]
+pub struct RunRequest {
+    pub source: Source,
+    /// The options of the run. Its language, code, caller, workspace and environment are filled in here.
+    pub spec: ExecutionSpec,
+    pub conversation: Option<String>,
+    pub environment: BTreeMap<String, String>,
+    pub idempotency_key: Option<String>,
+}
+
+/// Whoever waits for a run.
+#[derive(Default)]
+pub struct Listener {
+    pub progress: Option<Box<dyn Progress>>,
+    /// Fires when it goes away, which cancels a run that has no idempotency key.
+    pub disconnected: CancellationToken,
+}
+
+pub struct Runs {
+    catalog: Arc<Catalog>,
+    workspaces: Option<Arc<Workspaces>>,
+    submitter: Submitter,
+    stopping: CancellationToken,
+}
+
+impl Runs {
+    /// `namespace` is the one that most Executions go to.
+    pub fn start(
+        client: Client,
+        namespace: &str,
+        catalog: Arc<Catalog>,
+        workspaces: Option<Arc<Workspaces>>,
+        metrics: WatchMetrics,
+    ) -> Self {
+        let submitter = Submitter {
+            watches: Watches::start(client.clone(), namespace, metrics),
+            sandbox_namespace: catalog.settings.sandbox.namespace.clone(),
+            client,
+        };
+        Self { catalog, workspaces, submitter, stopping: CancellationToken::new() }
+    }
+
+    /// Runs the code and waits for its end.
+    pub async fn run(&self, origin: &Origin, request: RunRequest, listener: Listener) -> RunReport {
+        let (mut order, mut report) = match self.check(origin, request) {
+            Ok(checked) => checked,
+            Err(error) => return error.into(),
+        };
+        order.spec.stream_output = listener.progress.is_some();
+        let (is_run, lists_files) = (order.spec.mode == Mode::Run, advice::lists_files(&order.spec.code));
+
+        let finished = self.submit_and_wait(order, listener).await;
+        if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &finished.conversation) {
+            report.files = workspaces.of_run(origin, conversation, &finished.status).await;
+            report.was_new = is_run
+                && advice::may_have_missed_files(
+                    &finished.status,
+                    report.conversation_was_given,
+                    lists_files,
+                )
+                && workspaces.was_new(&origin.caller, conversation, &finished.status).await;
+        }
+        report.ended(finished)
+    }
+
+    /// Ends a conversation's session in one language. It takes its turn after the conversation's earlier runs.
+    pub async fn end_session(
+        &self,
+        origin: &Origin,
+        language: String,
+        conversation: String,
+        listener: Listener,
+    ) -> RunReport {
+        let request = RunRequest {
+            source: Source { language: Some(language), code: Some(NO_CODE.into()), snippet_name: None },
+            spec: ExecutionSpec { session: Some(SessionAction::End), ..ExecutionSpec::default() },
+            conversation: Some(conversation),
+            ..RunRequest::default()
+        };
+        self.run(origin, request, listener).await
+    }
+
+    /// Makes every call that waits, now or later, give up with an answer.
+    pub fn stop_waiting(&self) {
+        self.stopping.cancel();
+    }
+
+    /// Completes the spec, and applies the rules that the operator will. Also begins the report.
+    fn check(&self, origin: &Origin, request: RunRequest) -> Result<(Order, RunReport), Error> {
+        let RunRequest { source, mut spec, conversation, environment, idempotency_key } = request;
+        let Program { runner, code, was_fenced } =
+            Program::resolve(source, &self.catalog.runners(), &self.catalog.snippets())?;
+        for (name, id) in [("conversation_id", &conversation), ("idempotency_key", &idempotency_key)] {
+            if id.as_ref().is_some_and(|id| id.len() > MAX_ID_BYTES) {
+                return Err(Error::invalid(format!("`{name}` may be at most {MAX_ID_BYTES} bytes long.")));
+            }
+        }
+        let conversation_was_given = conversation.is_some();
+        spec.workspace = self.workspace(origin, conversation, &spec)?;
+        spec.language = runner.name_any();
+        spec.code = code;
+        spec.caller = Some(origin.caller.name.clone());
+        spec.environment_names = environment.keys().cloned().collect();
+        let plan = validate(&spec, &runner, &origin.caller.tenant(), &self.catalog.settings)?;
+
+        let variables: BTreeMap<String, IgnoredAny> =
+            spec.variables.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let report = RunReport {
+            language: spec.language.clone(),
+            variables: variables.into_keys().collect(),
+            conversation_was_given,
+            was_fenced,
+            has_escaped_line_breaks: advice::has_escaped_line_breaks(&spec.code),
+            ..RunReport::default()
+        };
+        Ok((Order { caller: origin.caller.clone(), spec, plan, environment, idempotency_key }, report))
+    }
+
+    /// A run that could leave files or a session gets a conversation, even if its caller named none.
+    fn workspace(
+        &self,
+        origin: &Origin,
+        conversation: Option<String>,
+        spec: &ExecutionSpec,
+    ) -> Result<Option<WorkspaceRef>, Error> {
+        let can_keep = self.workspaces.is_some() || spec.session.is_some();
+        if conversation.is_some() && !can_keep {
+            return Err(Error::invalid(
+                "`conversation_id` cannot be used: this installation has no file store, so files are not kept.",
+            ));
+        }
+        let base_url = (can_keep && spec.mode == Mode::Run).then(|| origin.base_url.0.clone());
+        Ok(match conversation {
+            Some(id) => Some(WorkspaceRef { id, fresh: false, base_url }),
+            None if base_url.is_some() => {
+                Some(WorkspaceRef { id: new_conversation_id(), fresh: true, base_url })
+            }
+            None => None,
+        })
+    }
+
+    async fn submit_and_wait(&self, order: Order, listener: Listener) -> Finished {
+        let api = Executions::new(&self.submitter.client, &order.caller.namespace);
+        let (plan, detachable) = (order.plan.clone(), order.idempotency_key.is_some());
+        let submitted = match self.submitter.submit(&api, order).await {
+            Ok(submitted) => submitted,
+            Err(verdict) => return verdict.into(),
+        };
+        let wait = Wait {
+            api: &api,
+            name: &submitted.name,
+            plan,
+            detachable,
+            disconnected: &listener.disconnected,
+            stopping: &self.stopping,
+        };
+        let status = wait.until_finished(submitted.subscription, submitted.status, listener.progress).await;
+        Finished { execution: Some(submitted.name), conversation: submitted.conversation, status }
+    }
+}

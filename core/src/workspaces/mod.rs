@@ -1,0 +1,40 @@
+//! Conversations' files as callers see them. [`Workspaces`] has one file for each of its operations.
+
+mod budget;
+mod delete;
+mod download;
+mod edit;
+mod image;
+mod image_check;
+mod lines;
+mod link;
+mod list;
+mod lookup;
+mod names;
+mod near;
+mod overview;
+mod pattern;
+mod read;
+mod reduce;
+mod results;
+mod save;
+mod service;
+mod text;
+mod upload_link;
+
+pub use self::{
+    download::Download,
+    edit::{EditReport, EditRequest, MAX_EDIT_BYTES},
+    image::Image,
+    link::{FileLink, escape, mime_type},
+    list::{ListRequest, Listing},
+    lookup::NEW_CONVERSATION,
+    names::{MAX_CONVERSATION_CHARS, new_conversation_id},
+    overview::folder_line,
+    read::{Content, MIN_PAGE_BYTES, Selection, TextPage},
+    reduce::NotShown,
+    results::RunFiles,
+    save::{Saved, Upload},
+    service::Workspaces,
+    upload_link::{UPLOAD_LINK_LIFE, UploadLink},
+};

@@ -1,0 +1,13 @@
+//! The tools that work on a workspace without running code.
+
+mod content;
+mod delete;
+mod edit;
+pub mod entry;
+mod list;
+mod read;
+mod upload;
+
+use super::tool::Tool;
+
+pub const TOOLS: &[Tool] = &[upload::TOOL, list::TOOL, read::TOOL, edit::TOOL, delete::TOOL];

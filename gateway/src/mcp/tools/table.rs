@@ -1,0 +1,96 @@
+//! Which tools there are, and which of them a caller is shown.
+
+use std::sync::Arc;
+
+use sandglass_core::Offer;
+
+use super::{
+    compatible, end_session, execute_code, files, list_runners,
+    tool::{Definition, Tool},
+    validate_code,
+};
+
+/// Tools that are listed whenever the installation can serve them.
+pub fn usual() -> impl Iterator<Item = &'static Tool> {
+    [&execute_code::TOOL, &validate_code::TOOL, &list_runners::TOOL, &end_session::TOOL]
+        .into_iter()
+        .chain(files::TOOLS)
+}
+
+/// Tools under the names that other code-execution servers use. They overlap with the usual ones, which makes a
+/// model choose worse, so they are listed only on request.
+pub fn for_other_clients() -> impl Iterator<Item = &'static Tool> {
+    compatible::TOOLS.iter()
+}
+
+pub fn find(name: &str) -> Option<&'static Tool> {
+    usual().chain(for_other_clients()).find(|tool| tool.name == name)
+}
+
+pub fn listed(offer: &Offer) -> Vec<rmcp::model::Tool> {
+    let tools = usual().chain(for_other_clients().filter(|_| offer.settings.gateway.list_all_tools));
+    let describe = |tool: &Tool| {
+        let Definition { title, description, input, output, annotations } = (tool.define)(offer)?;
+        let listed = rmcp::model::Tool::new(tool.name, description, input.build())
+            .with_title(title)
+            .with_raw_output_schema(Arc::new(output.build()))
+            .with_annotations(annotations);
+        Some(listed)
+    };
+    tools.filter_map(describe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use sandglass_core::settings::Settings;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn as_json(offer: &Offer) -> Vec<Value> {
+        listed(offer).iter().map(|tool| json!(tool)).collect()
+    }
+
+    fn assert_plain(path: &str, schema: &Value) {
+        let known = ["type", "description", "properties", "required", "items", "enum", "minimum", "maximum"];
+        for keyword in schema.as_object().unwrap().keys() {
+            assert!(known.contains(&keyword.as_str()), "{path} has {keyword}");
+        }
+        assert!(schema["type"].is_string(), "{path} has no single type");
+        assert_ne!(schema["enum"], json!([]), "{path}");
+        if schema["type"] == "array" {
+            assert_plain(&format!("{path}[]"), &schema["items"]);
+        }
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            assert!(property["description"].is_string(), "{path}.{name} has no description");
+            assert_plain(&format!("{path}.{name}"), property);
+        }
+    }
+
+    #[test]
+    fn every_schema_is_flat_and_plainly_typed() {
+        let settings = Offer::fullest_settings();
+        let tools = as_json(&Offer::fullest(&settings));
+        assert_eq!(tools.len(), usual().chain(for_other_clients()).count());
+        for tool in tools {
+            for side in ["inputSchema", "outputSchema"] {
+                assert!(tool[side]["properties"].is_object());
+                assert_plain(&format!("{}.{side}", tool["name"]), &tool[side]);
+            }
+        }
+    }
+
+    #[test]
+    fn only_what_the_installation_allows_is_offered() {
+        let settings = Settings::default();
+        let tools = as_json(&Offer { store: false, snippets: Vec::new(), ..Offer::fullest(&settings) });
+        let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
+        assert_eq!(names, ["execute_code", "validate_code", "list_runners"]);
+        assert_eq!(tools[0]["inputSchema"]["required"], json!(["language", "code"]));
+        for absent in
+            ["`network`", "\"network\"", "conversation_id", "snippet_name", "keep_state", "errorOutput"]
+        {
+            assert!(!tools[0].to_string().contains(absent), "{absent}");
+        }
+    }
+}
