@@ -30,7 +30,10 @@ struct Route {
 
 pub fn print(connection: &connect::Options, options: &Options) -> anyhow::Result<()> {
     let route = Route {
-        url: connection.url()?.map(|url| crate::gateway::endpoint(url).map(String::from)).transpose()?,
+        url: connection
+            .url()?
+            .map(|url| crate::gateway::endpoint(url).map(String::from))
+            .transpose()?,
         plugin: std::env::current_exe().context("cannot tell where this program is")?,
         flags: connection.as_flags()?,
     };
@@ -58,16 +61,24 @@ impl Client {
 
     fn configuration(self, Route { url, plugin, flags }: &Route) -> String {
         let command = plugin.to_string_lossy();
-        let arguments: Vec<_> = std::iter::once("mcp").chain(flags.iter().map(String::as_str)).collect();
+        let arguments: Vec<_> = std::iter::once("mcp")
+            .chain(flags.iter().map(String::as_str))
+            .collect();
         let bearer = |token| json!({"Authorization": format!("Bearer {token}")});
         let listed = |server| json!({"mcpServers": {"sandglass": server}});
         let configuration = match (self, url) {
             (Self::ClaudeCode, Some(url)) => {
                 let header = r#"--header "Authorization: Bearer $SANDGLASS_TOKEN""#;
-                return format!("claude mcp add --transport http sandglass {} {header}", quote(url));
+                return format!(
+                    "claude mcp add --transport http sandglass {} {header}",
+                    quote(url)
+                );
             }
             (Self::ClaudeCode, None) => {
-                let words: Vec<_> = std::iter::once(&*command).chain(arguments).map(quote).collect();
+                let words: Vec<_> = std::iter::once(&*command)
+                    .chain(arguments)
+                    .map(quote)
+                    .collect();
                 return format!("claude mcp add sandglass -- {}", words.join(" "));
             }
             (Self::ClaudeDesktop, Some(url)) => {
@@ -94,8 +105,14 @@ impl Client {
 
 /// For a POSIX shell.
 fn quote(word: &str) -> String {
-    let is_plain = word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:=@".contains(it));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = word
+        .chars()
+        .all(|it| it.is_ascii_alphanumeric() || "-_./:=@".contains(it));
+    if is_plain {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 #[cfg(test)]
@@ -113,9 +130,15 @@ mod tests {
         };
         for client in Client::value_variants() {
             assert!(
-                client.configuration(&route(Some("https://a.example/mcp"))).contains("https://a.example/mcp")
+                client
+                    .configuration(&route(Some("https://a.example/mcp")))
+                    .contains("https://a.example/mcp")
             );
-            assert!(client.configuration(&route(None)).contains("--context=work"));
+            assert!(
+                client
+                    .configuration(&route(None))
+                    .contains("--context=work")
+            );
         }
         let expected = r"claude mcp add sandglass -- '/it'\''s here/plugin' mcp --context=work";
         assert_eq!(Client::ClaudeCode.configuration(&route(None)), expected);

@@ -79,30 +79,48 @@ impl Options {
     }
 
     pub fn url(&self) -> anyhow::Result<Option<Url>> {
-        let Some(url) = self.url.as_ref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let Some(url) = self.url.as_ref().filter(|url| !url.is_empty()) else {
+            return Ok(None);
+        };
         // A URL left in the environment may belong to another cluster than the flags name.
         anyhow::ensure!(
             !self.names_cluster(),
             "--kubeconfig, --context and --namespace do not go with --url or SANDGLASS_URL: unset one"
         );
-        Url::parse(url).map(Some).with_context(|| format!("{url:?} is not a URL"))
+        Url::parse(url)
+            .map(Some)
+            .with_context(|| format!("{url:?} is not a URL"))
     }
 
     fn names_cluster(&self) -> bool {
-        let names = [&self.context, &self.cluster, &self.user, &self.token, &self.as_user, &self.namespace];
-        self.kubeconfig.is_some() || self.server.is_some() || names.iter().any(|name| name.is_some())
+        let names = [
+            &self.context,
+            &self.cluster,
+            &self.user,
+            &self.token,
+            &self.as_user,
+            &self.namespace,
+        ];
+        self.kubeconfig.is_some()
+            || self.server.is_some()
+            || names.iter().any(|name| name.is_some())
     }
 
     /// The flags that lead another process, which has neither this folder nor this environment, to the same gateway.
     pub fn as_flags(&self) -> anyhow::Result<Vec<String>> {
-        anyhow::ensure!(self.token.is_none(), "a configuration never holds a token: put it in a kubeconfig");
-        let inherited =
-            std::env::var_os("KUBECONFIG").map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
-        let file = self
-            .kubeconfig
-            .clone()
-            .or(inherited.filter(|files| files.len() == 1).and_then(|mut it| it.pop()));
-        let file = file.filter(|file| !file.as_os_str().is_empty()).map(std::path::absolute).transpose()?;
+        anyhow::ensure!(
+            self.token.is_none(),
+            "a configuration never holds a token: put it in a kubeconfig"
+        );
+        let inherited = std::env::var_os("KUBECONFIG")
+            .map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
+        let file = self.kubeconfig.clone().or(inherited
+            .filter(|files| files.len() == 1)
+            .and_then(|mut it| it.pop()));
+        let file = file
+            .filter(|file| !file.as_os_str().is_empty())
+            .map(std::path::absolute)
+            .transpose()?;
         let flags = [
             ("kubeconfig", file.map(|file| file.display().to_string())),
             ("context", self.context.clone()),
@@ -110,11 +128,21 @@ impl Options {
             ("user", self.user.clone()),
             ("server", self.server.as_ref().map(ToString::to_string)),
             ("as", self.as_user.clone()),
-            ("request-timeout", self.request_timeout.map(|time| format!("{}ms", time.as_millis()))),
+            (
+                "request-timeout",
+                self.request_timeout
+                    .map(|time| format!("{}ms", time.as_millis())),
+            ),
             ("namespace", self.namespace.clone()),
-            ("caller", Some(self.caller.clone()).filter(|caller| caller != "default")),
+            (
+                "caller",
+                Some(self.caller.clone()).filter(|caller| caller != "default"),
+            ),
         ];
-        let groups = self.as_group.iter().map(|group| ("as-group", Some(group.clone())));
+        let groups = self
+            .as_group
+            .iter()
+            .map(|group| ("as-group", Some(group.clone())));
         Ok(flags
             .into_iter()
             .chain(groups)
@@ -123,12 +151,17 @@ impl Options {
     }
 
     async fn forwarded(&self, token: Option<String>) -> anyhow::Result<Gateway> {
-        let client =
-            self.client().await.context("SANDGLASS_URL is not set, and the kubeconfig is not usable")?;
+        let client = self
+            .client()
+            .await
+            .context("SANDGLASS_URL is not set, and the kubeconfig is not usable")?;
         let (namespace, pod) = self.find_gateway(&client).await?;
         let token = match token {
             Some(token) => token,
-            None => self.stored_token(&Api::namespaced(client.clone(), &namespace), &pod).await?,
+            None => {
+                self.stored_token(&Api::namespaced(client.clone(), &namespace), &pod)
+                    .await?
+            }
         };
         let address = forward::start(Api::namespaced(client, &namespace)).await?;
         Gateway::new(Url::parse(&format!("http://{address}/mcp"))?, Some(token))
@@ -136,11 +169,21 @@ impl Options {
 
     /// Its default namespace is the one that the flags or the context name.
     pub async fn client(&self) -> anyhow::Result<Client> {
-        let (context, cluster, user) = (self.context.clone(), self.cluster.clone(), self.user.clone());
+        let (context, cluster, user) = (
+            self.context.clone(),
+            self.cluster.clone(),
+            self.user.clone(),
+        );
         let is_chosen = context.is_some() || cluster.is_some() || user.is_some();
-        let options = KubeConfigOptions { context, cluster, user };
+        let options = KubeConfigOptions {
+            context,
+            cluster,
+            user,
+        };
         let mut config = match &self.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            Some(path) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
             None if is_chosen => Config::from_kubeconfig(&options).await?,
             None => Config::infer().await?,
         };
@@ -151,7 +194,10 @@ impl Options {
             config.cluster_url = server.as_str().parse()?;
         }
         if let Some(token) = &self.token {
-            config.auth_info = AuthInfo { token: Some(token.clone().into()), ..AuthInfo::default() };
+            config.auth_info = AuthInfo {
+                token: Some(token.clone().into()),
+                ..AuthInfo::default()
+            };
         }
         if self.as_user.is_some() {
             config.auth_info.impersonate = self.as_user.clone();
@@ -181,27 +227,51 @@ impl Options {
                 Err(error) => causes.push(format!("in namespace {namespace}, {error:#}")),
             }
         }
-        bail!("cannot find the gateway ({}); give --namespace, or set SANDGLASS_URL", causes.join("; "))
+        bail!(
+            "cannot find the gateway ({}); give --namespace, or set SANDGLASS_URL",
+            causes.join("; ")
+        )
     }
 
     async fn stored_token(&self, secrets: &Api<Secret>, gateway: &Pod) -> anyhow::Result<String> {
-        let volumes = gateway.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+        let volumes = gateway
+            .spec
+            .iter()
+            .flat_map(|spec| spec.volumes.iter().flatten());
         let name = (volumes.filter(|volume| volume.name == TOKENS_VOLUME))
             .find_map(|volume| volume.secret.as_ref()?.secret_name.as_ref())
             .context("the gateway has no Secret of tokens; set SANDGLASS_TOKEN")?;
-        let secret = (secrets.get(name).await)
-            .with_context(|| format!("cannot read the Secret {name}; set SANDGLASS_TOKEN instead"))?;
-        let value = secret.data.unwrap_or_default().remove(&self.caller).unwrap_or_default();
+        let secret = (secrets.get(name).await).with_context(|| {
+            format!("cannot read the Secret {name}; set SANDGLASS_TOKEN instead")
+        })?;
+        let value = secret
+            .data
+            .unwrap_or_default()
+            .remove(&self.caller)
+            .unwrap_or_default();
         let lines = String::from_utf8_lossy(&value.0);
-        let token = lines.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned);
-        token.with_context(|| format!("the Secret {name} has no token for {:?}; give --caller", self.caller))
+        let token = lines
+            .lines()
+            .map(str::trim)
+            .find(|line| !line.is_empty())
+            .map(str::to_owned);
+        token.with_context(|| {
+            format!(
+                "the Secret {name} has no token for {:?}; give --caller",
+                self.caller
+            )
+        })
     }
 }
 
 /// As kubectl reads one: with units, or else in seconds.
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let with_units = || text.parse::<SignedDuration>().ok()?.try_into().ok();
-    text.parse().ok().map(Duration::from_secs).or_else(with_units).ok_or("give a time such as 5s or 2m")
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(with_units)
+        .ok_or("give a time such as 5s or 2m")
 }
 
 fn given_token() -> Option<String> {
@@ -218,7 +288,10 @@ mod tests {
     #[test]
     fn durations_are_read_as_kubectl_reads_them() {
         for (text, milliseconds) in [("0", 0), ("5", 5000), ("250ms", 250), ("1m30s", 90_000)] {
-            assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));
+            assert_eq!(
+                parse_duration(text),
+                Ok(Duration::from_millis(milliseconds))
+            );
         }
         for text in ["", "soon", "-1s", "1.5"] {
             assert!(parse_duration(text).is_err(), "{text}");

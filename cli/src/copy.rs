@@ -25,14 +25,19 @@ pub struct Options {
 #[derive(Debug, PartialEq, Eq)]
 enum Place<'a> {
     Local(&'a Path),
-    Remote { conversation: &'a str, name: &'a str },
+    Remote {
+        conversation: &'a str,
+        name: &'a str,
+    },
 }
 
 impl<'a> Place<'a> {
     /// As with scp, a slash before the first colon makes a path local.
     fn parse(text: &'a str) -> Self {
         match text.split_once(':') {
-            Some((conversation, name)) if !conversation.contains('/') && !Path::new(text).is_absolute() => {
+            Some((conversation, name))
+                if !conversation.contains('/') && !Path::new(text).is_absolute() =>
+            {
                 Self::Remote { conversation, name }
             }
             _ => Self::Local(Path::new(text)),
@@ -41,24 +46,44 @@ impl<'a> Place<'a> {
 }
 
 pub async fn run(gateway: &Gateway, options: Options) -> anyhow::Result<()> {
-    match (Place::parse(&options.source), Place::parse(&options.destination)) {
+    match (
+        Place::parse(&options.source),
+        Place::parse(&options.destination),
+    ) {
         (Place::Local(path), Place::Remote { conversation, name }) => {
             let own = path.file_name().unwrap_or_default().to_string_lossy();
-            let name =
-                if name.is_empty() || name.ends_with('/') { format!("{name}{own}") } else { name.into() };
-            let receipt = gateway.upload(path, Some(conversation).filter(|id| !id.is_empty()), &name).await?;
-            let text =
-                |pointer| receipt.pointer(pointer).and_then(|value| value.as_str()).unwrap_or_default();
+            let name = if name.is_empty() || name.ends_with('/') {
+                format!("{name}{own}")
+            } else {
+                name.into()
+            };
+            let receipt = gateway
+                .upload(path, Some(conversation).filter(|id| !id.is_empty()), &name)
+                .await?;
+            let text = |pointer| {
+                receipt
+                    .pointer(pointer)
+                    .and_then(|value| value.as_str())
+                    .unwrap_or_default()
+            };
             println!("{}:{}", text("/conversation_id"), text("/file/name"));
             Ok(())
         }
         (Place::Remote { conversation, name }, Place::Local(path)) => {
-            let name =
-                FileName::new(name).map_err(|cause| anyhow!("{name:?} cannot be a file's name: {cause}"))?;
-            download(gateway, &link(gateway, conversation, &name).await?, &name, path).await
+            let name = FileName::new(name)
+                .map_err(|cause| anyhow!("{name:?} cannot be a file's name: {cause}"))?;
+            download(
+                gateway,
+                &link(gateway, conversation, &name).await?,
+                &name,
+                path,
+            )
+            .await
         }
         _ => {
-            bail!("give one local path and one CONVERSATION:NAME; write a local name with a colon as ./NAME")
+            bail!(
+                "give one local path and one CONVERSATION:NAME; write a local name with a colon as ./NAME"
+            )
         }
     }
 }
@@ -66,41 +91,74 @@ pub async fn run(gateway: &Gateway, options: Options) -> anyhow::Result<()> {
 /// The file's download link. `read_file` gives it in one call, and follows symbolic links within the workspace.
 async fn link(gateway: &Gateway, conversation: &str, name: &FileName) -> anyhow::Result<String> {
     let arguments = json!({"conversation_id": conversation, "filename": name, "length": 4});
-    let found = gateway.call("read_file", arguments).await.map_err(|error| {
-        // The gateway's words are for a model, which knows what "this conversation" is.
-        match error.to_string().strip_prefix("This conversation has no file named") {
-            Some(rest) => anyhow!("the conversation {conversation} has no file{rest}"),
-            None => error,
-        }
-    })?;
-    found["file"]["url"].as_str().map(str::to_owned).context("the gateway gave no link")
+    let found = gateway
+        .call("read_file", arguments)
+        .await
+        .map_err(|error| {
+            // The gateway's words are for a model, which knows what "this conversation" is.
+            match error
+                .to_string()
+                .strip_prefix("This conversation has no file named")
+            {
+                Some(rest) => anyhow!("the conversation {conversation} has no file{rest}"),
+                None => error,
+            }
+        })?;
+    found["file"]["url"]
+        .as_str()
+        .map(str::to_owned)
+        .context("the gateway gave no link")
 }
 
-async fn download(gateway: &Gateway, link: &str, name: &FileName, path: &Path) -> anyhow::Result<()> {
+async fn download(
+    gateway: &Gateway,
+    link: &str,
+    name: &FileName,
+    path: &Path,
+) -> anyhow::Result<()> {
     if path == Path::new("-") {
         return stream(gateway, link, tokio::io::stdout()).await;
     }
     let own = Path::new(name.as_str()).file_name().unwrap_or_default();
-    let path = if path.is_dir() { path.join(own) } else { path.to_owned() };
+    let path = if path.is_dir() {
+        path.join(own)
+    } else {
+        path.to_owned()
+    };
     let create = async |path: &Path| {
-        tokio::fs::File::create(path).await.with_context(|| format!("cannot write {}", path.display()))
+        tokio::fs::File::create(path)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))
     };
     // Renaming over a device or a pipe would replace it.
     if path.exists() && !path.is_file() {
         return stream(gateway, link, create(&path).await?).await;
     }
     // A download that fails must leave the earlier file as it was.
-    let partial: PathBuf = path.with_file_name(format!(".sandglass-{:08x}.part", rand::random::<u32>()));
+    let partial: PathBuf =
+        path.with_file_name(format!(".sandglass-{:08x}.part", rand::random::<u32>()));
     let written = async {
         stream(gateway, link, create(&partial).await?).await?;
-        tokio::fs::rename(&partial, &path).await.with_context(|| format!("cannot write {}", path.display()))
+        tokio::fs::rename(&partial, &path)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))
     };
-    written.await.inspect_err(|_| drop(std::fs::remove_file(&partial)))
+    written
+        .await
+        .inspect_err(|_| drop(std::fs::remove_file(&partial)))
 }
 
-async fn stream(gateway: &Gateway, link: &str, mut output: impl AsyncWrite + Unpin) -> anyhow::Result<()> {
+async fn stream(
+    gateway: &Gateway,
+    link: &str,
+    mut output: impl AsyncWrite + Unpin,
+) -> anyhow::Result<()> {
     let mut response = gateway.download(link).await?;
-    while let Some(chunk) = response.chunk().await.context("the download was cut short")? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .context("the download was cut short")?
+    {
         output.write_all(&chunk).await?;
     }
     Ok(output.flush().await?)
@@ -112,8 +170,20 @@ mod tests {
 
     #[test]
     fn a_colon_before_any_slash_names_a_conversation() {
-        assert_eq!(Place::parse("id:a/b:c"), Place::Remote { conversation: "id", name: "a/b:c" });
-        assert_eq!(Place::parse(":"), Place::Remote { conversation: "", name: "" });
+        assert_eq!(
+            Place::parse("id:a/b:c"),
+            Place::Remote {
+                conversation: "id",
+                name: "a/b:c"
+            }
+        );
+        assert_eq!(
+            Place::parse(":"),
+            Place::Remote {
+                conversation: "",
+                name: ""
+            }
+        );
         for local in ["a.csv", "./a:b", "/tmp/a:b", "-"] {
             assert_eq!(Place::parse(local), Place::Local(Path::new(local)));
         }

@@ -33,7 +33,10 @@ pub async fn start(pods: Api<Pod>) -> anyhow::Result<SocketAddr> {
 pub async fn ready_gateway(pods: &Api<Pod>) -> anyhow::Result<Pod> {
     let listed = timeout(DEADLINE, pods.list(&ListParams::default().labels(SELECTOR))).await;
     let is_ready = |pod: &Pod| {
-        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let mut conditions = pod
+            .status
+            .iter()
+            .flat_map(|status| status.conditions.iter().flatten());
         pod.metadata.deletion_timestamp.is_none()
             && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
     };
@@ -49,7 +52,9 @@ async fn relay(pods: Api<Pod>, mut local: TcpStream) {
         local.set_nodelay(true)?;
         let pod = ready_gateway(&pods).await?.name_any();
         let mut forwarder = timeout(DEADLINE, pods.portforward(&pod, &[PORT])).await??;
-        let remote = forwarder.take_stream(PORT).context("the port was not forwarded")?;
+        let remote = forwarder
+            .take_stream(PORT)
+            .context("the port was not forwarded")?;
         anyhow::Ok((forwarder, remote))
     };
     match opened.await {
@@ -66,10 +71,15 @@ async fn relay(pods: Api<Pod>, mut local: TcpStream) {
         Err(error) => {
             // Answering in HTTP gets the cause, such as a missing permission, to whoever made the request.
             let body = format!("cannot forward a port to the gateway: {error:#}");
-            let head =
-                format!("HTTP/1.1 502 Bad Gateway\r\nconnection: close\r\ncontent-length: {}", body.len());
+            let head = format!(
+                "HTTP/1.1 502 Bad Gateway\r\nconnection: close\r\ncontent-length: {}",
+                body.len()
+            );
             if local.readable().await.is_ok()
-                && local.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.is_ok()
+                && local
+                    .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+                    .await
+                    .is_ok()
             {
                 // Closing with the request unread would reset the connection and lose the answer.
                 let _ = timeout(DEADLINE, io::copy(&mut local, &mut io::sink())).await;

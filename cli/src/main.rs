@@ -52,11 +52,21 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { connection, command } = Cli::parse();
+    let Cli {
+        connection,
+        command,
+    } = Cli::parse();
     // Standard output belongs to the protocol.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn"));
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_env_filter(filter).init();
-    #[allow(deprecated, reason = "kube is built on ring, and one cryptography library is enough")]
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_env_filter(filter)
+        .init();
+    #[allow(
+        deprecated,
+        reason = "kube is built on ring, and one cryptography library is enough"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
 
     match run(connection, command) {
@@ -69,7 +79,9 @@ fn main() -> ExitCode {
 }
 
 fn run(connection: connect::Options, command: Command) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(dispatch(connection, command));
     // A read of standard input cannot be interrupted, and would hold up an ordinary shutdown.
     runtime.shutdown_background();

@@ -11,7 +11,10 @@ pub struct Caller {
 
 impl Caller {
     pub fn tenant(&self) -> Tenant {
-        Tenant { namespace: self.namespace.clone(), caller: Some(self.name.clone()) }
+        Tenant {
+            namespace: self.namespace.clone(),
+            caller: Some(self.name.clone()),
+        }
     }
 }
 

@@ -32,7 +32,12 @@ impl Catalog {
         snippets_dir: Option<PathBuf>,
     ) -> anyhow::Result<Self> {
         let snippets = Mounted::follow(snippets_dir, Entries::clone)?;
-        Ok(Self { settings, has_store, runners: follow_runners(client), snippets })
+        Ok(Self {
+            settings,
+            has_store,
+            runners: follow_runners(client),
+            snippets,
+        })
     }
 
     /// Until the Runners have been listed, every language would seem to be unknown.
@@ -56,16 +61,25 @@ impl Catalog {
         runners.retain(|runner| allowance.allows_language(&runner.name_any()));
         runners.sort_by_key(|runner| runner.name_any());
         let snippets = self.snippets().keys().cloned().collect();
-        Offer { settings: &self.settings, allowance, store: self.has_store, runners, snippets }
+        Offer {
+            settings: &self.settings,
+            allowance,
+            store: self.has_store,
+            runners,
+            snippets,
+        }
     }
 }
 
 fn follow_runners(client: &Client) -> reflector::Store<Runner> {
     let (store, writer) = reflector::store();
-    let events = watcher(Api::<Runner>::all(client.clone()), watcher::Config::default())
-        .default_backoff()
-        .modify(|runner| runner.managed_fields_mut().clear())
-        .reflect(writer);
+    let events = watcher(
+        Api::<Runner>::all(client.clone()),
+        watcher::Config::default(),
+    )
+    .default_backoff()
+    .modify(|runner| runner.managed_fields_mut().clear())
+    .reflect(writer);
     tokio::spawn(events.for_each(async |event| {
         if let Err(error) = event {
             tracing::warn!(%error, "cannot watch Runners");

@@ -34,7 +34,11 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), source: None }
+        Self {
+            kind,
+            message: message.into(),
+            source: None,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -47,11 +51,17 @@ impl Error {
 
     /// `work` is in the plural, such as "uploads".
     pub fn busy(work: &str) -> Self {
-        Self::new(ErrorKind::Unavailable, format!("Too many {work} are in progress. Try again shortly."))
+        Self::new(
+            ErrorKind::Unavailable,
+            format!("Too many {work} are in progress. Try again shortly."),
+        )
     }
 
     pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self { source: Some(Box::new(source)), ..self }
+        Self {
+            source: Some(Box::new(source)),
+            ..self
+        }
     }
 
     /// Adds a sentence to the message.

@@ -26,7 +26,8 @@ impl<T: Send + Sync + 'static> Mounted<T> {
         let Some(folder) = folder else {
             return Ok(Self(watch::channel(Arc::new(derive(&Entries::new()))).1));
         };
-        let mut entries = read(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
+        let mut entries =
+            read(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
         let (sender, receiver) = watch::channel(Arc::new(derive(&entries)));
         std::thread::spawn(move || {
             while !sender.is_closed() {
@@ -38,7 +39,9 @@ impl<T: Send + Sync + 'static> Mounted<T> {
                         sender.send_replace(Arc::new(derive(&latest)));
                         entries = latest;
                     }
-                    Err(error) => tracing::warn!(folder = %folder.display(), %error, "cannot reload"),
+                    Err(error) => {
+                        tracing::warn!(folder = %folder.display(), %error, "cannot reload")
+                    }
                 }
             }
         });
@@ -83,6 +86,9 @@ mod tests {
         symlink("..2026", path("..data")).unwrap();
         symlink("..data/ci", path("ci")).unwrap();
         symlink("..data/removed", path("removed")).unwrap();
-        assert_eq!(read(folder.path()).unwrap(), Entries::from([("ci".into(), "secret".into())]));
+        assert_eq!(
+            read(folder.path()).unwrap(),
+            Entries::from([("ci".into(), "secret".into())])
+        );
     }
 }

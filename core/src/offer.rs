@@ -31,11 +31,20 @@ impl<'a> Offer<'a> {
     /// Everything that `settings` can offer, apart from the cluster's own Runners.
     pub fn fullest(settings: &'a Settings) -> Self {
         let (allowance, snippets) = (Allowance::default(), vec!["hello_world.py".to_owned()]);
-        Self { settings, allowance, store: true, runners: Vec::new(), snippets }
+        Self {
+            settings,
+            allowance,
+            store: true,
+            runners: Vec::new(),
+            snippets,
+        }
     }
 
     pub fn languages(&self) -> Vec<String> {
-        self.runners.iter().map(|runner| runner.name_any()).collect()
+        self.runners
+            .iter()
+            .map(|runner| runner.name_any())
+            .collect()
     }
 
     pub fn network(&self) -> bool {

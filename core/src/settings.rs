@@ -57,7 +57,10 @@ pub struct ServiceAccountSettings {
 
 impl Default for ServiceAccountSettings {
     fn default() -> Self {
-        Self { enabled: false, audience: "sandglass".to_owned() }
+        Self {
+            enabled: false,
+            audience: "sandglass".to_owned(),
+        }
     }
 }
 

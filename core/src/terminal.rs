@@ -19,14 +19,19 @@ pub fn has_controls(text: &str) -> bool {
 
 /// The text on the screen and scrolled off it. Past `max_chars` it is its head, a marker and its tail.
 pub fn render(stream: &str, max_chars: usize) -> String {
-    let mut screen = Screen { rows: VecDeque::from([Vec::new()]), max_chars, ..Screen::default() };
+    let mut screen = Screen {
+        rows: VecDeque::from([Vec::new()]),
+        max_chars,
+        ..Screen::default()
+    };
     // Each line gets a new parser, so that a sequence which was cut short cannot swallow the rest.
     for (index, line) in stream.split('\n').enumerate() {
         if index > 0 {
             screen.new_line();
         }
         let mut parser: Parser = Parser::default();
-        line.bytes().for_each(|byte| parser.advance(&mut screen, byte));
+        line.bytes()
+            .for_each(|byte| parser.advance(&mut screen, byte));
     }
     screen.finish()
 }
@@ -79,7 +84,8 @@ impl Screen {
             self.scroll_off((index > 0).then_some('\n').into_iter().chain(row));
         }
         if self.chars > self.max_chars {
-            self.head.push_str(&format!("\n[truncated — {} chars total]\n", self.chars));
+            self.head
+                .push_str(&format!("\n[truncated — {} chars total]\n", self.chars));
         }
         self.head.extend(self.tail);
         self.head
@@ -122,7 +128,12 @@ impl Perform for Screen {
     }
 
     fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _ignore: bool, action: u8) {
-        let parameter = |index| params.iter().nth(index).map_or(0, |values| usize::from(values[0]));
+        let parameter = |index| {
+            params
+                .iter()
+                .nth(index)
+                .map_or(0, |values| usize::from(values[0]))
+        };
         let (mode, count, row, column) = (parameter(0), parameter(0).max(1), self.row, self.column);
         match action {
             _ if !intermediates.is_empty() => {}
@@ -167,7 +178,10 @@ mod tests {
             ("long line\rshort", "shortline"),
             ("long line\r\x1b[Kshort\r", "short"),
             ("old\x1b[2K\x1b[1Gnew", "new"),
-            ("\x1b[1;31mred\x1b[0m \x1b[38;2;1;2;3mrgb\x1b[m\x1b(B\x1b[?25h", "red rgb"),
+            (
+                "\x1b[1;31mred\x1b[0m \x1b[38;2;1;2;3mrgb\x1b[m\x1b(B\x1b[?25h",
+                "red rgb",
+            ),
             ("\x1b]8;;file:///a\x1b\\link\x1b]8;;\x07", "link"),
             ("|\x08/\x08-", "-"),
             ("a 1\nb 1\n\x1b[2Aa 2\nb 2\n", "a 2\nb 2\n"),
@@ -185,6 +199,9 @@ mod tests {
         assert_eq!(render("abcde", 4), "ab\n[truncated — 5 chars total]\nde");
         let lines: String = (0..500).map(|number| format!("{number}\n")).collect();
         assert_eq!(render(&lines, 10_000), lines);
-        assert_eq!(render("\x1b[65535B\x1b[65535Cx", 1000), format!("{}x", " ".repeat(BLANK_COLUMNS)));
+        assert_eq!(
+            render("\x1b[65535B\x1b[65535Cx", 1000),
+            format!("{}x", " ".repeat(BLANK_COLUMNS))
+        );
     }
 }

@@ -19,7 +19,12 @@ impl Tenant {
     /// Identifies the tenant without naming it. Sessions' Pods carry this across upgrades, so it must not change.
     pub fn id(&self) -> String {
         names::sha256_hex(
-            format!("{}/{}", self.namespace, self.caller.as_deref().unwrap_or_default()).as_bytes(),
+            format!(
+                "{}/{}",
+                self.namespace,
+                self.caller.as_deref().unwrap_or_default()
+            )
+            .as_bytes(),
         )
     }
 }
@@ -70,17 +75,24 @@ impl Default for Allowance {
 impl Allowance {
     /// The most memory that one of its runs may have.
     pub fn largest_run_mb(&self, limits: &Limits) -> u32 {
-        limits.max_memory_mb.min(self.max_memory_mb.unwrap_or(u32::MAX)).min(self.total_memory_mb)
+        limits
+            .max_memory_mb
+            .min(self.max_memory_mb.unwrap_or(u32::MAX))
+            .min(self.total_memory_mb)
     }
 
     /// The longest timeout that one of its runs may have.
     pub fn longest_run_seconds(&self, limits: &Limits) -> u32 {
-        limits.max_timeout_seconds.min(self.max_timeout_seconds.unwrap_or(u32::MAX))
+        limits
+            .max_timeout_seconds
+            .min(self.max_timeout_seconds.unwrap_or(u32::MAX))
     }
 
     /// The timeout of its runs that name none.
     pub fn default_run_seconds(&self, limits: &Limits) -> u32 {
-        limits.default_timeout_seconds.min(self.longest_run_seconds(limits))
+        limits
+            .default_timeout_seconds
+            .min(self.longest_run_seconds(limits))
     }
 
     /// Whether it may use the Runner of this name.
@@ -118,7 +130,10 @@ impl Allowances {
     /// The limits on `tenant`.
     pub fn of(&self, tenant: &Tenant) -> Allowance {
         let by_namespace = self.namespaces.get(&tenant.namespace);
-        let by_caller = tenant.caller.as_ref().and_then(|caller| self.callers.get(caller));
+        let by_caller = tenant
+            .caller
+            .as_ref()
+            .and_then(|caller| self.callers.get(caller));
         self.with(by_namespace, by_caller)
     }
 
@@ -136,18 +151,21 @@ impl Allowances {
         by_namespace: Option<&AllowanceOverride>,
         by_caller: Option<&AllowanceOverride>,
     ) -> Allowance {
-        [by_namespace, by_caller].into_iter().flatten().fold(self.default.clone(), |base, change| Allowance {
-            runs_per_minute: change.runs_per_minute.unwrap_or(base.runs_per_minute),
-            concurrent_runs: change.concurrent_runs.unwrap_or(base.concurrent_runs),
-            queued_runs: change.queued_runs.unwrap_or(base.queued_runs),
-            sessions: change.sessions.unwrap_or(base.sessions),
-            languages: change.languages.clone().unwrap_or(base.languages),
-            max_memory_mb: change.max_memory_mb.or(base.max_memory_mb),
-            total_memory_mb: change.total_memory_mb.unwrap_or(base.total_memory_mb),
-            max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),
-            storage_mb: change.storage_mb.unwrap_or(base.storage_mb),
-            network: change.network.unwrap_or(base.network),
-        })
+        [by_namespace, by_caller].into_iter().flatten().fold(
+            self.default.clone(),
+            |base, change| Allowance {
+                runs_per_minute: change.runs_per_minute.unwrap_or(base.runs_per_minute),
+                concurrent_runs: change.concurrent_runs.unwrap_or(base.concurrent_runs),
+                queued_runs: change.queued_runs.unwrap_or(base.queued_runs),
+                sessions: change.sessions.unwrap_or(base.sessions),
+                languages: change.languages.clone().unwrap_or(base.languages),
+                max_memory_mb: change.max_memory_mb.or(base.max_memory_mb),
+                total_memory_mb: change.total_memory_mb.unwrap_or(base.total_memory_mb),
+                max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),
+                storage_mb: change.storage_mb.unwrap_or(base.storage_mb),
+                network: change.network.unwrap_or(base.network),
+            },
+        )
     }
 }
 
@@ -163,8 +181,10 @@ mod tests {
         )
         .unwrap();
         let of = |namespace: &str, caller: Option<&str>| {
-            let found =
-                allowances.of(&Tenant { namespace: namespace.into(), caller: caller.map(Into::into) });
+            let found = allowances.of(&Tenant {
+                namespace: namespace.into(),
+                caller: caller.map(Into::into),
+            });
             (found.storage_mb, found.queued_runs, found.network)
         };
         assert_eq!(of("a", Some("bot")), (1, 2, true));

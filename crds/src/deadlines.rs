@@ -15,8 +15,10 @@ pub const STOP_TIME: Duration = Duration::from_secs(10);
 pub const TAKEOVER_TIME: Duration = Duration::from_secs(25);
 
 /// The most that a run can take beyond its timeout, from its claim to its result.
-pub const MAX_OVERHEAD: Duration =
-    TRANSFER_TIME.saturating_mul(2).saturating_add(STOP_TIME).saturating_add(TAKEOVER_TIME.saturating_mul(2));
+pub const MAX_OVERHEAD: Duration = TRANSFER_TIME
+    .saturating_mul(2)
+    .saturating_add(STOP_TIME)
+    .saturating_add(TAKEOVER_TIME.saturating_mul(2));
 
 impl RunPlan {
     /// The program's time limit.
@@ -34,6 +36,8 @@ impl ExecutionStatus {
             Some(Transfer::FilesIn) => 1,
             Some(Transfer::FilesOut) => 2,
         };
-        self.plan.as_ref().map_or(timeout, RunPlan::timeout) + TRANSFER_TIME * transfers + TAKEOVER_TIME
+        self.plan.as_ref().map_or(timeout, RunPlan::timeout)
+            + TRANSFER_TIME * transfers
+            + TAKEOVER_TIME
     }
 }

@@ -136,15 +136,24 @@ fn immutable() -> String {
     ];
     let same = |field| format!("self.{field} == oldSelf.{field}");
     let same_or_absent = |field| {
-        format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || {})", same(field))
+        format!(
+            "has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || {})",
+            same(field)
+        )
     };
-    let each: Vec<_> = always.map(same).into_iter().chain(optional.map(same_or_absent)).collect();
+    let each: Vec<_> = always
+        .map(same)
+        .into_iter()
+        .chain(optional.map(same_or_absent))
+        .collect();
     // Every status write evaluates this, and one comparison costs the API server far less than forty.
     format!("self == oldSelf || {}", each.join(" && "))
 }
 
 /// What to do with the code.
-#[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(
+    schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq,
+)]
 pub enum Mode {
     #[default]
     Run,
@@ -203,8 +212,9 @@ mod tests {
     #[test]
     fn every_field_but_cancel_is_immutable() {
         let crd = serde_json::to_value(Execution::crd()).unwrap();
-        let fields =
-            crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+        let fields = crd
+            .pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties")
+            .unwrap();
         let rule = immutable();
         let mutable: Vec<_> = (fields.as_object().unwrap().keys())
             .filter(|field| !rule.contains(&format!("self.{field} == oldSelf.{field}")))

@@ -40,8 +40,14 @@ impl FileName {
 
     /// Checks `name`. `./a`, `/data/a` and `/mnt/data/a` are other ways to write `a`, and `a//b` of `a/b`.
     pub fn new(name: &str) -> Result<Self, FileNameError> {
-        let name = Self::ROOTS.iter().find_map(|root| name.strip_prefix(root)).unwrap_or(name);
-        let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let name = Self::ROOTS
+            .iter()
+            .find_map(|root| name.strip_prefix(root))
+            .unwrap_or(name);
+        let parts: Vec<_> = name
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         if name.starts_with('/') {
             Err(FileNameError::Absolute)
         } else if parts.is_empty() || name.ends_with('/') {
@@ -50,7 +56,9 @@ impl FileName {
             Err(FileNameError::Parent)
         } else if name.chars().any(char::is_control) {
             Err(FileNameError::Control)
-        } else if name.len() > Self::MAX_BYTES || parts.iter().any(|part| part.len() > Self::MAX_PART_BYTES) {
+        } else if name.len() > Self::MAX_BYTES
+            || parts.iter().any(|part| part.len() > Self::MAX_PART_BYTES)
+        {
             Err(FileNameError::TooLong)
         } else if parts.len() > Self::MAX_DEPTH + 1 {
             Err(FileNameError::TooDeep)
@@ -65,7 +73,10 @@ impl FileName {
 
     /// Whether `other` is somewhere inside a folder of this name.
     pub fn contains(&self, other: &Self) -> bool {
-        other.0.strip_prefix(&self.0).is_some_and(|rest| rest.starts_with('/'))
+        other
+            .0
+            .strip_prefix(&self.0)
+            .is_some_and(|rest| rest.starts_with('/'))
     }
 
     /// Whether the two cannot both be files: they are the same, or one is inside the other.
@@ -127,13 +138,21 @@ mod tests {
             (&long, Err(TooLong)),
             (&deep, Err(TooDeep)),
         ] {
-            assert_eq!(FileName::new(given).map(String::from), expected.map(String::from), "{given:?}");
+            assert_eq!(
+                FileName::new(given).map(String::from),
+                expected.map(String::from),
+                "{given:?}"
+            );
         }
     }
 
     #[test]
     fn a_file_clashes_with_itself_and_its_folders() {
-        let clash = |a, b| FileName::new(a).unwrap().clashes_with(&FileName::new(b).unwrap());
+        let clash = |a, b| {
+            FileName::new(a)
+                .unwrap()
+                .clashes_with(&FileName::new(b).unwrap())
+        };
         assert!(clash("a", "a") && clash("a", "a/b") && clash("a/b/c", "a"));
         assert!(!clash("a", "ab") && !clash("a/b", "a/c"));
     }

@@ -26,11 +26,12 @@ pub use runner::{
     Hint, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus, VariableStyle,
 };
 pub use settings::{
-    CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings, Settings,
-    SettingsError,
+    CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings,
+    Settings, SettingsError,
 };
 pub use status::{
-    Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus, Transfer,
+    Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus,
+    Transfer,
 };
 pub use validate::{Plan, Rejection, find_runner, find_shared_runner, validate};
 

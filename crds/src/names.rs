@@ -55,8 +55,15 @@ pub fn environment_secret(execution: &Execution) -> Option<String> {
     if execution.spec.environment_names.is_empty() {
         return None;
     }
-    let arguments = execution.annotations().get(ARGUMENTS_ANNOTATION).map_or("", String::as_str);
-    let path = format!("{}/{}/{arguments}", execution.namespace().unwrap_or_default(), execution.name_any());
+    let arguments = execution
+        .annotations()
+        .get(ARGUMENTS_ANNOTATION)
+        .map_or("", String::as_str);
+    let path = format!(
+        "{}/{}/{arguments}",
+        execution.namespace().unwrap_or_default(),
+        execution.name_any()
+    );
     Some(format!("env-{}", &sha256_hex(path.as_bytes())[..40]))
 }
 

@@ -34,7 +34,11 @@ pub enum Outcome {
 impl Outcome {
     /// The final phase that goes with this outcome.
     pub fn phase(self) -> Phase {
-        if self == Self::Ok { Phase::Succeeded } else { Phase::Failed }
+        if self == Self::Ok {
+            Phase::Succeeded
+        } else {
+            Phase::Failed
+        }
     }
 }
 

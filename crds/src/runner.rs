@@ -162,7 +162,10 @@ pub struct Resources {
 
 impl Default for Resources {
     fn default() -> Self {
-        Self { cpu_millis: 500, memory_mb: 256 }
+        Self {
+            cpu_millis: 500,
+            memory_mb: 256,
+        }
     }
 }
 
@@ -208,7 +211,11 @@ pub struct RunnerStatus {
 impl Runner {
     /// The status's condition of this type.
     pub fn condition(&self, name: &str) -> Option<&Condition> {
-        self.status.as_ref()?.conditions.iter().find(|it| it.type_ == name)
+        self.status
+            .as_ref()?
+            .conditions
+            .iter()
+            .find(|it| it.type_ == name)
     }
 }
 

@@ -142,7 +142,12 @@ pub struct SessionSettings {
 
 impl Default for SessionSettings {
     fn default() -> Self {
-        Self { enabled: false, idle_seconds: 600, max_seconds: 4 * 3600, total: 32 }
+        Self {
+            enabled: false,
+            idle_seconds: 600,
+            max_seconds: 4 * 3600,
+            total: 32,
+        }
     }
 }
 
@@ -166,7 +171,8 @@ pub enum SettingsError {
 impl<G: Default + DeserializeOwned> Settings<G> {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
-        let text = std::fs::read_to_string(path).map_err(|error| SettingsError::Read(path.into(), error))?;
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| SettingsError::Read(path.into(), error))?;
         serde_yaml::from_str(&text).map_err(|error| SettingsError::Parse(path.into(), error))
     }
 }

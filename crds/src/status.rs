@@ -130,7 +130,9 @@ pub struct RunPlan {
 }
 
 /// A copying of files between the file store and a sandbox.
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord,
+)]
 pub enum Transfer {
     FilesIn,
     FilesOut,

@@ -56,7 +56,11 @@ pub enum Rejection {
     #[error("variables must be a JSON object: {0}")]
     Variables(String),
     #[error("{field} cannot be {name:?}: {cause}")]
-    FileName { field: &'static str, name: String, cause: FileNameError },
+    FileName {
+        field: &'static str,
+        name: String,
+        cause: FileNameError,
+    },
     #[error("entrypoint_filename cannot be {0:?}: give a name without a folder")]
     EntrypointInFolder(String),
     #[error("additional_files has {0} files, and the limit is {MAX_ADDITIONAL_FILES}")]
@@ -67,9 +71,13 @@ pub enum Rejection {
     FileClash(String, String),
     #[error("{0} has no way to check code without running it")]
     CannotCheck(String),
-    #[error("keep_state is not allowed: an administrator must set the chart value `sessions.enabled`")]
+    #[error(
+        "keep_state is not allowed: an administrator must set the chart value `sessions.enabled`"
+    )]
     SessionsDisabled,
-    #[error("{0} cannot keep state between calls; leave keep_state out, and keep what you need in files")]
+    #[error(
+        "{0} cannot keep state between calls; leave keep_state out, and keep what you need in files"
+    )]
     NoSessions(String),
     #[error("keep_state needs a conversation_id, and code to run rather than to check")]
     SessionWithoutWorkspace,
@@ -93,11 +101,18 @@ pub fn find_shared_runner<R: Deref<Target = Runner> + Clone>(
     runners.sort_by_key(|runner| (runner.creation_timestamp(), runner.name_any()));
     let is_it = |name: &String| name.eq_ignore_ascii_case(language.trim());
     let by_name = runners.iter().find(|runner| is_it(&runner.name_any()));
-    let by_alias = || runners.iter().find(|runner| runner.spec.aliases.iter().any(is_it));
+    let by_alias = || {
+        runners
+            .iter()
+            .find(|runner| runner.spec.aliases.iter().any(is_it))
+    };
     by_name.or_else(by_alias).cloned().ok_or_else(|| {
         let mut known: Vec<_> = runners.iter().map(|runner| runner.name_any()).collect();
         known.sort();
-        Rejection::UnknownLanguage { given: excerpt(language), known }
+        Rejection::UnknownLanguage {
+            given: excerpt(language),
+            known,
+        }
     })
 }
 
@@ -110,7 +125,10 @@ pub fn validate<G: Default>(
 ) -> Result<Plan, Rejection> {
     let (limits, allowance) = (&settings.limits, settings.allowances.of(tenant));
     if !allowance.allows_language(&runner.name_any()) {
-        return Err(Rejection::LanguageNotAllowed { given: runner.name_any(), allowed: allowance.languages });
+        return Err(Rejection::LanguageNotAllowed {
+            given: runner.name_any(),
+            allowed: allowance.languages,
+        });
     }
     if spec.network && !settings.network.enabled {
         return Err(Rejection::NetworkDisabled);
@@ -118,8 +136,13 @@ pub fn validate<G: Default>(
     if spec.network && !allowance.network {
         return Err(Rejection::NetworkNotAllowed);
     }
-    let can_check =
-        [&runner.spec.launcher, &runner.spec.check, &runner.spec.compile].into_iter().any(Option::is_some);
+    let can_check = [
+        &runner.spec.launcher,
+        &runner.spec.check,
+        &runner.spec.compile,
+    ]
+    .into_iter()
+    .any(Option::is_some);
     if spec.mode == Mode::Check && !can_check {
         return Err(Rejection::CannotCheck(runner.name_any()));
     }
@@ -129,9 +152,14 @@ pub fn validate<G: Default>(
     check_content(spec, limits.request_bytes)?;
 
     let max = allowance.longest_run_seconds(limits);
-    let timeout_seconds = spec.timeout_seconds.unwrap_or(allowance.default_run_seconds(limits));
+    let timeout_seconds = spec
+        .timeout_seconds
+        .unwrap_or(allowance.default_run_seconds(limits));
     if !(1..=max).contains(&timeout_seconds) {
-        return Err(Rejection::Timeout { given: timeout_seconds, max });
+        return Err(Rejection::Timeout {
+            given: timeout_seconds,
+            max,
+        });
     }
     let (min, max) = (limits.min_memory_mb, allowance.largest_run_mb(limits));
     if let Some(given) = spec.memory_mb.filter(|given| !(min..=max).contains(given)) {
@@ -139,11 +167,15 @@ pub fn validate<G: Default>(
     }
 
     let (entrypoint, additional_files) = file_names(spec, runner)?;
-    let default_start = CALL_SECONDS.saturating_sub(timeout_seconds).max(limits.start_timeout_seconds);
+    let default_start = CALL_SECONDS
+        .saturating_sub(timeout_seconds)
+        .max(limits.start_timeout_seconds);
     Ok(Plan {
         timeout_seconds,
         start_timeout_seconds: spec.start_timeout_seconds.unwrap_or(default_start),
-        memory_mb: spec.memory_mb.unwrap_or(runner.spec.resources.memory_mb.min(max)),
+        memory_mb: spec
+            .memory_mb
+            .unwrap_or(runner.spec.resources.memory_mb.min(max)),
         max_memory_mb: max,
         entrypoint,
         additional_files,
@@ -166,8 +198,14 @@ fn check_content(spec: &ExecutionSpec, limit: usize) -> Result<(), Rejection> {
     if spec.code.trim().is_empty() {
         return Err(Rejection::EmptyCode);
     }
-    let files = spec.additional_files.iter().flat_map(|file| [&file.filename, &file.content]);
-    let texts = std::iter::once(&spec.code).chain(&spec.stdin).chain(&spec.variables).chain(files);
+    let files = spec
+        .additional_files
+        .iter()
+        .flat_map(|file| [&file.filename, &file.content]);
+    let texts = std::iter::once(&spec.code)
+        .chain(&spec.stdin)
+        .chain(&spec.variables)
+        .chain(files);
     let size = texts.map(|text| encoded_len(text)).sum();
     if size > limit {
         return Err(Rejection::TooLarge { size, limit });
@@ -189,12 +227,23 @@ fn encoded_len(text: &str) -> usize {
     text.chars().map(of).sum()
 }
 
-fn file_names(spec: &ExecutionSpec, runner: &Runner) -> Result<(FileName, Vec<FileName>), Rejection> {
+fn file_names(
+    spec: &ExecutionSpec,
+    runner: &Runner,
+) -> Result<(FileName, Vec<FileName>), Rejection> {
     let parse = |field, name: &str| {
-        FileName::new(name).map_err(|cause| Rejection::FileName { field, name: excerpt(name), cause })
+        FileName::new(name).map_err(|cause| Rejection::FileName {
+            field,
+            name: excerpt(name),
+            cause,
+        })
     };
-    let entrypoint =
-        parse("entrypoint_filename", spec.entrypoint_filename.as_ref().unwrap_or(&runner.spec.entrypoint))?;
+    let entrypoint = parse(
+        "entrypoint_filename",
+        spec.entrypoint_filename
+            .as_ref()
+            .unwrap_or(&runner.spec.entrypoint),
+    )?;
     if entrypoint.as_str().contains('/') {
         return Err(Rejection::EntrypointInFolder(excerpt(entrypoint.as_str())));
     }
@@ -204,8 +253,15 @@ fn file_names(spec: &ExecutionSpec, runner: &Runner) -> Result<(FileName, Vec<Fi
     let mut names = Vec::new();
     for file in &spec.additional_files {
         let name = parse("a filename in additional_files", &file.filename)?;
-        if let Some(other) = names.iter().chain([&entrypoint]).find(|other| name.clashes_with(other)) {
-            return Err(Rejection::FileClash(excerpt(other.as_str()), excerpt(name.as_str())));
+        if let Some(other) = names
+            .iter()
+            .chain([&entrypoint])
+            .find(|other| name.clashes_with(other))
+        {
+            return Err(Rejection::FileClash(
+                excerpt(other.as_str()),
+                excerpt(name.as_str()),
+            ));
         }
         names.push(name);
     }

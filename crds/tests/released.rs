@@ -4,14 +4,20 @@
 #[path = "../../fixtures/fixture.rs"]
 mod fixture;
 
-use sandglass_crds::{Execution, Outcome, Phase, Runner, Settings, Tenant, find_runner, names, validate};
+use sandglass_crds::{
+    Execution, Outcome, Phase, Runner, Settings, Tenant, find_runner, names, validate,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 /// Reads each object in `folder`, and requires that writing it back loses nothing.
 fn read_all<T: DeserializeOwned + Serialize>(folder: &str) -> Vec<T> {
-    let mut files: Vec<_> = fixture::path(folder).read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+    let mut files: Vec<_> = fixture::path(folder)
+        .read_dir()
+        .unwrap()
+        .map(|it| it.unwrap().path())
+        .collect();
     files.sort();
     let objects = files.iter().map(|file| {
         let released = fixture::json(file);
@@ -29,7 +35,12 @@ fn settings() -> Settings {
 #[test]
 fn executions_are_read_in_every_phase() {
     let states: Vec<_> = (read_all::<Execution>("executions").into_iter())
-        .map(|execution| (execution.outcome(), execution.status.and_then(|status| status.phase)))
+        .map(|execution| {
+            (
+                execution.outcome(),
+                execution.status.and_then(|status| status.phase),
+            )
+        })
         .collect();
     let failed = |outcome| (Some(outcome), Some(Phase::Failed));
     let expected = [
@@ -53,7 +64,11 @@ fn what_was_accepted_still_is_under_the_same_runners_and_settings() {
     for execution in read_all::<Execution>("executions") {
         let plan = find_runner(&execution.spec.language, &runners)
             .and_then(|runner| validate(&execution.spec, runner, &Tenant::default(), &settings));
-        assert_eq!(plan.is_err(), execution.outcome() == Some(Outcome::Rejected), "{execution:?}: {plan:?}");
+        assert_eq!(
+            plan.is_err(),
+            execution.outcome() == Some(Outcome::Rejected),
+            "{execution:?}: {plan:?}"
+        );
     }
 }
 
@@ -63,14 +78,31 @@ fn limits_that_the_settings_name_stay_as_they_were() {
     let released: serde_json::Value = serde_yaml::from_str(&text).unwrap();
     let settings = settings();
     fixture::assert_superset(&json!(settings.limits), &released["limits"], "limits");
-    fixture::assert_superset(&json!(settings.retention), &released["retention"], "retention");
-    fixture::assert_superset(&json!(settings.allowances), &released["allowances"], "allowances");
+    fixture::assert_superset(
+        &json!(settings.retention),
+        &released["retention"],
+        "retention",
+    );
+    fixture::assert_superset(
+        &json!(settings.allowances),
+        &released["allowances"],
+        "allowances",
+    );
 }
 
 #[test]
 fn a_sessions_pod_still_leads_to_its_owner() {
     let pod = fixture::json(&fixture::path("pods/session.json"));
-    let note = pod["metadata"]["annotations"][names::SESSION_LABEL].as_str().unwrap();
+    let note = pod["metadata"]["annotations"][names::SESSION_LABEL]
+        .as_str()
+        .unwrap();
     let note: serde_json::Value = serde_json::from_str(note).unwrap();
-    assert_eq!(note["owner"], Tenant { namespace: "sandglass".into(), caller: Some("default".into()) }.id());
+    assert_eq!(
+        note["owner"],
+        Tenant {
+            namespace: "sandglass".into(),
+            caller: Some("default".into())
+        }
+        .id()
+    );
 }

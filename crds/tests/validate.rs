@@ -11,22 +11,47 @@ fn runner(name: &str, aliases: &[&str]) -> Runner {
 
 fn plan(settings: &str, fields: Value) -> Result<Plan, String> {
     let mut spec = json!({"language": "python", "code": "1"});
-    spec.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     let settings: Settings = serde_yaml::from_str(settings).unwrap();
-    validate(&serde_json::from_value(spec).unwrap(), &runner("python", &[]), &Tenant::default(), &settings)
-        .map_err(|rejection| rejection.to_string())
+    validate(
+        &serde_json::from_value(spec).unwrap(),
+        &runner("python", &[]),
+        &Tenant::default(),
+        &settings,
+    )
+    .map_err(|rejection| rejection.to_string())
 }
 
 #[test]
 fn a_default_call_fits_in_a_minute() {
     let plan = plan("{}", json!({})).unwrap();
-    assert_eq!((plan.timeout_seconds, plan.start_timeout_seconds, plan.memory_mb), (30, 25, 256));
+    assert_eq!(
+        (
+            plan.timeout_seconds,
+            plan.start_timeout_seconds,
+            plan.memory_mb
+        ),
+        (30, 25, 256)
+    );
 }
 
 #[test]
 fn an_allowance_lowers_the_defaults_too() {
-    let plan = plan("allowances: {default: {maxTimeoutSeconds: 5, maxMemoryMb: 128}}", json!({})).unwrap();
-    assert_eq!((plan.timeout_seconds, plan.start_timeout_seconds, plan.memory_mb), (5, 50, 128));
+    let plan = plan(
+        "allowances: {default: {maxTimeoutSeconds: 5, maxMemoryMb: 128}}",
+        json!({}),
+    )
+    .unwrap();
+    assert_eq!(
+        (
+            plan.timeout_seconds,
+            plan.start_timeout_seconds,
+            plan.memory_mb
+        ),
+        (5, 50, 128)
+    );
 }
 
 #[test]
@@ -46,20 +71,36 @@ fn each_rejection_names_its_cause() {
     let files = |names: &[&str]| json!({"additionalFiles": names.iter().map(|name| json!({"filename": name, "content": ""})).collect::<Vec<_>>()});
     for (settings, fields, expected) in [
         ("{}", json!({"code": " \n"}), "code is empty"),
-        ("{}", json!({"stdin": "\u{1}".repeat(100_000)}), "take 600001 bytes"),
+        (
+            "{}",
+            json!({"stdin": "\u{1}".repeat(100_000)}),
+            "take 600001 bytes",
+        ),
         ("{}", json!({"timeoutSeconds": 301}), "from 1 to 300"),
         ("{}", json!({"memoryMb": 4097}), "from 128 to 4096"),
-        ("allowances: {default: {totalMemoryMb: 1000}}", json!({"memoryMb": 1024}), "from 128 to 1000"),
+        (
+            "allowances: {default: {totalMemoryMb: 1000}}",
+            json!({"memoryMb": 1024}),
+            "from 128 to 1000",
+        ),
         ("{}", json!({"network": true}), "`network.enabled`"),
         (
             "{network: {enabled: true}, allowances: {default: {network: false}}}",
             json!({"network": true}),
             "`allowances`",
         ),
-        ("allowances: {default: {languages: [bash]}}", json!({}), "may not use python"),
+        (
+            "allowances: {default: {languages: [bash]}}",
+            json!({}),
+            "may not use python",
+        ),
         ("{}", json!({"variables": "[1]"}), "must be a JSON object"),
         ("{}", json!({"mode": "Check"}), "no way to check"),
-        ("{}", json!({"entrypointFilename": "a/b.py"}), "without a folder"),
+        (
+            "{}",
+            json!({"entrypointFilename": "a/b.py"}),
+            "without a folder",
+        ),
         ("{}", files(&["../x"]), "contains `..`"),
         ("{}", files(&["a", "a/b"]), "cannot both be files"),
         ("{}", files(&["./main.py"]), "cannot both be files"),
@@ -72,8 +113,9 @@ fn each_rejection_names_its_cause() {
 #[test]
 fn languages_match_by_name_before_alias_in_any_case() {
     let runners = [runner("alpha", &["python", "py"]), runner("python", &[])];
-    let found =
-        |language| find_runner(language, &runners).map(|runner| runner.metadata.name.clone().unwrap());
+    let found = |language| {
+        find_runner(language, &runners).map(|runner| runner.metadata.name.clone().unwrap())
+    };
     assert_eq!(found("Python").unwrap(), "python");
     assert_eq!(found("PY").unwrap(), "alpha");
     assert_eq!(

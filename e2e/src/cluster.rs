@@ -16,7 +16,9 @@ pub const SANDBOX_NAMESPACE: &str = "sandglass-sandboxes";
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate is inside the repository")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("this crate is inside the repository")
 }
 
 /// A name that no other test, and no earlier run of this one, has used.
@@ -41,7 +43,11 @@ impl Cluster {
         // Tests break things, so they must never fall back to whatever ~/.kube/config points at.
         variable("KUBECONFIG");
         crate::mcp::choose_tls_provider();
-        Self { client: Client::try_default().await.expect("KUBECONFIG names a usable file") }
+        Self {
+            client: Client::try_default()
+                .await
+                .expect("KUBECONFIG names a usable file"),
+        }
     }
 
     /// The gateway, as the caller `default`.
@@ -55,7 +61,9 @@ impl Cluster {
     }
 
     pub fn executions_in(&self, namespace: &str) -> Executions {
-        Executions { api: Api::namespaced(self.client.clone(), namespace) }
+        Executions {
+            api: Api::namespaced(self.client.clone(), namespace),
+        }
     }
 
     /// The status of the Execution behind a result of `default`'s.
@@ -70,23 +78,42 @@ impl Cluster {
     /// Waits until the Runner's `Ready` condition has `reason`, and gives the condition's message.
     pub async fn runner_reports(&self, name: &str, reason: &str) -> String {
         until(&format!("Runner {name} reports {reason}"), async || {
-            let runner = self.runners().get(name).await.map_err(|error| error.to_string())?;
+            let runner = self
+                .runners()
+                .get(name)
+                .await
+                .map_err(|error| error.to_string())?;
             let status = runner.status.unwrap_or_default();
-            ensure(Some(status.observed_generation) == runner.metadata.generation, &status)?;
-            let ready = status.conditions.iter().find(|it| it.type_ == names::READY && it.reason == reason);
-            ready.map(|it| it.message.clone()).ok_or_else(|| format!("{status:?}"))
+            ensure(
+                Some(status.observed_generation) == runner.metadata.generation,
+                &status,
+            )?;
+            let ready = status
+                .conditions
+                .iter()
+                .find(|it| it.type_ == names::READY && it.reason == reason);
+            ready
+                .map(|it| it.message.clone())
+                .ok_or_else(|| format!("{status:?}"))
         })
         .await
     }
 
     /// Waits until the Runner has at least `count` Pods ready for a run.
     pub async fn warm(&self, name: &str, count: u32) {
-        until(&format!("Runner {name} has {count} warm Pods"), async || {
-            let runner = self.runners().get(name).await.map_err(|error| error.to_string())?;
-            let status = runner.status.unwrap_or_default();
-            let current = Some(status.observed_generation) == runner.metadata.generation;
-            ensure(current && status.warm >= count, status)
-        })
+        until(
+            &format!("Runner {name} has {count} warm Pods"),
+            async || {
+                let runner = self
+                    .runners()
+                    .get(name)
+                    .await
+                    .map_err(|error| error.to_string())?;
+                let status = runner.status.unwrap_or_default();
+                let current = Some(status.observed_generation) == runner.metadata.generation;
+                ensure(current && status.warm >= count, status)
+            },
+        )
         .await;
     }
 
@@ -98,14 +125,25 @@ impl Cluster {
     /// A Runner's Pods, including those that are being deleted.
     pub async fn sandboxes_of(&self, runner: &str) -> Vec<Pod> {
         let selector = ListParams::default().labels(&format!("{}={runner}", names::RUNNER_LABEL));
-        self.sandboxes().list(&selector).await.expect("sandbox Pods can be listed").items
+        self.sandboxes()
+            .list(&selector)
+            .await
+            .expect("sandbox Pods can be listed")
+            .items
     }
 
     /// Waits until the sandbox Pod no longer exists.
     pub async fn sandbox_gone(&self, pod: &str) {
         until(&format!("Pod {pod} is gone"), async || {
-            let found = self.sandboxes().get_opt(pod).await.map_err(|error| error.to_string())?;
-            ensure(found.is_none(), found.map(|pod| (pod.metadata.deletion_timestamp, pod.metadata.labels)))
+            let found = self
+                .sandboxes()
+                .get_opt(pod)
+                .await
+                .map_err(|error| error.to_string())?;
+            ensure(
+                found.is_none(),
+                found.map(|pod| (pod.metadata.deletion_timestamp, pod.metadata.labels)),
+            )
         })
         .await;
     }
@@ -113,7 +151,12 @@ impl Cluster {
     /// Waits until the Runner has no Pod at all.
     pub async fn sandboxes_gone(&self, runner: &str) {
         until(&format!("Runner {runner} has no Pods"), async || {
-            let left: Vec<_> = self.sandboxes_of(runner).await.iter().map(ResourceExt::name_any).collect();
+            let left: Vec<_> = self
+                .sandboxes_of(runner)
+                .await
+                .iter()
+                .map(ResourceExt::name_any)
+                .collect();
             ensure(left.is_empty(), left)
         })
         .await;

@@ -24,7 +24,9 @@ pub struct Program(pub(crate) Command);
 impl Program {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
-        command.current_dir(crate::repository()).stdin(Stdio::null());
+        command
+            .current_dir(crate::repository())
+            .stdin(Stdio::null());
         Self(command)
     }
 
@@ -41,14 +43,18 @@ impl Program {
     /// Gives it standard input. That comes from a file, so no size can fill a pipe.
     pub fn stdin(mut self, input: impl AsRef<[u8]>) -> Self {
         let mut file = tempfile::tempfile().expect("a temporary file");
-        file.write_all(input.as_ref()).and_then(|()| file.rewind()).expect("room for standard input");
+        file.write_all(input.as_ref())
+            .and_then(|()| file.rewind())
+            .expect("room for standard input");
         self.0.stdin(file);
         self
     }
 
     /// Runs it to its end, whatever its exit code.
     pub async fn run(self) -> Finished {
-        tokio::task::spawn_blocking(|| self.run_blocking()).await.expect("the command starts")
+        tokio::task::spawn_blocking(|| self.run_blocking())
+            .await
+            .expect("the command starts")
     }
 
     /// Runs it, requires success, and gives its standard output.
@@ -78,12 +84,22 @@ impl Program {
 
     fn run_blocking(mut self) -> Finished {
         let words = std::iter::once(self.0.get_program()).chain(self.0.get_args());
-        let command = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+        let command = words
+            .map(OsStr::to_string_lossy)
+            .collect::<Vec<_>>()
+            .join(" ");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         match self.0.output() {
-            Ok(Output { status, stdout, stderr }) => {
-                Finished { command, success: status.success(), stdout: text(&stdout), stderr: text(&stderr) }
-            }
+            Ok(Output {
+                status,
+                stdout,
+                stderr,
+            }) => Finished {
+                command,
+                success: status.success(),
+                stdout: text(&stdout),
+                stderr: text(&stderr),
+            },
             Err(error) => panic!("cannot start `{command}`: {error}"),
         }
     }
@@ -112,13 +128,20 @@ impl Finished {
     /// Requires success, and gives standard output.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert!(self.success, "`{}` failed:\n{}{}", self.command, self.stdout, self.stderr);
+        assert!(
+            self.success,
+            "`{}` failed:\n{}{}",
+            self.command, self.stdout, self.stderr
+        );
         self.stdout
     }
 
     /// Requires failure, with `cause` on standard error.
     #[track_caller]
     pub fn failed_with(self, cause: &str) {
-        assert!(!self.success && self.stderr.contains(cause), "expected a failure with {cause:?}: {self:#?}");
+        assert!(
+            !self.success && self.stderr.contains(cause),
+            "expected a failure with {cause:?}: {self:#?}"
+        );
     }
 }

@@ -32,13 +32,16 @@ impl Executions {
 
     /// Waits for the run to end in any way.
     pub async fn finished(&self, name: &str) -> ExecutionStatus {
-        self.reaches(name, "ends", |status| status.outcome.is_some()).await
+        self.reaches(name, "ends", |status| status.outcome.is_some())
+            .await
     }
 
     /// Waits for a run with `streamOutput` to print `text`, which shows that its code has started.
     pub async fn prints(&self, name: &str, text: &str) -> ExecutionStatus {
-        let printed = |status: &ExecutionStatus| status.stdout.as_ref().is_some_and(|it| it.contains(text));
-        self.reaches(name, &format!("prints {text:?}"), printed).await
+        let printed =
+            |status: &ExecutionStatus| status.stdout.as_ref().is_some_and(|it| it.contains(text));
+        self.reaches(name, &format!("prints {text:?}"), printed)
+            .await
     }
 
     /// Waits for a status that `holds`. A final status that does not is a failure at once.
@@ -49,12 +52,20 @@ impl Executions {
         holds: impl Fn(&ExecutionStatus) -> bool,
     ) -> ExecutionStatus {
         until(&format!("Execution {name} {what}"), async || {
-            let status =
-                self.api.get(name).await.map_err(|error| error.to_string())?.status.unwrap_or_default();
+            let status = self
+                .api
+                .get(name)
+                .await
+                .map_err(|error| error.to_string())?
+                .status
+                .unwrap_or_default();
             if holds(&status) {
                 return Ok(status);
             }
-            assert!(status.outcome.is_none(), "Execution {name} ended, and never {what}: {status:#?}");
+            assert!(
+                status.outcome.is_none(),
+                "Execution {name} ended, and never {what}: {status:#?}"
+            );
             Err(format!("{status:?}"))
         })
         .await
@@ -62,20 +73,35 @@ impl Executions {
 
     /// Waits for an Execution whose code contains `mark`. This finds the run of a call that has not returned.
     pub async fn find(&self, mark: &str) -> Execution {
-        until(&format!("an Execution has {mark:?} in its code"), async || {
-            self.containing(mark).await.pop().ok_or_else(|| "none".into())
-        })
+        until(
+            &format!("an Execution has {mark:?} in its code"),
+            async || {
+                self.containing(mark)
+                    .await
+                    .pop()
+                    .ok_or_else(|| "none".into())
+            },
+        )
         .await
     }
 
     /// The Executions whose code contains `mark`.
     pub async fn containing(&self, mark: &str) -> Vec<Execution> {
-        let all = self.api.list(&kube::api::ListParams::default()).await.expect("Executions can be listed");
-        all.into_iter().filter(|execution| execution.spec.code.contains(mark)).collect()
+        let all = self
+            .api
+            .list(&kube::api::ListParams::default())
+            .await
+            .expect("Executions can be listed");
+        all.into_iter()
+            .filter(|execution| execution.spec.code.contains(mark))
+            .collect()
     }
 
     pub async fn cancel(&self, name: &str) {
         let patch = Patch::Merge(json!({"spec": {"cancel": true}}));
-        self.api.patch(name, &PatchParams::default(), &patch).await.expect("the Execution can be cancelled");
+        self.api
+            .patch(name, &PatchParams::default(), &patch)
+            .await
+            .expect("the Execution can be cancelled");
     }
 }

@@ -23,14 +23,25 @@ impl Listener {
         let log = folder.path().join("peers");
         std::fs::write(&log, "").expect("a temporary file");
         let listen = format!("TCP-LISTEN:{port},bind={NODE},fork,reuseaddr");
-        let greet = format!("SYSTEM:echo $SOCAT_PEERADDR >>{}; echo hello", log.display());
+        let greet = format!(
+            "SYSTEM:echo $SOCAT_PEERADDR >>{}; echo hello",
+            log.display()
+        );
         let server = Server::start(&["socat", &listen, &greet]);
         until("the listener answers", async || {
-            let tried = inside("socat").args(["-u", &format!("TCP:{NODE}:{port}"), "-"]).run().await;
+            let tried = inside("socat")
+                .args(["-u", &format!("TCP:{NODE}:{port}"), "-"])
+                .run()
+                .await;
             ensure(tried.stdout == "hello\n", tried)
         })
         .await;
-        Self { port, log, _server: server, _folder: folder }
+        Self {
+            port,
+            log,
+            _server: server,
+            _folder: folder,
+        }
     }
 
     /// How many connections have come from anywhere but the node itself.

@@ -32,8 +32,17 @@ impl Server {
     /// Starts it, without waiting for it to listen. Its standard error goes to the test's.
     pub fn start(command: &[&str]) -> Self {
         // A signal would stop at sudo or nsenter. The end of a pipe gets through, even if the test is killed.
-        let mut program = inside("sh").args(["-c", UNTIL_END_OF_INPUT, "sh"]).args(command);
-        Self(program.0.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("the server starts"))
+        let mut program = inside("sh")
+            .args(["-c", UNTIL_END_OF_INPUT, "sh"])
+            .args(command);
+        Self(
+            program
+                .0
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .spawn()
+                .expect("the server starts"),
+        )
     }
 }
 
@@ -90,7 +99,12 @@ pub struct Outage(Vec<String>);
 impl Outage {
     /// The file store's volume refuses every access.
     pub async fn of_store() -> Self {
-        let claim = crate::kubectl(&["get", "pvc", "sandglass-store", "--output=jsonpath={.metadata.uid}"]);
+        let claim = crate::kubectl(&[
+            "get",
+            "pvc",
+            "sandglass-store",
+            "--output=jsonpath={.metadata.uid}",
+        ]);
         Self::start(vec!["volume".into(), claim.ok().await]).await
     }
 
@@ -101,7 +115,11 @@ impl Outage {
 
     async fn start(what: Vec<String>) -> Self {
         let outage = Self(what);
-        cluster_command(&[]).args(&outage.0).args(["off"]).ok().await;
+        cluster_command(&[])
+            .args(&outage.0)
+            .args(["off"])
+            .ok()
+            .await;
         outage
     }
 }

@@ -16,7 +16,10 @@ pub(crate) fn choose_tls_provider() {
 /// An HTTP client that ignores proxy settings, and keeps no connection that a restart could break.
 pub fn http() -> Client {
     choose_tls_provider();
-    let builder = Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(Duration::from_secs(180));
+    let builder = Client::builder()
+        .no_proxy()
+        .pool_max_idle_per_host(0)
+        .timeout(Duration::from_secs(180));
     builder.build().expect("an HTTP client")
 }
 
@@ -31,12 +34,19 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn new(url: String, token: String) -> Self {
-        Self { url, token, http: http() }
+        Self {
+            url,
+            token,
+            http: http(),
+        }
     }
 
     /// The same gateway, as whoever has `token`.
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: token.into(), ..self.clone() }
+        Self {
+            token: token.into(),
+            ..self.clone()
+        }
     }
 
     /// The gateway's address, without a path.
@@ -47,16 +57,28 @@ impl Mcp {
     /// A JSON-RPC request that has not been sent, for tests of HTTP itself.
     pub fn post(&self, method: &str, params: Value) -> RequestBuilder {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        self.http.post(&self.url).bearer_auth(&self.token).json(&body)
+        self.http
+            .post(&self.url)
+            .bearer_auth(&self.token)
+            .json(&body)
     }
 
     /// Sends a JSON-RPC request, requires an answer without a protocol error, and gives its `result`.
     pub async fn request(&self, method: &str, params: Value) -> Value {
-        let response = self.post(method, params).send().await.expect("the gateway answers");
+        let response = self
+            .post(method, params)
+            .send()
+            .await
+            .expect("the gateway answers");
         let status = response.status();
-        let body = response.text().await.expect("the gateway's answer is whole");
+        let body = response
+            .text()
+            .await
+            .expect("the gateway's answer is whole");
         match serde_json::from_str::<Value>(&body) {
-            Ok(mut reply) if status.is_success() && reply["result"].is_object() => reply["result"].take(),
+            Ok(mut reply) if status.is_success() && reply["result"].is_object() => {
+                reply["result"].take()
+            }
             _ => panic!("{method} got HTTP {status}: {body}"),
         }
     }
@@ -70,7 +92,11 @@ impl Mcp {
     /// Calls a tool. A tool error is a result like any other.
     pub async fn call(&self, tool: &str, arguments: Value) -> ToolResult {
         let call = format!("{tool} {arguments}");
-        ToolResult::new(call, self.request("tools/call", json!({"name": tool, "arguments": arguments})).await)
+        ToolResult::new(
+            call,
+            self.request("tools/call", json!({"name": tool, "arguments": arguments}))
+                .await,
+        )
     }
 
     /// Calls `execute_code`.
@@ -80,7 +106,8 @@ impl Mcp {
 
     /// Calls `execute_code` with nothing optional.
     pub async fn run(&self, language: &str, code: &str) -> ToolResult {
-        self.execute(json!({"language": language, "code": code})).await
+        self.execute(json!({"language": language, "code": code}))
+            .await
     }
 
     pub async fn bash(&self, code: &str) -> ToolResult {

@@ -29,7 +29,10 @@ impl Component {
     }
 
     fn selector(self) -> String {
-        format!("app.kubernetes.io/instance={NAMESPACE},app.kubernetes.io/component={}", self.name())
+        format!(
+            "app.kubernetes.io/instance={NAMESPACE},app.kubernetes.io/component={}",
+            self.name()
+        )
     }
 }
 
@@ -37,24 +40,36 @@ impl Cluster {
     /// The component's Pods, including those that are being deleted.
     pub async fn pods_of(&self, component: Component) -> Vec<Pod> {
         let selector = ListParams::default().labels(&component.selector());
-        self.release_pods().list(&selector).await.expect("the release's Pods can be listed").items
+        self.release_pods()
+            .list(&selector)
+            .await
+            .expect("the release's Pods can be listed")
+            .items
     }
 
     /// All that the component's present Pods have logged.
     pub async fn logs_of(&self, component: Component) -> String {
-        kubectl(&["logs", "--tail=-1", "--selector", &component.selector()]).ok().await
+        kubectl(&["logs", "--tail=-1", "--selector", &component.selector()])
+            .ok()
+            .await
     }
 
     /// Replaces the components' Pods gracefully, as an upgrade does.
     pub async fn restart(&self, components: &[Component]) {
         let deployments = components.iter().map(|component| component.deployment());
-        kubectl(&["rollout", "restart", "deployment"]).args(deployments).ok().await;
+        kubectl(&["rollout", "restart", "deployment"])
+            .args(deployments)
+            .ok()
+            .await;
         self.settled().await;
     }
 
     /// Deletes all of the component's Pods at once, with a second's grace, and waits for new ones.
     pub async fn kill(&self, component: Component) {
-        let (grace, selector) = (DeleteParams::default().grace_period(1), component.selector());
+        let (grace, selector) = (
+            DeleteParams::default().grace_period(1),
+            component.selector(),
+        );
         let pods = self.release_pods();
         pods.delete_collection(&grace, &ListParams::default().labels(&selector))
             .await
@@ -65,7 +80,9 @@ impl Cluster {
     /// Puts `values` over those that the release was installed with, and waits until they are in force.
     /// They stay, which spares the next test of the `settings` suite a rollout.
     pub async fn configure(&self, values: Value) {
-        let history = helm(&["history", NAMESPACE, "--max=1", "--output=json"]).json().await;
+        let history = helm(&["history", NAMESPACE, "--max=1", "--output=json"])
+            .json()
+            .await;
         if history[0]["description"].as_str() != Some(&values.to_string()) {
             upgrade(&values).ok().await;
         }
@@ -74,7 +91,10 @@ impl Cluster {
 
     /// The same until the result is restored or dropped.
     pub async fn reconfigure(&self, values: Value) -> Reconfigured {
-        let reconfigured = Reconfigured { cluster: self.clone(), restored: false };
+        let reconfigured = Reconfigured {
+            cluster: self.clone(),
+            restored: false,
+        };
         self.configure(values).await;
         reconfigured
     }
@@ -83,25 +103,55 @@ impl Cluster {
     pub async fn settled(&self) {
         let deployments: Api<Deployment> = Api::namespaced(self.client.clone(), NAMESPACE);
         for component in [Component::Operator, Component::Gateway] {
-            until(&format!("the {} has rolled out", component.name()), async || {
-                let found =
-                    deployments.get(&component.deployment()).await.map_err(|error| error.to_string())?;
-                let (wanted, status) =
-                    (found.spec.and_then(|spec| spec.replicas), found.status.unwrap_or_default());
-                let counts = [status.replicas, status.updated_replicas, status.ready_replicas];
-                ensure(status.observed_generation == found.metadata.generation, &status)?;
-                ensure(counts.iter().all(|count| count.unwrap_or(0) == wanted.unwrap_or(0)), &status)?;
-                let pods = self.pods_of(component).await;
-                let leaving = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_some());
-                let leaving: Vec<_> = leaving.map(ResourceExt::name_any).collect();
-                ensure(leaving.is_empty(), ("terminating", leaving))
-            })
+            until(
+                &format!("the {} has rolled out", component.name()),
+                async || {
+                    let found = deployments
+                        .get(&component.deployment())
+                        .await
+                        .map_err(|error| error.to_string())?;
+                    let (wanted, status) = (
+                        found.spec.and_then(|spec| spec.replicas),
+                        found.status.unwrap_or_default(),
+                    );
+                    let counts = [
+                        status.replicas,
+                        status.updated_replicas,
+                        status.ready_replicas,
+                    ];
+                    ensure(
+                        status.observed_generation == found.metadata.generation,
+                        &status,
+                    )?;
+                    ensure(
+                        counts
+                            .iter()
+                            .all(|count| count.unwrap_or(0) == wanted.unwrap_or(0)),
+                        &status,
+                    )?;
+                    let pods = self.pods_of(component).await;
+                    let leaving = pods
+                        .iter()
+                        .filter(|pod| pod.metadata.deletion_timestamp.is_some());
+                    let leaving: Vec<_> = leaving.map(ResourceExt::name_any).collect();
+                    ensure(leaving.is_empty(), ("terminating", leaving))
+                },
+            )
             .await;
         }
         let mcp = self.mcp();
         until("the gateway is reachable", async || {
-            let answer = mcp.http.get(format!("{}/readyz", mcp.base_url())).send().await;
-            ensure(answer.as_ref().is_ok_and(|response| response.status().is_success()), answer)
+            let answer = mcp
+                .http
+                .get(format!("{}/readyz", mcp.base_url()))
+                .send()
+                .await;
+            ensure(
+                answer
+                    .as_ref()
+                    .is_ok_and(|response| response.status().is_success()),
+                answer,
+            )
         })
         .await;
     }
@@ -118,9 +168,23 @@ pub fn installed_values() -> String {
 
 /// The hooks only apply CRDs and make missing Secrets, which values do not change.
 fn upgrade(values: &Value) -> Program {
-    helm(&["upgrade", NAMESPACE, "charts/sandglass", "--no-hooks", "--reset-values", "--history-max=3"])
-        .args(["--values", &installed_values(), "--values", "-", "--description", &values.to_string()])
-        .stdin(values.to_string())
+    helm(&[
+        "upgrade",
+        NAMESPACE,
+        "charts/sandglass",
+        "--no-hooks",
+        "--reset-values",
+        "--history-max=3",
+    ])
+    .args([
+        "--values",
+        &installed_values(),
+        "--values",
+        "-",
+        "--description",
+        &values.to_string(),
+    ])
+    .stdin(values.to_string())
 }
 
 /// The release under other values, until this is restored or dropped.
@@ -146,7 +210,9 @@ impl Reconfigured {
 impl Drop for Reconfigured {
     fn drop(&mut self) {
         if !self.restored {
-            upgrade(&json!({})).args(["--wait", "--timeout=90s"]).clean_up();
+            upgrade(&json!({}))
+                .args(["--wait", "--timeout=90s"])
+                .clean_up();
         }
     }
 }

@@ -26,12 +26,21 @@ impl ToolResult {
 
     /// The content blocks of one type, such as `image`.
     pub fn blocks(&self, kind: &str) -> Vec<&Value> {
-        self.raw["content"].as_array().into_iter().flatten().filter(|block| block["type"] == kind).collect()
+        self.raw["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|block| block["type"] == kind)
+            .collect()
     }
 
     /// All text blocks together: what a model reads.
     pub fn text(&self) -> String {
-        self.blocks("text").iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
+        self.blocks("text")
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// A member of `structuredContent` that must be a string.
@@ -62,7 +71,12 @@ impl ToolResult {
     /// The entry of `files` with this name.
     #[track_caller]
     pub fn file(&self, name: &str) -> &Value {
-        match self["files"].as_array().into_iter().flatten().find(|file| file["name"] == name) {
+        match self["files"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|file| file["name"] == name)
+        {
             Some(file) => file,
             None => panic!("expected a file named {name:?}\n{self:?}"),
         }
@@ -96,21 +110,31 @@ impl ToolResult {
     #[track_caller]
     pub fn has(self, field: &str, expected: impl Into<Value>) -> Self {
         let expected = expected.into();
-        assert!(self[field] == expected, "expected {field} to be {}\n{self:?}", short(&expected.to_string()));
+        assert!(
+            self[field] == expected,
+            "expected {field} to be {}\n{self:?}",
+            short(&expected.to_string())
+        );
         self
     }
 
     /// Requires that the text for the model contains `words`.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.text().contains(words), "expected the text to contain {words:?}\n{self:?}");
+        assert!(
+            self.text().contains(words),
+            "expected the text to contain {words:?}\n{self:?}"
+        );
         self
     }
 
     /// Requires a tool error whose text contains `cause`.
     #[track_caller]
     pub fn refused(self, cause: &str) -> Self {
-        assert!(self.is_error(), "expected a tool error about {cause:?}\n{self:?}");
+        assert!(
+            self.is_error(),
+            "expected a tool error about {cause:?}\n{self:?}"
+        );
         self.says(cause)
     }
 }
@@ -126,8 +150,18 @@ impl Index<&str> for ToolResult {
 impl fmt::Debug for ToolResult {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let structured = self.raw["structuredContent"].to_string();
-        writeln!(formatter, "call: {}\nisError: {}", short(&self.call), self.is_error())?;
-        write!(formatter, "structuredContent: {}\ntext: {}", short(&structured), short(&self.text()))
+        writeln!(
+            formatter,
+            "call: {}\nisError: {}",
+            short(&self.call),
+            self.is_error()
+        )?;
+        write!(
+            formatter,
+            "structuredContent: {}\ntext: {}",
+            short(&structured),
+            short(&self.text())
+        )
     }
 }
 
@@ -137,6 +171,14 @@ fn short(text: &str) -> String {
     if text.len() <= 2 * END {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
-    format!("{} [{} more bytes] {}", &text[..head], tail - head, &text[tail..])
+    let (head, tail) = (
+        text.floor_char_boundary(END),
+        text.ceil_char_boundary(text.len() - END),
+    );
+    format!(
+        "{} [{} more bytes] {}",
+        &text[..head],
+        tail - head,
+        &text[tail..]
+    )
 }

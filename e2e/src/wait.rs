@@ -14,7 +14,11 @@ pub async fn until<T>(what: &str, check: impl AsyncFnMut() -> Result<T, String>)
 }
 
 /// As [`until`], with a deadline of the caller's.
-pub async fn within<T>(limit: Duration, what: &str, mut check: impl AsyncFnMut() -> Result<T, String>) -> T {
+pub async fn within<T>(
+    limit: Duration,
+    what: &str,
+    mut check: impl AsyncFnMut() -> Result<T, String>,
+) -> T {
     let deadline = Instant::now() + limit;
     let mut seen = String::from("the first check never returned");
     while Instant::now() < deadline {
@@ -30,5 +34,9 @@ pub async fn within<T>(limit: Duration, what: &str, mut check: impl AsyncFnMut()
 
 /// A check's result, from a condition and whatever shows why it does not hold.
 pub fn ensure(holds: bool, seen: impl std::fmt::Debug) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("{seen:?}")) }
+    if holds {
+        Ok(())
+    } else {
+        Err(format!("{seen:?}"))
+    }
 }

@@ -44,18 +44,32 @@ pub struct App {
 impl App {
     pub async fn start(sources: Sources) -> anyhow::Result<Arc<Self>> {
         let settings = Settings::load(&sources.settings)?;
-        let mut config = kube::Config::infer().await.context("cannot find the Kubernetes API")?;
+        let mut config = kube::Config::infer()
+            .await
+            .context("cannot find the Kubernetes API")?;
         // Hidden retries would leave it unknown whether a failed create took effect.
         config.default_retry = false;
         let client = Client::try_from(config)?;
-        let store = sources.store.open().await.map_err(|error| anyhow!(error.detail()))?;
+        let store = sources
+            .store
+            .open()
+            .await
+            .map_err(|error| anyhow!(error.detail()))?;
 
         let metrics = Metrics::new();
-        let authenticator =
-            Authenticator::start(&settings.gateway, &sources.namespace, sources.tokens_dir, &client)?;
+        let authenticator = Authenticator::start(
+            &settings.gateway,
+            &sources.namespace,
+            sources.tokens_dir,
+            &client,
+        )?;
         let workspaces = store.map(|store| Arc::new(Workspaces::new(store, &settings)));
-        let catalog =
-            Arc::new(Catalog::start(&client, settings, workspaces.is_some(), sources.snippets_dir)?);
+        let catalog = Arc::new(Catalog::start(
+            &client,
+            settings,
+            workspaces.is_some(),
+            sources.snippets_dir,
+        )?);
         let runs = Runs::start(
             client,
             &sources.namespace,
@@ -63,7 +77,14 @@ impl App {
             workspaces.clone(),
             metrics.watch.clone(),
         );
-        Ok(Arc::new(Self { authenticator, catalog, runs, workspaces, metrics, calls: TaskTracker::new() }))
+        Ok(Arc::new(Self {
+            authenticator,
+            catalog,
+            runs,
+            workspaces,
+            metrics,
+            calls: TaskTracker::new(),
+        }))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -71,6 +92,8 @@ impl App {
     }
 
     pub fn workspaces(&self) -> Result<&Workspaces, Error> {
-        self.workspaces.as_deref().ok_or_else(|| Error::not_found("This installation has no file store."))
+        self.workspaces
+            .as_deref()
+            .ok_or_else(|| Error::not_found("This installation has no file store."))
     }
 }

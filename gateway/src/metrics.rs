@@ -34,10 +34,26 @@ impl Metrics {
             watch: WatchMetrics::default(),
         };
         let registry = &mut metrics.registry;
-        registry.register("http_requests", "Requests by route and status", metrics.requests.clone());
-        registry.register("tool_calls", "Tool calls by tool and result", metrics.calls.clone());
-        registry.register("tool_call_seconds", "Time to answer a tool call", metrics.call_seconds.clone());
-        registry.register("runs_waiting", "Calls that wait for an Execution", metrics.watch.waiting.clone());
+        registry.register(
+            "http_requests",
+            "Requests by route and status",
+            metrics.requests.clone(),
+        );
+        registry.register(
+            "tool_calls",
+            "Tool calls by tool and result",
+            metrics.calls.clone(),
+        );
+        registry.register(
+            "tool_call_seconds",
+            "Time to answer a tool call",
+            metrics.call_seconds.clone(),
+        );
+        registry.register(
+            "runs_waiting",
+            "Calls that wait for an Execution",
+            metrics.watch.waiting.clone(),
+        );
         registry.register(
             "watch_failures",
             "Breaks in a watch of Executions",
@@ -47,7 +63,9 @@ impl Metrics {
     }
 
     pub fn count_request(&self, route: String, status: u16) {
-        self.requests.get_or_create(&[("route", route), ("status", status.to_string())]).inc();
+        self.requests
+            .get_or_create(&[("route", route), ("status", status.to_string())])
+            .inc();
     }
 
     /// In the OpenMetrics text format.
@@ -60,7 +78,11 @@ impl Metrics {
 
     pub fn count_call(&self, tool: &'static str, failed: bool, took: Duration) {
         let result = if failed { "error" } else { "ok" };
-        self.calls.get_or_create(&[("tool", tool.into()), ("result", result.into())]).inc();
-        self.call_seconds.get_or_create(&[("tool", tool.into())]).observe(took.as_secs_f64());
+        self.calls
+            .get_or_create(&[("tool", tool.into()), ("result", result.into())])
+            .inc();
+        self.call_seconds
+            .get_or_create(&[("tool", tool.into())])
+            .observe(took.as_secs_f64());
     }
 }

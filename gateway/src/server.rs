@@ -34,13 +34,25 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let app = App::start(options.sources).await?;
-    let (public, internal) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
+    let (public, internal) = (
+        bind(options.listen).await?,
+        bind(options.metrics_listen).await?,
+    );
     tracing::info!(address = %public.local_addr()?, metrics = %internal.local_addr()?, "listening");
 
-    let internal_routes = health::routes().route("/metrics", get(metrics::serve)).with_state(app.clone());
-    tokio::spawn(connections::serve(internal, internal_routes, CancellationToken::new()));
+    let internal_routes = health::routes()
+        .route("/metrics", get(metrics::serve))
+        .with_state(app.clone());
+    tokio::spawn(connections::serve(
+        internal,
+        internal_routes,
+        CancellationToken::new(),
+    ));
     let closing = CancellationToken::new();
     let server = tokio::spawn(connections::serve(public, routes(&app), closing.clone()));
 
@@ -55,7 +67,13 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let _ = server.await;
         app.calls.wait().await;
     });
-    if timeout(Duration::from_secs(app.settings().gateway.shutdown_seconds), &mut drained).await.is_err() {
+    if timeout(
+        Duration::from_secs(app.settings().gateway.shutdown_seconds),
+        &mut drained,
+    )
+    .await
+    .is_err()
+    {
         app.runs.stop_waiting();
         if timeout(GRACE_PERIOD, drained).await.is_err() {
             tracing::warn!("stopped with requests unanswered");
@@ -68,9 +86,20 @@ fn routes(app: &Arc<App>) -> Router {
     mcp::routes(app)
         .merge(oauth::routes())
         .merge(links::routes())
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "No such route. The MCP endpoint is /mcp."))
-        .layer(middleware::from_fn_with_state(app.clone(), hosts::check_host))
-        .layer(middleware::from_fn_with_state(app.clone(), metrics::count_request))
+        .fallback(async || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "No such route. The MCP endpoint is /mcp.",
+            )
+        })
+        .layer(middleware::from_fn_with_state(
+            app.clone(),
+            hosts::check_host,
+        ))
+        .layer(middleware::from_fn_with_state(
+            app.clone(),
+            metrics::count_request,
+        ))
         .merge(health::routes())
         .with_state(app.clone())
 }

@@ -19,7 +19,10 @@ const PROGRAMS: [(&str, &str); 5] = [
     ("bash", "echo $((6 * 7))"),
     ("javascript", "console.log(`${6 * 7}`)"),
     ("typescript", "console.log(`${6 * 7}`)"),
-    ("go", "package main\nimport \"fmt\"\nfunc main() { fmt.Println(6 * 7) }"),
+    (
+        "go",
+        "package main\nimport \"fmt\"\nfunc main() { fmt.Println(6 * 7) }",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -44,18 +47,27 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let stored = match (options.token, options.tokens_dir) {
         (Some(token), _) => token,
         (None, Some(folder)) => {
-            let entries =
-                mounted::read(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
+            let entries = mounted::read(&folder)
+                .with_context(|| format!("cannot read {}", folder.display()))?;
             entries.into_values().collect::<Vec<_>>().join("\n")
         }
         (None, None) => String::new(),
     };
-    let http = reqwest::Client::builder().no_proxy().timeout(CALL_DEADLINE).build()?;
-    let gateway = Gateway { http, url: options.url, token: tokens::lines(&stored).next() };
+    let http = reqwest::Client::builder()
+        .no_proxy()
+        .timeout(CALL_DEADLINE)
+        .build()?;
+    let gateway = Gateway {
+        http,
+        url: options.url,
+        token: tokens::lines(&stored).next(),
+    };
     let give_up = Instant::now() + PATIENCE;
     loop {
         match gateway.run_a_program().await {
-            Err(error) if error.is::<NotYet>() && Instant::now() < give_up => println!("Not yet: {error}"),
+            Err(error) if error.is::<NotYet>() && Instant::now() < give_up => {
+                println!("Not yet: {error}")
+            }
             result => return result,
         }
         tokio::time::sleep(RETRY_PAUSE).await;
@@ -72,16 +84,30 @@ impl Gateway<'_> {
     async fn run_a_program(&self) -> anyhow::Result<()> {
         let listing = self.call("list_runners", json!({})).await?;
         let offered = |language: &str| {
-            listing["runners"].as_array().into_iter().flatten().any(|runner| runner["language"] == language)
+            listing["runners"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|runner| runner["language"] == language)
         };
         let (language, code) = (PROGRAMS.into_iter().find(|(language, _)| offered(language)))
-            .context("none of the five shipped languages is installed and allowed for this caller")?;
-        let result = self.call("execute_code", json!({"language": language, "code": code})).await?;
+            .context(
+                "none of the five shipped languages is installed and allowed for this caller",
+            )?;
+        let result = self
+            .call("execute_code", json!({"language": language, "code": code}))
+            .await?;
         if result["outcome"] == "Unavailable" {
             bail!(NotYet(result["message"].to_string()));
         }
-        ensure!(result["outcome"] == "Ok" && result["stdout"] == "42\n", "the program failed: {result}");
-        println!("A {language} program printed 42 in the Execution {}.", result["execution"]);
+        ensure!(
+            result["outcome"] == "Ok" && result["stdout"] == "42\n",
+            "the program failed: {result}"
+        );
+        println!(
+            "A {language} program printed 42 in the Execution {}.",
+            result["execution"]
+        );
         Ok(())
     }
 
@@ -92,12 +118,22 @@ impl Gateway<'_> {
         if let Some(token) = self.token {
             request = request.bearer_auth(token);
         }
-        let response =
-            request.send().await.map_err(|error| NotYet(format!("{:#}", anyhow::Error::new(error))))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| NotYet(format!("{:#}", anyhow::Error::new(error))))?;
         let (status, body) = (response.status(), response.text().await?);
-        ensure!(!status.is_server_error(), NotYet(format!("{status}: {body}")));
-        ensure!(status.is_success(), "{} answered {status}: {body}", self.url);
-        let mut reply: Value = serde_json::from_str(&body).with_context(|| format!("not JSON: {body}"))?;
+        ensure!(
+            !status.is_server_error(),
+            NotYet(format!("{status}: {body}"))
+        );
+        ensure!(
+            status.is_success(),
+            "{} answered {status}: {body}",
+            self.url
+        );
+        let mut reply: Value =
+            serde_json::from_str(&body).with_context(|| format!("not JSON: {body}"))?;
         reply
             .pointer_mut("/result/structuredContent")
             .map(Value::take)

@@ -21,7 +21,12 @@ impl Events {
     /// Publishes in the background. Repeats are counted on the first event.
     pub fn warn(&self, about: &impl Resource<DynamicType = ()>, reason: &str, note: &str) {
         let object = about.object_ref(&());
-        warn!(kind = object.kind, name = about.name_any(), reason, "{note}");
+        warn!(
+            kind = object.kind,
+            name = about.name_any(),
+            reason,
+            "{note}"
+        );
         let (recorder, note) = (self.0.clone(), Some(clip(note, NOTE_CHARS)));
         let event = Event {
             type_: EventType::Warning,

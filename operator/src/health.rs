@@ -38,15 +38,22 @@ impl Health {
         let broken = self.broken.clone();
         let mut streak = None::<ErrorStreak>;
         let on_item = move |item: Result<T, E>| {
-            let earlier = streak.take().filter(|streak| streak.last.elapsed() < MAX_RETRY_INTERVAL);
+            let earlier = streak
+                .take()
+                .filter(|streak| streak.last.elapsed() < MAX_RETRY_INTERVAL);
             if let Err(error) = &item {
                 warn!(%error, "cannot watch {resource}");
                 let now = Instant::now();
-                let (first, count) = earlier.map_or((now, 1), |streak| (streak.first, streak.count + 1));
+                let (first, count) =
+                    earlier.map_or((now, 1), |streak| (streak.first, streak.count + 1));
                 if count >= MIN_ERRORS && now - first >= MAX_FAILING_TIME {
                     broken.cancel();
                 }
-                streak = Some(ErrorStreak { first, last: now, count });
+                streak = Some(ErrorStreak {
+                    first,
+                    last: now,
+                    count,
+                });
             }
             std::future::ready(item.ok())
         };

@@ -42,9 +42,13 @@ async fn apply_crds(client: Client) -> anyhow::Result<()> {
     let api = Api::<CustomResourceDefinition>::all(client);
     for definition in sandglass_crds::definitions() {
         let name = definition.name_any();
-        timed(api.patch(&name, &PatchParams::apply("sandglass").force(), &Patch::Apply(definition)))
-            .await
-            .with_context(|| format!("cannot apply {name}"))?;
+        timed(api.patch(
+            &name,
+            &PatchParams::apply("sandglass").force(),
+            &Patch::Apply(definition),
+        ))
+        .await
+        .with_context(|| format!("cannot apply {name}"))?;
         info!(name, "applied");
     }
     Ok(())
@@ -52,20 +56,27 @@ async fn apply_crds(client: Client) -> anyhow::Result<()> {
 
 async fn ensure_secret(client: Client, name: String, key: String) -> anyhow::Result<()> {
     let secret = Secret {
-        metadata: ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() },
+        metadata: ObjectMeta {
+            name: Some(name.clone()),
+            ..ObjectMeta::default()
+        },
         string_data: Some([(key, hex::encode(rand::random::<[u8; 32]>()))].into()),
         ..Secret::default()
     };
     match timed(Api::default_namespaced(client).create(&PostParams::default(), &secret)).await {
         Ok(_) => info!(name, "created"),
         Err(error) if client::code(&error) == Some(409) => info!(name, "kept"),
-        Err(error) => return Err(error).with_context(|| format!("cannot create the Secret {name}")),
+        Err(error) => {
+            return Err(error).with_context(|| format!("cannot create the Secret {name}"));
+        }
     }
     Ok(())
 }
 
 async fn remove_sandboxes(client: Client, namespace: &str) -> anyhow::Result<()> {
-    let (how, labelled) = (DeleteParams::default(), |label| ListParams::default().labels(label));
+    let (how, labelled) = (DeleteParams::default(), |label| {
+        ListParams::default().labels(label)
+    });
     Api::<Pod>::namespaced(client.clone(), namespace)
         .delete_collection(&how, &labelled(RUNNER_LABEL))
         .await?;

@@ -37,7 +37,12 @@ impl Election {
             .build()
             .await?;
         let (is_leader, task) = manager.watch().await;
-        Ok(Self { client, identity, is_leader, task })
+        Ok(Self {
+            client,
+            identity,
+            is_leader,
+            task,
+        })
     }
 
     /// Waits until this replica leads.
@@ -72,7 +77,10 @@ impl Election {
 async fn released(leases: Api<Lease>) {
     for held in [true, false] {
         let is_so = |lease: Option<&Lease>| {
-            lease.and_then(|lease| lease.spec.as_ref()?.holder_identity.as_ref()).is_some() == held
+            lease
+                .and_then(|lease| lease.spec.as_ref()?.holder_identity.as_ref())
+                .is_some()
+                == held
         };
         if await_condition(leases.clone(), LEASE, is_so).await.is_err() {
             return std::future::pending().await;

@@ -20,15 +20,27 @@ pub const CONTROL_PORT: u16 = 9092;
 
 /// Binds every port, and serves them in the background.
 pub async fn start(pod_ip: IpAddr, metrics: Arc<Metrics>) -> anyhow::Result<()> {
-    let any = if pod_ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any = if pod_ip.is_ipv4() {
+        Ipv4Addr::UNSPECIFIED.into()
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     let bind = async |port| {
-        TcpListener::bind(SocketAddr::new(any, port)).await.with_context(|| format!("port {port}"))
+        TcpListener::bind(SocketAddr::new(any, port))
+            .await
+            .with_context(|| format!("port {port}"))
     };
     for port in [FORBIDDEN_PORT, CONTROL_PORT] {
         tokio::spawn(hang_up(bind(port).await?));
     }
     let scrape = async move || {
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics.encode())
+        (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            metrics.encode(),
+        )
     };
     let routes = Router::new()
         .route("/healthz", get(async || "ok"))

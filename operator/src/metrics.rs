@@ -34,14 +34,30 @@ impl Metrics {
         let mut registry = Registry::with_prefix("sandglass");
         let stages: Family<_, _, fn() -> Histogram> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 19)));
-        registry.register("stage_seconds", "Time that runs spend in each stage", stages.clone());
+        registry.register(
+            "stage_seconds",
+            "Time that runs spend in each stage",
+            stages.clone(),
+        );
         Self {
             stages,
             runs: add(&mut registry, "runs", "Finished runs by Runner and outcome"),
-            refusals: add(&mut registry, "refusals", "Runs refused for overload, by the limit that was met"),
+            refusals: add(
+                &mut registry,
+                "refusals",
+                "Runs refused for overload, by the limit that was met",
+            ),
             queued: add(&mut registry, "queued_runs", "Runs that wait for a sandbox"),
-            pool_warm: add(&mut registry, "pool_warm_pods", "Pods that are ready for a run"),
-            pool_target: add(&mut registry, "pool_target_pods", "Pods that the pool should have"),
+            pool_warm: add(
+                &mut registry,
+                "pool_warm_pods",
+                "Pods that are ready for a run",
+            ),
+            pool_target: add(
+                &mut registry,
+                "pool_target_pods",
+                "Pods that the pool should have",
+            ),
             pool_misses: add(&mut registry, "pool_misses", "Runs that found no Pod ready"),
             pods: add(
                 &mut registry,
@@ -53,27 +69,47 @@ impl Metrics {
                 "start_failures",
                 "Sandboxes that did not start, by Runner and reason",
             ),
-            runner_ready: add(&mut registry, "runner_ready", "1 while the Runner's sandboxes start"),
-            canary_ok: add(&mut registry, "canary_ok", "1 if the Runner's last canary passed"),
+            runner_ready: add(
+                &mut registry,
+                "runner_ready",
+                "1 while the Runner's sandboxes start",
+            ),
+            canary_ok: add(
+                &mut registry,
+                "canary_ok",
+                "1 if the Runner's last canary passed",
+            ),
             admission_paused: add(
                 &mut registry,
                 "admission_paused",
                 "1 while Executions are refused to protect etcd",
             ),
-            written_bytes: add(&mut registry, "etcd_written_bytes", "What Executions have written to etcd"),
+            written_bytes: add(
+                &mut registry,
+                "etcd_written_bytes",
+                "What Executions have written to etcd",
+            ),
             sessions: add(&mut registry, "sessions", "Kept sessions"),
-            leader: add(&mut registry, "leader", "1 on the replica that runs the controllers"),
+            leader: add(
+                &mut registry,
+                "leader",
+                "1 on the replica that runs the controllers",
+            ),
             registry,
         }
     }
 
     pub fn observe(&self, stage: &str, took: Duration) {
-        self.stages.get_or_create(&[("stage", stage.into())]).observe(took.as_secs_f64());
+        self.stages
+            .get_or_create(&[("stage", stage.into())])
+            .observe(took.as_secs_f64());
     }
 
     /// `limit` names what the run was refused for.
     pub fn count_refusal(&self, limit: &str) {
-        self.refusals.get_or_create(&[("limit", limit.into())]).inc();
+        self.refusals
+            .get_or_create(&[("limit", limit.into())])
+            .inc();
     }
 
     pub fn encode(&self) -> String {

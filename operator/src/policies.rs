@@ -17,8 +17,10 @@ const RETRY: Duration = Duration::from_secs(5);
 
 pub async fn keep(client: Client, settings: &SandboxSettings) {
     let api = Api::<NetworkPolicy>::namespaced(client.clone(), &settings.namespace);
-    let mut changes =
-        watcher(api.clone(), watcher::Config::default()).default_backoff().boxed().ready_chunks(64);
+    let mut changes = watcher(api.clone(), watcher::Config::default())
+        .default_backoff()
+        .boxed()
+        .ready_chunks(64);
     let (events, mut is_first, mut has_failed) = (Events::new(client), true, false);
     loop {
         tokio::select! {
@@ -55,10 +57,17 @@ async fn restore(
     let (spec, how) = (Some(spec.clone()), PostParams::default());
     match timed(api.get_opt(name)).await? {
         Some(found) if found.spec == spec => Ok(None),
-        Some(found) => timed(api.replace(name, &how, &NetworkPolicy { spec, ..found })).await.map(Some),
+        Some(found) => timed(api.replace(name, &how, &NetworkPolicy { spec, ..found }))
+            .await
+            .map(Some),
         None => {
-            let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
-            timed(api.create(&how, &NetworkPolicy { metadata, spec })).await.map(Some)
+            let metadata = ObjectMeta {
+                name: Some(name.into()),
+                ..ObjectMeta::default()
+            };
+            timed(api.create(&how, &NetworkPolicy { metadata, spec }))
+                .await
+                .map(Some)
         }
     }
 }

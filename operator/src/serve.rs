@@ -44,8 +44,11 @@ pub struct Options {
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let settings = Arc::new(Settings::load(&options.settings)?);
-    let store =
-        options.store.open().await?.map(|store| store.with_link_generations(&settings.link_generations));
+    let store = options
+        .store
+        .open()
+        .await?
+        .map(|store| store.with_link_generations(&settings.link_generations));
     let metrics = Arc::new(Metrics::new());
     let mut election = Election::join(client.clone(), options.pod_name).await?;
     listeners::start(options.pod_ip, metrics.clone()).await?;
@@ -60,10 +63,18 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let sandboxes = Sandboxes::new(client.clone(), settings.clone(), options.pod_ip);
     let (pools, pool_controller) =
         pools::controller(client.clone(), sandboxes.clone(), metrics.clone(), &health);
-    let source = Arc::new(Cluster { pools: pools.clone(), sandboxes: sandboxes.clone() });
+    let source = Arc::new(Cluster {
+        pools: pools.clone(),
+        sandboxes: sandboxes.clone(),
+    });
     let context = Arc::new(Context::new(client, settings, source, store, metrics));
     let mut pool_controller = tokio::spawn(pool_controller);
-    let mut the_rest = tokio::spawn(lead(context.clone(), sandboxes.clone(), pools.clone(), health.clone()));
+    let mut the_rest = tokio::spawn(lead(
+        context.clone(),
+        sandboxes.clone(),
+        pools.clone(),
+        health.clone(),
+    ));
     let is_orderly = tokio::select! {
         _ = &mut pool_controller => bail!("the pool controller ended"),
         result = &mut the_rest => result.map_err(Into::into).flatten(),
@@ -75,7 +86,11 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
         }
         _ = terminate.recv() => Ok(()),
     };
-    if is_orderly.is_ok() && tokio::time::timeout(DRAIN_TIME, context.shutdown.drain()).await.is_err() {
+    if is_orderly.is_ok()
+        && tokio::time::timeout(DRAIN_TIME, context.shutdown.drain())
+            .await
+            .is_err()
+    {
         warn!("leaving runs in the middle of a transfer");
     }
     // The pools stop first. They would remove the Pod of every run that is dropped here, and the
@@ -88,7 +103,9 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     the_rest.abort();
     is_orderly?;
     // Before the lease, as the next leader removes the Pods that it does not find free.
-    let handover = stream::iter(&unused).map(|pod| sandboxes.give_up(pod)).buffer_unordered(WRITES_AT_ONCE);
+    let handover = stream::iter(&unused)
+        .map(|pod| sandboxes.give_up(pod))
+        .buffer_unordered(WRITES_AT_ONCE);
     let _ = tokio::time::timeout(HANDOVER_TIME, handover.count()).await;
     election.leave().await
 }
@@ -102,7 +119,13 @@ async fn lead(
 ) -> anyhow::Result<()> {
     pools.synced().await;
     context.sessions.recover(&sandboxes, &pools).await?;
-    let Context { client, settings, sessions, metrics, .. } = context.as_ref();
+    let Context {
+        client,
+        settings,
+        sessions,
+        metrics,
+        ..
+    } = context.as_ref();
     tokio::select! {
         () = executions::control(context.clone(), pools.clone(), &health) => {}
         () = executions::collect_garbage(&context) => {}

@@ -9,18 +9,32 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tokio::runtime::Handle;
 
-const ENDPOINT_VARIABLES: [&str; 2] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
+const ENDPOINT_VARIABLES: [&str; 2] = [
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+];
 const EXPORT_TIME: Duration = Duration::from_secs(4);
 
 /// Does nothing unless an endpoint is set.
 pub fn start(service: &'static str, runtime: Handle) -> anyhow::Result<Option<SdkTracerProvider>> {
-    if ENDPOINT_VARIABLES.into_iter().all(|name| std::env::var(name).unwrap_or_default().is_empty()) {
+    if ENDPOINT_VARIABLES
+        .into_iter()
+        .all(|name| std::env::var(name).unwrap_or_default().is_empty())
+    {
         return Ok(None);
     }
-    let client = Client { http: reqwest::Client::builder().timeout(EXPORT_TIME).build()?, runtime };
+    let client = Client {
+        http: reqwest::Client::builder().timeout(EXPORT_TIME).build()?,
+        runtime,
+    };
     let provider = SdkTracerProvider::builder()
         .with_resource(Resource::builder().with_service_name(service).build())
-        .with_batch_exporter(SpanExporter::builder().with_http().with_http_client(client).build()?)
+        .with_batch_exporter(
+            SpanExporter::builder()
+                .with_http()
+                .with_http_client(client)
+                .build()?,
+        )
         .build();
     opentelemetry::global::set_tracer_provider(provider.clone());
     Ok(Some(provider))
@@ -35,9 +49,17 @@ struct Client {
 
 #[async_trait::async_trait]
 impl HttpClient for Client {
-    async fn send_bytes(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
+    async fn send_bytes(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Bytes>, HttpError> {
         let (http, request) = (self.http.clone(), request.try_into()?);
-        let response = self.runtime.spawn(async move { http.execute(request).await }).await??;
-        Ok(http::Response::builder().status(response.status()).body(Bytes::new())?)
+        let response = self
+            .runtime
+            .spawn(async move { http.execute(request).await })
+            .await??;
+        Ok(http::Response::builder()
+            .status(response.status())
+            .body(Bytes::new())?)
     }
 }

@@ -18,14 +18,28 @@ pub fn run(
     quiet: &str,
     main: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
-    let filter = format!("info,{quiet},{}", std::env::var("RUST_LOG").unwrap_or_default());
-    tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(EnvFilter::new(filter)).init();
+    let filter = format!(
+        "info,{quiet},{}",
+        std::env::var("RUST_LOG").unwrap_or_default()
+    );
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_env_filter(EnvFilter::new(filter))
+        .init();
     // Fails only when a provider is installed already.
-    #[allow(deprecated, reason = "kube is built on ring, and one cryptography library is enough")]
+    #[allow(
+        deprecated,
+        reason = "kube is built on ring, and one cryptography library is enough"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
 
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()?;
     let traces = export::start(service, runtime.handle().clone())?;
     let result = runtime.block_on(main);
     // Spans that cannot be sent now are not worth a failed exit.

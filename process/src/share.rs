@@ -13,7 +13,8 @@ const FACTOR: u64 = 4;
 /// This is the "dynamic threshold" by which switches share a buffer among their ports. One owner alone gets four
 /// fifths of the capacity, several get equal parts, and some always stays free for an owner that has nothing yet.
 pub fn is_within_share(own: u64, wanted: u64, free: u64) -> bool {
-    free.checked_sub(wanted).is_some_and(|left| own <= FACTOR.saturating_mul(left))
+    free.checked_sub(wanted)
+        .is_some_and(|left| own <= FACTOR.saturating_mul(left))
 }
 
 /// A semaphore that gives each owner only its share. A waiter never holds up one that fits.
@@ -31,7 +32,10 @@ pub struct Share<Owner: Eq + Hash> {
 
 impl<Owner: Clone + Eq + Hash> FairSemaphore<Owner> {
     pub fn new(capacity: u64) -> Self {
-        Self { capacity, held: watch::Sender::default() }
+        Self {
+            capacity,
+            held: watch::Sender::default(),
+        }
     }
 
     /// Takes so many units, or the whole capacity if that is less, if they are to be had at once.
@@ -47,7 +51,11 @@ impl<Owner: Clone + Eq + Hash> FairSemaphore<Owner> {
             // Taking makes room for nobody, so no waiter is woken.
             false
         });
-        is_granted.then(|| Share { owner: owner.clone(), units, held: self.held.clone() })
+        is_granted.then(|| Share {
+            owner: owner.clone(),
+            units,
+            held: self.held.clone(),
+        })
     }
 
     /// Waits for the units. Safe to cancel.
@@ -57,19 +65,23 @@ impl<Owner: Clone + Eq + Hash> FairSemaphore<Owner> {
             if let Some(share) = self.try_acquire(owner, units) {
                 return share;
             }
-            releases.changed().await.expect("this semaphore holds a sender");
+            releases
+                .changed()
+                .await
+                .expect("this semaphore holds a sender");
         }
     }
 }
 
 impl<Owner: Eq + Hash> Drop for Share<Owner> {
     fn drop(&mut self) {
-        self.held.send_modify(|held| match held.get_mut(&self.owner) {
-            Some(units) if *units > self.units => *units -= self.units,
-            _ => {
-                held.remove(&self.owner);
-            }
-        });
+        self.held
+            .send_modify(|held| match held.get_mut(&self.owner) {
+                Some(units) if *units > self.units => *units -= self.units,
+                _ => {
+                    held.remove(&self.owner);
+                }
+            });
     }
 }
 
@@ -95,7 +107,8 @@ mod tests {
     async fn a_waiter_gets_what_is_released() {
         let semaphore = FairSemaphore::new(2);
         let everything = semaphore.try_acquire(&'a', 99).unwrap();
-        let (share, ()) = tokio::join!(biased; semaphore.acquire(&'b', 2), async { drop(everything) });
+        let (share, ()) =
+            tokio::join!(biased; semaphore.acquire(&'b', 2), async { drop(everything) });
         assert!(semaphore.try_acquire(&'a', 1).is_none());
         drop(share);
         assert!(semaphore.held.borrow().is_empty());

@@ -17,13 +17,20 @@ pub struct Span(Context);
 impl Span {
     /// `parent` is a W3C `traceparent`. One that is malformed is ignored, as that standard asks.
     pub fn start(name: String, parent: Option<&str>) -> Self {
-        let carrier: HashMap<_, _> =
-            parent.map(|it| (TRACEPARENT.to_owned(), it.to_owned())).into_iter().collect();
+        let carrier: HashMap<_, _> = parent
+            .map(|it| (TRACEPARENT.to_owned(), it.to_owned()))
+            .into_iter()
+            .collect();
         let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
         let tracer = global::tracer(TRACER);
-        Self(parent.with_span(
-            tracer.span_builder(name).with_kind(SpanKind::Server).start_with_context(&tracer, &parent),
-        ))
+        Self(
+            parent.with_span(
+                tracer
+                    .span_builder(name)
+                    .with_kind(SpanKind::Server)
+                    .start_with_context(&tracer, &parent),
+            ),
+        )
     }
 
     /// Makes this the span that [`Self::current_traceparent`] names while `work` runs.
@@ -62,8 +69,9 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_well_formed_parent_is_passed_on() {
-        let passed =
-            |parent| Span::start("call".into(), Some(parent)).around(async { Span::current_traceparent() });
+        let passed = |parent| {
+            Span::start("call".into(), Some(parent)).around(async { Span::current_traceparent() })
+        };
         let parent = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
         assert_eq!(passed(parent).await.as_deref(), Some(parent));
         assert_eq!(passed("00-x\ny: z-1-01").await, None);

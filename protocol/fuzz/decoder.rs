@@ -1,11 +1,13 @@
 //! Whatever a sandbox writes, the decoder does not panic, and what it accepts survives a round trip.
 #![no_main]
 
-use sandglass_protocol::frame::{Decoder, Frame, MAX_REPORT_BYTES, encode};
 use sandglass_protocol::Report;
+use sandglass_protocol::frame::{Decoder, Frame, MAX_REPORT_BYTES, encode};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((piece, bytes)) = input.split_first() else { return };
+    let Some((piece, bytes)) = input.split_first() else {
+        return;
+    };
     let mut decoder = Decoder::new(MAX_REPORT_BYTES);
     for piece in bytes.chunks(usize::from(*piece) + 1) {
         decoder.push(piece);

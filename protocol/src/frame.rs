@@ -55,7 +55,11 @@ pub struct Decoder {
 impl Decoder {
     /// A decoder that refuses a frame of more than `limit` bytes as soon as it sees the header.
     pub fn new(limit: usize) -> Self {
-        Self { buffer: Vec::new(), consumed: 0, limit }
+        Self {
+            buffer: Vec::new(),
+            consumed: 0,
+            limit,
+        }
     }
 
     /// Adds bytes. Memory stays bounded if [`Self::take`] is called until it runs dry in between.
@@ -66,7 +70,8 @@ impl Decoder {
 
     /// The next whole frame. After an error the stream has no further meaning.
     pub fn take<M: DeserializeOwned>(&mut self) -> Result<Option<Frame<M>>, FrameError> {
-        let Some((header, body)) = self.buffer[self.consumed..].split_first_chunk::<HEADER_BYTES>() else {
+        let Some((header, body)) = self.buffer[self.consumed..].split_first_chunk::<HEADER_BYTES>()
+        else {
             return Ok(None);
         };
         let [version, j0, j1, j2, j3, p0, p1, p2, p3] = *header;
@@ -76,12 +81,20 @@ impl Decoder {
         let json_bytes = u32::from_be_bytes([j0, j1, j2, j3]);
         let size = u64::from(json_bytes) + u64::from(u32::from_be_bytes([p0, p1, p2, p3]));
         if size > self.limit as u64 {
-            return Err(FrameError::TooLarge { size, limit: self.limit });
+            return Err(FrameError::TooLarge {
+                size,
+                limit: self.limit,
+            });
         }
-        let Some(body) = body.get(..size as usize) else { return Ok(None) };
+        let Some(body) = body.get(..size as usize) else {
+            return Ok(None);
+        };
         let (json, payload) = body.split_at(json_bytes as usize);
         let message = serde_json::from_slice(json).map_err(|_| FrameError::Malformed)?;
         self.consumed += HEADER_BYTES + body.len();
-        Ok(Some(Frame { message, payload: payload.to_vec() }))
+        Ok(Some(Frame {
+            message,
+            payload: payload.to_vec(),
+        }))
     }
 }

@@ -60,7 +60,10 @@ pub enum Program {
     /// Started ahead of the job. See `docs/launchers.md`.
     Launcher(Vec<String>),
     /// Started one after another once the job is there. Those in `checks` do not run the code.
-    Commands { checks: Vec<Vec<String>>, run: Vec<String> },
+    Commands {
+        checks: Vec<Vec<String>>,
+        run: Vec<String>,
+    },
 }
 
 /// What one side understands beyond the first release's messages.
@@ -82,7 +85,10 @@ pub enum Request {
     /// Answers a [`Report::Hello`] that has capabilities.
     Hello { capabilities: Capabilities },
     /// Try to connect to both addresses.
-    Probe { forbidden: SocketAddr, control: Option<SocketAddr> },
+    Probe {
+        forbidden: SocketAddr,
+        control: Option<SocketAddr>,
+    },
     /// Make a folder in the workspace.
     Directory(String),
     /// Take a file out of the workspace.
@@ -120,7 +126,11 @@ pub enum Report {
     /// The payload continues the start of a stream.
     Head(Stream),
     /// The stream has outgrown its head. The payload is its end so far.
-    Tail { stream: Stream, bytes: u64, chars: u64 },
+    Tail {
+        stream: Stream,
+        bytes: u64,
+        chars: u64,
+    },
     /// The program is over, and its output is complete.
     Exited(Exit),
     /// Starts the saved copy of a stream that was cut.

@@ -27,10 +27,15 @@ fn frames() -> impl Strategy<Value = (Vec<Frame<Report>>, Vec<u8>)> {
     prop::collection::vec(frame, 1..6).prop_map(|parts| {
         let frames: Vec<_> = parts
             .into_iter()
-            .map(|(name, payload)| Frame { message: Report::Removed(name), payload })
+            .map(|(name, payload)| Frame {
+                message: Report::Removed(name),
+                payload,
+            })
             .collect();
         let mut bytes = Vec::new();
-        frames.iter().for_each(|frame| encode(&frame.message, &frame.payload, &mut bytes));
+        frames
+            .iter()
+            .for_each(|frame| encode(&frame.message, &frame.payload, &mut bytes));
         (frames, bytes)
     })
 }
@@ -62,7 +67,13 @@ fn a_huge_or_foreign_frame_is_refused_from_its_header() {
     let huge = [[VERSION].as_slice(), &[0xff; 8]].concat();
     assert_eq!(
         decode(&huge, 1).1,
-        Some(FrameError::TooLarge { size: 2 * u64::from(u32::MAX), limit: LIMIT })
+        Some(FrameError::TooLarge {
+            size: 2 * u64::from(u32::MAX),
+            limit: LIMIT
+        })
     );
-    assert_eq!(decode(b"panic: oh no", 1).1, Some(FrameError::Version(b'p')));
+    assert_eq!(
+        decode(b"panic: oh no", 1).1,
+        Some(FrameError::Version(b'p'))
+    );
 }

@@ -56,7 +56,8 @@ impl BlobWriter {
 
     pub async fn write(&mut self, mut data: &[u8]) -> Result<()> {
         while !data.is_empty() {
-            let (now, later) = data.split_at(data.len().min(BLOB_BYTES - self.tail.content_length()));
+            let (now, later) =
+                data.split_at(data.len().min(BLOB_BYTES - self.tail.content_length()));
             self.tail.extend_from_slice(now);
             if self.tail.content_length() == BLOB_BYTES {
                 self.put_tail().await?;
@@ -70,7 +71,9 @@ impl BlobWriter {
     pub async fn end_file(&mut self) -> Result<Vec<Extent>> {
         match self.tail.content_length() {
             0 => {}
-            length if length <= SMALL_FILE_BYTES && self.extents.is_empty() => self.pack_tail().await?,
+            length if length <= SMALL_FILE_BYTES && self.extents.is_empty() => {
+                self.pack_tail().await?
+            }
             _ => self.put_tail().await?,
         }
         Ok(mem::take(&mut self.extents))
@@ -97,7 +100,11 @@ impl BlobWriter {
 
     async fn put_tail(&mut self) -> Result<()> {
         let (blob, data) = (self.new_name(), mem::replace(&mut self.tail, buffer()));
-        self.extents.push(Extent { blob: blob.clone(), offset: 0, length: data.content_length() as u64 });
+        self.extents.push(Extent {
+            blob: blob.clone(),
+            offset: 0,
+            length: data.content_length() as u64,
+        });
         self.put(blob, data.freeze()).await
     }
 
@@ -110,9 +117,16 @@ impl BlobWriter {
         {
             self.put_pack().await?;
         }
-        let (blob, mut pack) = self.pack.take().unwrap_or_else(|| (self.new_name(), buffer()));
+        let (blob, mut pack) = self
+            .pack
+            .take()
+            .unwrap_or_else(|| (self.new_name(), buffer()));
         let (offset, length) = (pack.content_length() as u64, data.content_length() as u64);
-        self.extents.push(Extent { blob: blob.clone(), offset, length });
+        self.extents.push(Extent {
+            blob: blob.clone(),
+            offset,
+            length,
+        });
         data.iter().for_each(|block| pack.extend_from_slice(block));
         self.pack = Some((blob, pack));
         Ok(())
@@ -129,7 +143,8 @@ impl BlobWriter {
         self.wait_until_in_flight(PUTS_IN_FLIGHT - 1).await?;
         let (objects, path) = (self.store.objects.clone(), self.id.blob(&blob));
         self.disposable.insert(blob);
-        self.puts.spawn(async move { objects.put(&path, data).await.map(drop) });
+        self.puts
+            .spawn(async move { objects.put(&path, data).await.map(drop) });
         Ok(())
     }
 
@@ -151,14 +166,21 @@ impl BlobWriter {
 impl Drop for BlobWriter {
     /// Only to free space early: the collector gets whatever this misses.
     fn drop(&mut self) {
-        let paths: Vec<_> = self.disposable.iter().map(|blob| Ok(self.id.blob(blob))).collect();
+        let paths: Vec<_> = self
+            .disposable
+            .iter()
+            .map(|blob| Ok(self.id.blob(blob)))
+            .collect();
         if !paths.is_empty()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let (objects, puts) = (self.store.objects.clone(), mem::take(&mut self.puts));
             runtime.spawn(async move {
                 puts.join_all().await;
-                objects.delete_stream(stream::iter(paths).boxed()).count().await;
+                objects
+                    .delete_stream(stream::iter(paths).boxed())
+                    .count()
+                    .await;
             });
         }
     }

@@ -22,15 +22,24 @@ impl Changes {
         self.written.is_empty()
             && self.removed.is_empty()
             && self.outputs.is_empty()
-            && self.directories.as_ref().is_none_or(|directories| *directories == base.directories)
+            && self
+                .directories
+                .as_ref()
+                .is_none_or(|directories| *directories == base.directories)
     }
 
     /// The size of the new content, or `None` if nothing is added.
     pub fn added_bytes(&self, base: &Manifest) -> Option<u64> {
-        let files = self.written.values().chain(self.outputs.iter().map(|(_, file)| file));
+        let files = self
+            .written
+            .values()
+            .chain(self.outputs.iter().map(|(_, file)| file));
         let sizes = files.map(|file| file.size).reduce(|sum, size| sum + size);
         let adds_folders = self.removed.is_empty()
-            && self.directories.as_ref().is_some_and(|now| !now.is_subset(&base.directories));
+            && self
+                .directories
+                .as_ref()
+                .is_some_and(|now| !now.is_subset(&base.directories));
         sizes.or(adds_folders.then_some(0))
     }
 
@@ -39,28 +48,46 @@ impl Changes {
         let is_unseen = |(name, written): &(&FileName, &File)| {
             head.files.get(*name).is_some_and(|now| {
                 now.sha256 != written.sha256
-                    && base.files.get(*name).is_none_or(|seen| seen.sha256 != now.sha256)
+                    && base
+                        .files
+                        .get(*name)
+                        .is_none_or(|seen| seen.sha256 != now.sha256)
             })
         };
-        self.written.iter().filter(is_unseen).map(|(name, _)| name.clone()).collect()
+        self.written
+            .iter()
+            .filter(is_unseen)
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     /// Whether `head` has another version of a required file than `base` has.
     pub fn conflict(&self, base: &Manifest, head: &Manifest) -> bool {
-        self.required.iter().any(|name| match (base.files.get(name), head.files.get(name)) {
-            (Some(seen), Some(now)) => !seen.same_as(now),
-            (seen, now) => seen.is_some() || now.is_some(),
-        })
+        self.required
+            .iter()
+            .any(|name| match (base.files.get(name), head.files.get(name)) {
+                (Some(seen), Some(now)) => !seen.same_as(now),
+                (seen, now) => seen.is_some() || now.is_some(),
+            })
     }
 }
 
 /// A three-way merge of `changes`, which were made against `base`, into `head`. The later write of a name wins,
 /// but nothing that the writer never saw is deleted: neither by a removal, nor to make room where one side has
 /// a file and the other a folder. Also gives the files that found no room.
-pub(crate) fn rebase(changes: &Changes, base: &Manifest, head: &Manifest) -> (Manifest, Vec<FileName>) {
+pub(crate) fn rebase(
+    changes: &Changes,
+    base: &Manifest,
+    head: &Manifest,
+) -> (Manifest, Vec<FileName>) {
     let mut next = head.clone();
     for name in &changes.removed {
-        if base.files.get(name).zip(head.files.get(name)).is_some_and(|(seen, now)| seen.same_as(now)) {
+        if base
+            .files
+            .get(name)
+            .zip(head.files.get(name))
+            .is_some_and(|(seen, now)| seen.same_as(now))
+        {
             next.files.remove(name);
         }
     }
@@ -79,8 +106,10 @@ pub(crate) fn rebase(changes: &Changes, base: &Manifest, head: &Manifest) -> (Ma
     }
 
     if let Some(wanted) = &changes.directories {
-        next.directories.retain(|name| wanted.contains(name) || !base.directories.contains(name));
-        next.directories.extend(wanted.difference(&base.directories).cloned());
+        next.directories
+            .retain(|name| wanted.contains(name) || !base.directories.contains(name));
+        next.directories
+            .extend(wanted.difference(&base.directories).cloned());
     }
     next.directories
         .retain(|name| !tree.files.contains(name.as_str()) && !tree.is_under_a_file(name.as_str()));
@@ -89,7 +118,8 @@ pub(crate) fn rebase(changes: &Changes, base: &Manifest, head: &Manifest) -> (Ma
         next.outputs.retain(|(other, _)| other != name);
         next.outputs.push((name.clone(), file.clone()));
     }
-    next.outputs.drain(..next.outputs.len().saturating_sub(MAX_OUTPUTS));
+    next.outputs
+        .drain(..next.outputs.len().saturating_sub(MAX_OUTPUTS));
     next.format = next.least_format();
     (next, clashes)
 }
@@ -137,9 +167,17 @@ mod tests {
             extents: Vec::new(),
         });
         let names = || collection::btree_set(name(), 0..4);
-        (collection::btree_map(name(), file, 0..5), names(), proptest::option::of(names())).prop_map(
-            |(written, removed, directories)| Changes { written, removed, directories, ..Changes::default() },
+        (
+            collection::btree_map(name(), file, 0..5),
+            names(),
+            proptest::option::of(names()),
         )
+            .prop_map(|(written, removed, directories)| Changes {
+                written,
+                removed,
+                directories,
+                ..Changes::default()
+            })
     }
 
     proptest! {

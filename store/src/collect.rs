@@ -33,7 +33,10 @@ pub struct Retention {
 
 impl Retention {
     pub fn new(idle: Duration) -> Self {
-        Self { idle, grace: GRACE.min(idle) }
+        Self {
+            idle,
+            grace: GRACE.min(idle),
+        }
     }
 
     /// How often to call [`Store::collect`].
@@ -91,19 +94,30 @@ impl Store {
     ) -> Result<()> {
         let mut versions = Vec::new();
         for object in self.list(id.folder(MANIFESTS)).await? {
-            let written = Timestamp::from_millisecond(object.last_modified.timestamp_millis()).unwrap_or(now);
+            let written =
+                Timestamp::from_millisecond(object.last_modified.timestamp_millis()).unwrap_or(now);
             versions.extend(version_of(&object.location).map(|version| (version, written)));
         }
         versions.sort_unstable();
-        let mut head = self.snapshot_at(id, versions.last().map_or(0, |(version, _)| *version)).await?;
-        if head.version > 0 && head.expired().is_none() && older_than(head.manifest.used, retention.idle, now)
+        let mut head = self
+            .snapshot_at(id, versions.last().map_or(0, |(version, _)| *version))
+            .await?;
+        if head.version > 0
+            && head.expired().is_none()
+            && older_than(head.manifest.used, retention.idle, now)
         {
-            let marker = Manifest { expired: Some(now), fence: head.manifest.fence, ..Manifest::default() };
+            let marker = Manifest {
+                expired: Some(now),
+                fence: head.manifest.fence,
+                ..Manifest::default()
+            };
             done.expired += u64::from(self.append(&head, marker).await?.is_some());
             return Ok(());
         }
 
-        let cutoff = now.checked_sub(retention.grace).unwrap_or(Timestamp::UNIX_EPOCH);
+        let cutoff = now
+            .checked_sub(retention.grace)
+            .unwrap_or(Timestamp::UNIX_EPOCH);
         let (obsolete, readable) = versions.split_at(count_obsolete(&versions, cutoff));
         // One by one and oldest first: writers rely on that order. On a full volume it also makes room for the fence.
         for (version, _) in obsolete {
@@ -115,20 +129,43 @@ impl Store {
         let garbage = self.unused(settled.clone(), &head, readable).await?;
         if !garbage.is_empty() {
             // They may belong to a transaction that is still open. The fence makes its commit fail.
-            let used = if head.version == 0 { now } else { head.manifest.used };
+            let used = if head.version == 0 {
+                now
+            } else {
+                head.manifest.used
+            };
             let fence = cutoff.max(head.manifest.fence);
-            match self.append(&head, Manifest { used, fence, ..Manifest::clone(&head.manifest) }).await? {
+            match self
+                .append(
+                    &head,
+                    Manifest {
+                        used,
+                        fence,
+                        ..Manifest::clone(&head.manifest)
+                    },
+                )
+                .await?
+            {
                 Some(fenced) => head = fenced,
                 None => return Ok(()),
             }
-            let paths =
-                stream::iter(garbage.iter().map(|blob| Ok(blob.location.clone())).collect::<Vec<_>>());
-            self.objects.delete_stream(paths.boxed()).try_collect::<Vec<_>>().await?;
+            let paths = stream::iter(
+                garbage
+                    .iter()
+                    .map(|blob| Ok(blob.location.clone()))
+                    .collect::<Vec<_>>(),
+            );
+            self.objects
+                .delete_stream(paths.boxed())
+                .try_collect::<Vec<_>>()
+                .await?;
             done.blobs_deleted += garbage.len() as u64;
             done.bytes_deleted += garbage.iter().map(|blob| blob.size).sum::<u64>();
         }
 
-        let forgotten = head.expired().is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now));
+        let forgotten = head
+            .expired()
+            .is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now));
         if forgotten && garbage.is_empty() && readable.len() == 1 {
             self.objects.delete(&id.manifest(head.version)).await?;
         }
@@ -151,8 +188,11 @@ impl Store {
             } else {
                 self.snapshot_at(head.id, *version).await?
             };
-            let used: HashSet<&str> =
-                snapshot.manifest.extents().map(|extent| extent.blob.as_str()).collect();
+            let used: HashSet<&str> = snapshot
+                .manifest
+                .extents()
+                .map(|extent| extent.blob.as_str())
+                .collect();
             unused.retain(|blob| !used.contains(name(blob)));
         }
         Ok(unused)
@@ -169,5 +209,9 @@ fn name(blob: &ObjectMeta) -> &str {
 
 /// How many of the oldest versions had been replaced by `cutoff`, and so have no reader left.
 fn count_obsolete(versions: &[(u64, Timestamp)], cutoff: Timestamp) -> usize {
-    versions.iter().skip(1).take_while(|(_, written)| *written < cutoff).count()
+    versions
+        .iter()
+        .skip(1)
+        .take_while(|(_, written)| *written < cutoff)
+        .count()
 }

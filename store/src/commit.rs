@@ -26,13 +26,27 @@ pub struct Committed {
 }
 
 impl Committed {
-    fn new(snapshot: Snapshot, base: &Snapshot, changes: Arc<Changes>, clashes: Vec<FileName>) -> Self {
+    fn new(
+        snapshot: Snapshot,
+        base: &Snapshot,
+        changes: Arc<Changes>,
+        clashes: Vec<FileName>,
+    ) -> Self {
         let mut written = Arc::unwrap_or_clone(changes).written;
         for name in &clashes {
             written.remove(name);
         }
-        written.retain(|name, file| base.files().get(name).is_none_or(|old| old.sha256 != file.sha256));
-        Self { snapshot, changed: written.into_iter().collect(), clashes, overwritten: Vec::new() }
+        written.retain(|name, file| {
+            base.files()
+                .get(name)
+                .is_none_or(|old| old.sha256 != file.sha256)
+        });
+        Self {
+            snapshot,
+            changed: written.into_iter().collect(),
+            clashes,
+            overwritten: Vec::new(),
+        }
     }
 }
 
@@ -62,23 +76,37 @@ impl Store {
             if changes.conflict(&base.manifest, &head.manifest) {
                 return Err(Error::Conflict);
             }
-            let (wanted, seen, newest) = (changes.clone(), base.manifest.clone(), head.manifest.clone());
+            let (wanted, seen, newest) = (
+                changes.clone(),
+                base.manifest.clone(),
+                head.manifest.clone(),
+            );
             let (mut next, clashes) =
                 large::compute(entries, move || rebase(&wanted, &seen, &newest)).await?;
             if next == *head.manifest {
                 return Ok(Committed::new(head, base, changes, clashes));
             }
-            if blobs.began().is_some_and(|began| began < head.manifest.fence) {
+            if blobs
+                .began()
+                .is_some_and(|began| began < head.manifest.fence)
+            {
                 return Err(Error::TooSlow);
             }
-            self.check_quota(quota, &head, &next, changes.added_bytes(&base.manifest)).await?;
+            self.check_quota(quota, &head, &next, changes.added_bytes(&base.manifest))
+                .await?;
             (next.used, next.expired) = (Timestamp::now(), None);
             blobs.keep(next.extents());
             if let Some(snapshot) = self.append(&head, next).await? {
                 let overwritten = changes.overwritten(&base.manifest, &head.manifest);
-                return Ok(Committed { overwritten, ..Committed::new(snapshot, base, changes, clashes) });
+                return Ok(Committed {
+                    overwritten,
+                    ..Committed::new(snapshot, base, changes, clashes)
+                });
             }
-            tokio::time::sleep(Duration::from_millis(rand::random_range(0..=u64::from(attempt) * 15))).await;
+            tokio::time::sleep(Duration::from_millis(rand::random_range(
+                0..=u64::from(attempt) * 15,
+            )))
+            .await;
         }
         Err(Error::Contended)
     }

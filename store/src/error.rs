@@ -38,7 +38,9 @@ pub enum Error {
     Contended,
     #[error("another call changed the file meanwhile; try again")]
     Conflict,
-    #[error("the workspace has storage format {0} and this version reads up to {FORMAT}; upgrade Sandglass")]
+    #[error(
+        "the workspace has storage format {0} and this version reads up to {FORMAT}; upgrade Sandglass"
+    )]
     Format(u32),
     #[error("the workspace's manifest is damaged: {0}")]
     Damaged(#[from] serde_json::Error),
@@ -54,7 +56,9 @@ pub enum Error {
 impl From<object_store::Error> for Error {
     fn from(error: object_store::Error) -> Self {
         let mut causes = successors(std::error::Error::source(&error), |cause| cause.source());
-        let kind = causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
+        let kind = causes
+            .find_map(|cause| cause.downcast_ref::<io::Error>())
+            .map(io::Error::kind);
         match kind {
             Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => Self::Full,
             _ => Self::Backend(error),
@@ -85,7 +89,10 @@ impl Error {
     }
 
     pub(crate) fn io(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self::Backend(object_store::Error::Generic { store: "sandglass", source: Box::new(cause) })
+        Self::Backend(object_store::Error::Generic {
+            store: "sandglass",
+            source: Box::new(cause),
+        })
     }
 }
 
@@ -110,6 +117,9 @@ mod tests {
             })
         };
         assert!(matches!(from(io::ErrorKind::StorageFull), Error::Full));
-        assert!(matches!(from(io::ErrorKind::PermissionDenied), Error::Backend(_)));
+        assert!(matches!(
+            from(io::ErrorKind::PermissionDenied),
+            Error::Backend(_)
+        ));
     }
 }

@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use object_store::{ObjectStoreExt, PutMode, path::Path};
 use sandglass_crds::FileName;
 
-use crate::{Area, Error, File, Result, Store, WorkspaceId, id::MANIFESTS, large, manifest::Manifest};
+use crate::{
+    Area, Error, File, Result, Store, WorkspaceId, id::MANIFESTS, large, manifest::Manifest,
+};
 
 /// How often a writer that lost the race for a number starts again.
 pub(crate) const ATTEMPTS: u32 = 40;
@@ -34,7 +36,12 @@ impl Snapshot {
     /// Spares the lookup for a workspace whose random id was only just drawn. If it does exist, the commit is
     /// rebased like any other.
     pub fn empty(id: WorkspaceId) -> Self {
-        Self { id, version: 0, manifest: Arc::default(), taken: Instant::now() }
+        Self {
+            id,
+            version: 0,
+            manifest: Arc::default(),
+            taken: Instant::now(),
+        }
     }
 
     pub fn id(&self) -> WorkspaceId {
@@ -58,18 +65,33 @@ impl Snapshot {
     pub fn get(&self, area: Area, name: &FileName) -> Option<&File> {
         match area {
             Area::Files => self.manifest.files.get(name),
-            Area::Outputs => {
-                self.manifest.outputs.iter().find(|(other, _)| other == name).map(|(_, file)| file)
-            }
+            Area::Outputs => self
+                .manifest
+                .outputs
+                .iter()
+                .find(|(other, _)| other == name)
+                .map(|(_, file)| file),
         }
     }
 
     /// This snapshot with no file but `name`. As the base of a slow write of that file, it lets the rest of a
     /// large manifest be freed.
     pub fn narrowed_to(self, name: &FileName) -> Self {
-        let files = self.files().get(name).map(|file| (name.clone(), file.clone())).into_iter().collect();
-        let manifest = Manifest { files, expired: self.expired(), ..Manifest::default() };
-        Self { manifest: Arc::new(manifest), ..self }
+        let files = self
+            .files()
+            .get(name)
+            .map(|file| (name.clone(), file.clone()))
+            .into_iter()
+            .collect();
+        let manifest = Manifest {
+            files,
+            expired: self.expired(),
+            ..Manifest::default()
+        };
+        Self {
+            manifest: Arc::new(manifest),
+            ..self
+        }
     }
 
     /// The size of all files.
@@ -98,7 +120,11 @@ impl Store {
             let newest = |newest: u64, object: object_store::ObjectMeta| {
                 std::future::ready(Ok(newest.max(version_of(&object.location).unwrap_or(0))))
             };
-            let version = self.objects.list(Some(&id.folder(MANIFESTS))).try_fold(0, newest).await?;
+            let version = self
+                .objects
+                .list(Some(&id.folder(MANIFESTS)))
+                .try_fold(0, newest)
+                .await?;
             match self.snapshot_at(id, version).await {
                 // Superseded and collected since the listing.
                 Err(Error::Backend(object_store::Error::NotFound { .. })) => {}
@@ -119,7 +145,16 @@ impl Store {
             {
                 return Ok(head);
             }
-            match self.append(&head, Manifest { used: now, ..Manifest::clone(&head.manifest) }).await {
+            match self
+                .append(
+                    &head,
+                    Manifest {
+                        used: now,
+                        ..Manifest::clone(&head.manifest)
+                    },
+                )
+                .await
+            {
                 Ok(Some(touched)) => return Ok(touched),
                 Ok(None) => {}
                 // A full volume must not stop people from reading, or from finding what to delete.
@@ -139,24 +174,41 @@ impl Store {
             return Ok(empty);
         }
         let stored = self.objects.get(&id.manifest(version)).await?;
-        Ok(Snapshot { version, manifest: self.large.decode(id, stored).await?, ..empty })
+        Ok(Snapshot {
+            version,
+            manifest: self.large.decode(id, stored).await?,
+            ..empty
+        })
     }
 
     /// Makes `manifest` the version after `parent`, or gives `None` if another writer was first.
-    pub(crate) async fn append(&self, parent: &Snapshot, manifest: Manifest) -> Result<Option<Snapshot>> {
+    pub(crate) async fn append(
+        &self,
+        parent: &Snapshot,
+        manifest: Manifest,
+    ) -> Result<Option<Snapshot>> {
         let (id, version) = (parent.id, parent.version + 1);
         let manifest = Arc::new(manifest);
         let encoded = manifest.clone();
-        let body = large::compute(manifest.entries(), move || serde_json::to_vec(&*encoded)).await??;
+        let body =
+            large::compute(manifest.entries(), move || serde_json::to_vec(&*encoded)).await??;
         let size = body.len() as u64;
-        let put =
-            match self.objects.put_opts(&id.manifest(version), body.into(), PutMode::Create.into()).await {
-                Err(object_store::Error::AlreadyExists { .. }) => return Ok(None),
-                other => other?,
-            };
+        let put = match self
+            .objects
+            .put_opts(&id.manifest(version), body.into(), PutMode::Create.into())
+            .await
+        {
+            Err(object_store::Error::AlreadyExists { .. }) => return Ok(None),
+            other => other?,
+        };
         if self.still_current(parent).await? {
             self.large.remember(id, put.e_tag, size, &manifest);
-            return Ok(Some(Snapshot { id, version, manifest, taken: Instant::now() }));
+            return Ok(Some(Snapshot {
+                id,
+                version,
+                manifest,
+                taken: Instant::now(),
+            }));
         }
         if parent.expired().is_some() && parent.taken.elapsed() < PROMPT {
             // The expiry marker was forgotten just now, so numbering starts again from 1.

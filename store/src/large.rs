@@ -60,14 +60,29 @@ impl LargeManifests {
     }
 
     /// Keeps a manifest that is stored with this tag and size, if it is large.
-    pub fn remember(&self, id: WorkspaceId, tag: Option<String>, size: u64, manifest: &Arc<Manifest>) {
-        let Some(tag) = tag.filter(|_| size >= LARGE_BYTES) else { return };
+    pub fn remember(
+        &self,
+        id: WorkspaceId,
+        tag: Option<String>,
+        size: u64,
+        manifest: &Arc<Manifest>,
+    ) {
+        let Some(tag) = tag.filter(|_| size >= LARGE_BYTES) else {
+            return;
+        };
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         cache.retain(|cached| cached.id != id);
-        while !cache.is_empty() && cache.iter().map(|cached| cached.size).sum::<u64>() + size > CACHE_BYTES {
+        while !cache.is_empty()
+            && cache.iter().map(|cached| cached.size).sum::<u64>() + size > CACHE_BYTES
+        {
             cache.pop_front();
         }
-        cache.push_back(Cached { id, tag, size, manifest: manifest.clone() });
+        cache.push_back(Cached {
+            id,
+            tag,
+            size,
+            manifest: manifest.clone(),
+        });
     }
 
     /// Waits until no other large manifest is being rewritten, which takes two more copies of it.
@@ -77,7 +92,9 @@ impl LargeManifests {
 
     fn cached(&self, id: WorkspaceId, tag: Option<&str>) -> Option<Arc<Manifest>> {
         let cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let cached = cache.iter().find(|cached| cached.id == id && Some(cached.tag.as_str()) == tag)?;
+        let cached = cache
+            .iter()
+            .find(|cached| cached.id == id && Some(cached.tag.as_str()) == tag)?;
         Some(cached.manifest.clone())
     }
 }
@@ -91,5 +108,9 @@ pub(crate) async fn compute<T: Send + 'static>(
     entries: u64,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
-    if is_large(entries) { tokio::task::spawn_blocking(work).await.map_err(Error::io) } else { Ok(work()) }
+    if is_large(entries) {
+        tokio::task::spawn_blocking(work).await.map_err(Error::io)
+    } else {
+        Ok(work())
+    }
 }

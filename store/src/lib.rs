@@ -55,7 +55,10 @@ pub struct Store {
 impl Store {
     /// See [`LinkKey::with_generations`].
     pub fn with_link_generations(self, generations: &BTreeMap<String, u32>) -> Self {
-        Self { links: self.links.with_generations(generations), ..self }
+        Self {
+            links: self.links.with_generations(generations),
+            ..self
+        }
     }
 
     /// The key that makes and checks links.

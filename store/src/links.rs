@@ -46,7 +46,10 @@ impl LinkKey {
                 "the link key must have at least {MIN_KEY_BYTES} bytes"
             )));
         }
-        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, secret), generations: Arc::default() })
+        Ok(Self {
+            key: hmac::Key::new(hmac::HMAC_SHA256, secret),
+            generations: Arc::default(),
+        })
     }
 
     /// Ties the tokens of each `NAMESPACE/CALLER` to its number, so that changing the number voids them.
@@ -54,9 +57,15 @@ impl LinkKey {
     pub fn with_generations(self, generations: &BTreeMap<String, u32>) -> Self {
         let by_owner = generations.iter().filter_map(|(name, generation)| {
             let (namespace, caller) = name.split_once('/')?;
-            Some((WorkspaceId::new(namespace, Some(caller), "").owner(), *generation))
+            Some((
+                WorkspaceId::new(namespace, Some(caller), "").owner(),
+                *generation,
+            ))
         });
-        Self { generations: Arc::new(by_owner.collect()), ..self }
+        Self {
+            generations: Arc::new(by_owner.collect()),
+            ..self
+        }
     }
 
     /// The 64 hex digits in `/files/{token}/{name}`.
@@ -104,7 +113,10 @@ impl LinkKey {
     fn mask(&self, tag: &[u8], payload: &mut [u8]) {
         for (index, block) in (0_u64..).zip(payload.chunks_mut(ring::digest::SHA256_OUTPUT_LEN)) {
             let pad = hmac::sign(&self.key, &[b"mask\0", tag, &index.to_be_bytes()].concat());
-            block.iter_mut().zip(pad.as_ref()).for_each(|(byte, pad)| *byte ^= pad);
+            block
+                .iter_mut()
+                .zip(pad.as_ref())
+                .for_each(|(byte, pad)| *byte ^= pad);
         }
     }
 }
@@ -114,7 +126,10 @@ mod tests {
     use super::*;
 
     fn fixture() -> (LinkKey, WorkspaceId) {
-        (LinkKey::new(b"sixteen or more bytes").unwrap(), WorkspaceId::new("team", Some("ana"), "c1"))
+        (
+            LinkKey::new(b"sixteen or more bytes").unwrap(),
+            WorkspaceId::new("team", Some("ana"), "c1"),
+        )
     }
 
     #[test]
@@ -134,7 +149,14 @@ mod tests {
         let token = key.token(id, Area::Files);
         for index in 0..token.len() {
             let mut altered = token.clone();
-            altered.replace_range(index..=index, if &token[index..=index] == "0" { "1" } else { "0" });
+            altered.replace_range(
+                index..=index,
+                if &token[index..=index] == "0" {
+                    "1"
+                } else {
+                    "0"
+                },
+            );
             assert_eq!(key.resolve(&altered), None);
             assert_eq!(key.resolve(&token[..index]), None);
         }
@@ -155,11 +177,19 @@ mod tests {
     fn a_new_generation_voids_one_owners_tokens_and_no_others() {
         let (old, id) = fixture();
         let neighbour = WorkspaceId::new("team", Some("ben"), "c1");
-        let new = old.clone().with_generations(&[("team/ana".into(), 1), ("team/ben".into(), 0)].into());
+        let new = old
+            .clone()
+            .with_generations(&[("team/ana".into(), 1), ("team/ben".into(), 0)].into());
         assert_eq!(new.resolve(&old.token(id, Area::Files)), None);
         assert_eq!(new.unseal("upload", &old.seal("upload", id, &[])), None);
-        assert_eq!(new.resolve(&new.token(id, Area::Files)), Some((id, Area::Files)));
-        assert_eq!(new.resolve(&old.token(neighbour, Area::Files)), Some((neighbour, Area::Files)));
+        assert_eq!(
+            new.resolve(&new.token(id, Area::Files)),
+            Some((id, Area::Files))
+        );
+        assert_eq!(
+            new.resolve(&old.token(neighbour, Area::Files)),
+            Some((neighbour, Area::Files))
+        );
     }
 
     #[test]

@@ -97,7 +97,11 @@ impl Manifest {
 
     /// The oldest format that can hold these files.
     pub fn least_format(&self) -> u32 {
-        if self.files.values().any(|file| file.link.is_some()) { FORMAT } else { FORMAT_WITHOUT_LINKS }
+        if self.files.values().any(|file| file.link.is_some()) {
+            FORMAT
+        } else {
+            FORMAT_WITHOUT_LINKS
+        }
     }
 
     /// The size of what a program sees.
@@ -117,7 +121,13 @@ impl Manifest {
     /// The length of all names and link targets.
     pub fn name_bytes(&self) -> u64 {
         let files = self.files.iter().map(|(name, file)| file.name_bytes(name));
-        files.chain(self.directories.iter().map(|name| name.as_str().len() as u64)).sum()
+        files
+            .chain(
+                self.directories
+                    .iter()
+                    .map(|name| name.as_str().len() as u64),
+            )
+            .sum()
     }
 
     pub fn extents(&self) -> impl Iterator<Item = &Extent> {
@@ -125,6 +135,8 @@ impl Manifest {
     }
 
     fn contents(&self) -> impl Iterator<Item = &File> {
-        self.files.values().chain(self.outputs.iter().map(|(_, file)| file))
+        self.files
+            .values()
+            .chain(self.outputs.iter().map(|(_, file)| file))
     }
 }

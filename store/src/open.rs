@@ -3,8 +3,8 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use object_store::{
-    ObjectStore, ObjectStoreExt, PutMode, RetryConfig, aws::AmazonS3Builder, gcp::GoogleCloudStorageBuilder,
-    local::LocalFileSystem, path::Path, prefix::PrefixStore,
+    ObjectStore, ObjectStoreExt, PutMode, RetryConfig, aws::AmazonS3Builder,
+    gcp::GoogleCloudStorageBuilder, local::LocalFileSystem, path::Path, prefix::PrefixStore,
 };
 use url::Url;
 
@@ -24,14 +24,23 @@ impl StoreOptions {
     /// Opens the store, or gives `None` where none is configured. Credentials come from the usual `AWS_*` and
     /// `GOOGLE_*` variables. The process must have installed a rustls provider.
     pub async fn open(&self) -> Result<Option<Store>> {
-        let Some(url) = self.store_url.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let Some(url) = self.store_url.as_deref().filter(|url| !url.is_empty()) else {
+            return Ok(None);
+        };
         let Some(path) = &self.link_key_file else {
-            return Err(Error::Configuration("a file store needs SANDGLASS_LINK_KEY_FILE".into()));
+            return Err(Error::Configuration(
+                "a file store needs SANDGLASS_LINK_KEY_FILE".into(),
+            ));
         };
         let secret = tokio::fs::read(path).await.map_err(|cause| {
-            Error::Configuration(format!("cannot read the link key at {}: {cause}", path.display()))
+            Error::Configuration(format!(
+                "cannot read the link key at {}: {cause}",
+                path.display()
+            ))
         })?;
-        Store::new(backend(url)?, LinkKey::new(secret.trim_ascii())?).await.map(Some)
+        Store::new(backend(url)?, LinkKey::new(secret.trim_ascii())?)
+            .await
+            .map(Some)
     }
 }
 
@@ -60,22 +69,39 @@ impl Store {
 fn backend(text: &str) -> Result<Arc<dyn ObjectStore>> {
     let invalid = |why: &str| Error::Configuration(format!("SANDGLASS_STORE_URL {text:?} {why}"));
     let url = Url::parse(text).map_err(|cause| invalid(&format!("is not a URL: {cause}")))?;
-    let prefix =
-        || Path::from_url_path(url.path()).map_err(|cause| invalid(&format!("has a bad prefix: {cause}")));
+    let prefix = || {
+        Path::from_url_path(url.path())
+            .map_err(|cause| invalid(&format!("has a bad prefix: {cause}")))
+    };
     // The default is to retry for three minutes, long after the caller has given up.
-    let retry =
-        RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(15), ..RetryConfig::default() };
+    let retry = RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(15),
+        ..RetryConfig::default()
+    };
     Ok(match url.scheme() {
         "file" => {
-            let root = url.to_file_path().map_err(|()| invalid("must be file:///absolute/path"))?;
-            Arc::new(LocalFileSystem::new_with_prefix(root)?.with_fsync(true).with_automatic_cleanup(true))
+            let root = url
+                .to_file_path()
+                .map_err(|()| invalid("must be file:///absolute/path"))?;
+            Arc::new(
+                LocalFileSystem::new_with_prefix(root)?
+                    .with_fsync(true)
+                    .with_automatic_cleanup(true),
+            )
         }
         "s3" => {
-            let bucket = AmazonS3Builder::from_env().with_url(text).with_retry(retry).build()?;
+            let bucket = AmazonS3Builder::from_env()
+                .with_url(text)
+                .with_retry(retry)
+                .build()?;
             Arc::new(PrefixStore::new(bucket, prefix()?))
         }
         "gs" => {
-            let bucket = GoogleCloudStorageBuilder::from_env().with_url(text).with_retry(retry).build()?;
+            let bucket = GoogleCloudStorageBuilder::from_env()
+                .with_url(text)
+                .with_retry(retry)
+                .build()?;
             Arc::new(PrefixStore::new(bucket, prefix()?))
         }
         _ => return Err(invalid("must start with file://, s3:// or gs://")),

@@ -46,8 +46,17 @@ impl Store {
     }
 
     /// Like [`Self::read`], for a range that is small enough to hold in memory.
-    pub async fn read_to_vec(&self, snapshot: &Snapshot, file: &File, range: Range<u64>) -> Result<Vec<u8>> {
-        Ok(self.read(snapshot, file, range).try_collect::<Vec<_>>().await?.concat())
+    pub async fn read_to_vec(
+        &self,
+        snapshot: &Snapshot,
+        file: &File,
+        range: Range<u64>,
+    ) -> Result<Vec<u8>> {
+        Ok(self
+            .read(snapshot, file, range)
+            .try_collect::<Vec<_>>()
+            .await?
+            .concat())
     }
 
     /// Every file, in the order that is cheapest to read: each pack is fetched once.
@@ -57,7 +66,10 @@ impl Store {
         for (name, file) in snapshot.files().clone() {
             match &file.extents[..] {
                 [only] if only.length <= SMALL_FILE_BYTES as u64 => {
-                    packs.entry(only.blob.clone()).or_default().push((only.offset, name, file));
+                    packs
+                        .entry(only.blob.clone())
+                        .or_default()
+                        .push((only.offset, name, file));
                 }
                 _ => others.push((name, file)),
             }
@@ -71,14 +83,20 @@ impl Store {
             .boxed();
         let (store, snapshot) = (self.clone(), snapshot.clone());
         let streamed = stream::iter(others).flat_map(move |(name, file)| {
-            let data = store.read(&snapshot, &file, 0..file.size).map_ok(Piece::Data);
+            let data = store
+                .read(&snapshot, &file, 0..file.size)
+                .map_ok(Piece::Data);
             stream::iter([Ok(Piece::File(name, file))]).chain(data)
         });
         packed.chain(streamed).boxed()
     }
 
     async fn unpack(self, blob: Path, files: Vec<(u64, FileName, File)>) -> Result<Vec<Piece>> {
-        let end = files.iter().map(|(offset, _, file)| offset + file.size).max().unwrap_or(0);
+        let end = files
+            .iter()
+            .map(|(offset, _, file)| offset + file.size)
+            .max()
+            .unwrap_or(0);
         let pack = self.objects.get_range(&blob, 0..end).await?;
         if pack.len() as u64 != end {
             return Err(cut_short(&blob));
@@ -91,7 +109,10 @@ impl Store {
     }
 
     async fn open_span(self, blob: Path, span: Range<u64>) -> Result<ByteStream> {
-        let found = self.objects.get_opts(&blob, GetOptions::new().with_range(Some(span.clone()))).await?;
+        let found = self
+            .objects
+            .get_opts(&blob, GetOptions::new().with_range(Some(span.clone())))
+            .await?;
         if found.range != span {
             return Err(cut_short(&blob));
         }
@@ -100,14 +121,18 @@ impl Store {
             GetResultPayload::File(mut file, _) => {
                 file.seek(SeekFrom::Start(span.start)).map_err(Error::io)?;
                 let reader = tokio::fs::File::from_std(file).take(span.end - span.start);
-                ReaderStream::with_capacity(reader, VOLUME_READ_BYTES).map_err(Error::io).boxed()
+                ReaderStream::with_capacity(reader, VOLUME_READ_BYTES)
+                    .map_err(Error::io)
+                    .boxed()
             }
         })
     }
 }
 
 pub(crate) fn cut_short(blob: &Path) -> Error {
-    Error::io(std::io::Error::other(format!("{blob} is shorter than its manifest says")))
+    Error::io(std::io::Error::other(format!(
+        "{blob} is shorter than its manifest says"
+    )))
 }
 
 /// Where in which blobs a range of a file is.
@@ -118,7 +143,10 @@ fn spans(extents: &[Extent], range: &Range<u64>) -> Vec<(String, Range<u64>)> {
         let start = range.start.saturating_sub(position);
         let end = range.end.saturating_sub(position).min(extent.length);
         if start < end {
-            spans.push((extent.blob.clone(), extent.offset + start..extent.offset + end));
+            spans.push((
+                extent.blob.clone(),
+                extent.offset + start..extent.offset + end,
+            ));
         }
         position += extent.length;
     }

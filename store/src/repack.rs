@@ -16,9 +16,16 @@ impl Store {
     pub(crate) async fn repack(&self, head: &Snapshot, blobs: &[ObjectMeta]) -> Result<()> {
         let mut next = Manifest::clone(&head.manifest);
         let mut by_blob = HashMap::<String, Vec<_>>::new();
-        for file in next.files.values_mut().chain(next.outputs.iter_mut().map(|(_, file)| file)) {
+        for file in next
+            .files
+            .values_mut()
+            .chain(next.outputs.iter_mut().map(|(_, file)| file))
+        {
             if let [only] = &file.extents[..] {
-                by_blob.entry(only.blob.clone()).or_default().push((only.offset, file));
+                by_blob
+                    .entry(only.blob.clone())
+                    .or_default()
+                    .push((only.offset, file));
             }
         }
         let sparse = blobs.iter().filter_map(|blob| {
@@ -36,7 +43,9 @@ impl Store {
             let pack = self.objects.get(blob).await?.bytes().await?;
             for (offset, file) in files {
                 let content = pack.get(offset as usize..(offset + file.size) as usize);
-                writer.write(content.ok_or_else(|| cut_short(blob))?).await?;
+                writer
+                    .write(content.ok_or_else(|| cut_short(blob))?)
+                    .await?;
                 file.extents = writer.end_file().await?;
             }
         }

@@ -5,7 +5,8 @@ use ring::digest::{Context, SHA256, digest};
 use sandglass_crds::FileName;
 
 use crate::{
-    Area, Committed, Error, File, Quota, Result, Snapshot, Store, blobs::BlobWriter, changes::Changes,
+    Area, Committed, Error, File, Quota, Result, Snapshot, Store, blobs::BlobWriter,
+    changes::Changes,
 };
 
 /// The longest target that Linux gives a symbolic link.
@@ -25,7 +26,13 @@ pub struct NewFile {
 impl NewFile {
     /// Modified now, and not executable.
     pub fn new(area: Area, name: FileName, size: Option<u64>) -> Self {
-        Self { area, name, size, modified: Timestamp::now(), executable: false }
+        Self {
+            area,
+            name,
+            size,
+            modified: Timestamp::now(),
+            executable: false,
+        }
     }
 }
 
@@ -72,12 +79,19 @@ impl Transaction {
             return Err(Error::OutOfOrder("a file began before the last one ended"));
         }
         self.check_size(file.area, file.size.unwrap_or(0))?;
-        self.current = Some(Incoming { file, received: 0, hash: Context::new(&SHA256) });
+        self.current = Some(Incoming {
+            file,
+            received: 0,
+            hash: Context::new(&SHA256),
+        });
         Ok(())
     }
 
     pub async fn write(&mut self, data: &[u8]) -> Result<()> {
-        let current = self.current.as_mut().ok_or(Error::OutOfOrder("data came before its file"))?;
+        let current = self
+            .current
+            .as_mut()
+            .ok_or(Error::OutOfOrder("data came before its file"))?;
         current.received += data.len() as u64;
         current.hash.update(data);
         let (area, received) = (current.file.area, current.received);
@@ -89,12 +103,24 @@ impl Transaction {
     }
 
     pub async fn finish_file(&mut self) -> Result<()> {
-        let Incoming { file: new, received, hash } =
-            self.current.take().ok_or(Error::OutOfOrder("a file ended before it began"))?;
+        let Incoming {
+            file: new,
+            received,
+            hash,
+        } = self
+            .current
+            .take()
+            .ok_or(Error::OutOfOrder("a file ended before it began"))?;
         if let Some(declared) = new.size.filter(|declared| received != *declared) {
             return Err(Error::WrongSize { declared, received });
         }
-        let NewFile { area, name, modified, executable, .. } = new;
+        let NewFile {
+            area,
+            name,
+            modified,
+            executable,
+            ..
+        } = new;
         let mut file = File {
             size: received,
             sha256: hex::encode(hash.finish()),
@@ -134,8 +160,14 @@ impl Transaction {
             return Err(Error::LinkTarget);
         }
         let sha256 = format!("link:{}", hex::encode(digest(&SHA256, target.as_bytes())));
-        let link =
-            File { size: 0, sha256, modified, executable: false, link: Some(target), extents: Vec::new() };
+        let link = File {
+            size: 0,
+            sha256,
+            modified,
+            executable: false,
+            link: Some(target),
+            extents: Vec::new(),
+        };
         if self.admit(&name, &link)? {
             self.changes.written.insert(name, link);
         }
@@ -164,7 +196,12 @@ impl Transaction {
     fn admit(&mut self, name: &FileName, file: &File) -> Result<bool> {
         self.changes.removed.remove(name);
         self.changes.written.remove(name);
-        if self.base.files().get(name).is_some_and(|old| old.same_as(file)) {
+        if self
+            .base
+            .files()
+            .get(name)
+            .is_some_and(|old| old.same_as(file))
+        {
             return Ok(false);
         }
         if self.changes.written.len() as u64 >= self.quota.workspace_files {
@@ -183,13 +220,20 @@ impl Transaction {
             return Err(Error::OutOfOrder("the last file did not end"));
         }
         self.blobs.flush().await?;
-        self.store.commit(&self.base, self.changes, self.quota, &mut self.blobs).await
+        self.store
+            .commit(&self.base, self.changes, self.quota, &mut self.blobs)
+            .await
     }
 
     /// Stops a writer as soon as what it alone has sent cannot fit. The exact check is at the commit.
     fn check_size(&self, area: Area, size: u64) -> Result<()> {
         let total = self.written_bytes.saturating_add(size);
-        let Quota { output_bytes, workspace_bytes, caller_bytes, .. } = self.quota;
+        let Quota {
+            output_bytes,
+            workspace_bytes,
+            caller_bytes,
+            ..
+        } = self.quota;
         match area {
             Area::Outputs if size > output_bytes => Err(Error::OutputBytes(output_bytes)),
             Area::Files if total > workspace_bytes => Err(Error::WorkspaceBytes(workspace_bytes)),

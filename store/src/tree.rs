@@ -17,7 +17,9 @@ const MAX_LINKS_FOLLOWED: usize = 40;
 pub enum Unresolved {
     #[error("the symbolic link \"{0}\" leads outside /data, where only a program can follow it")]
     Outside(FileName),
-    #[error("the symbolic link \"{0}\" is in a loop, or in a chain of more than {MAX_LINKS_FOLLOWED}")]
+    #[error(
+        "the symbolic link \"{0}\" is in a loop, or in a chain of more than {MAX_LINKS_FOLLOWED}"
+    )]
     Loop(FileName),
     #[error("the symbolic link \"{0}\" leads to a path that does not exist")]
     Dangling(FileName),
@@ -26,17 +28,29 @@ pub enum Unresolved {
 impl Snapshot {
     /// The files and links at any depth of `folder`, by name. `None` is the workspace itself.
     pub fn files_in(&self, folder: Option<&FileName>) -> impl Iterator<Item = (&FileName, &File)> {
-        let prefix = folder.map(|folder| format!("{folder}/")).unwrap_or_default();
+        let prefix = folder
+            .map(|folder| format!("{folder}/"))
+            .unwrap_or_default();
         let from_prefix = self.files().range::<str, _>(starting_at(&prefix));
         from_prefix.take_while(move |(name, _)| name.as_str().starts_with(&prefix))
     }
 
     pub fn is_folder(&self, name: &str) -> bool {
         let prefix = format!("{name}/");
-        let file = self.files().range::<str, _>(starting_at(&prefix)).next().map(|(name, _)| name);
-        let folder = self.directories().range::<str, _>(starting_at(&prefix)).next();
+        let file = self
+            .files()
+            .range::<str, _>(starting_at(&prefix))
+            .next()
+            .map(|(name, _)| name);
+        let folder = self
+            .directories()
+            .range::<str, _>(starting_at(&prefix))
+            .next();
         self.directories().contains(name)
-            || [file, folder].into_iter().flatten().any(|inside| inside.as_str().starts_with(&prefix))
+            || [file, folder]
+                .into_iter()
+                .flatten()
+                .any(|inside| inside.as_str().starts_with(&prefix))
     }
 
     /// What `name` stands for once every link in it is followed, whether or not that exists. `None` is the
@@ -54,7 +68,12 @@ impl Snapshot {
                 _ if path.len() > FileName::MAX_BYTES => return Err(dangling(last_link)),
                 _ => enter(&mut path, part),
             }
-            let Some((link, File { link: Some(target), .. })) = self.files().get_key_value(path.as_str())
+            let Some((
+                link,
+                File {
+                    link: Some(target), ..
+                },
+            )) = self.files().get_key_value(path.as_str())
             else {
                 continue;
             };
@@ -71,13 +90,18 @@ impl Snapshot {
             };
             pending.extend(relative.rsplit('/'));
         }
-        (!path.is_empty()).then(|| FileName::new(&path).map_err(|_| dangling(last_link))).transpose()
+        (!path.is_empty())
+            .then(|| FileName::new(&path).map_err(|_| dangling(last_link)))
+            .transpose()
     }
 
     /// Like [`Self::resolve`], but a link that is the last part of `name` stands for itself.
     pub fn resolve_folders(&self, name: &FileName) -> Result<FileName, Unresolved> {
-        let Some((folder, last)) = name.as_str().rsplit_once('/') else { return Ok(name.clone()) };
-        let checked = |path: &str| FileName::new(path).map_err(|_| Unresolved::Dangling(name.clone()));
+        let Some((folder, last)) = name.as_str().rsplit_once('/') else {
+            return Ok(name.clone());
+        };
+        let checked =
+            |path: &str| FileName::new(path).map_err(|_| Unresolved::Dangling(name.clone()));
         match self.resolve(&checked(folder)?)? {
             Some(folder) => checked(&format!("{folder}/{last}")),
             None => checked(last),
@@ -102,6 +126,8 @@ fn leave(path: &mut String) {
 
 /// The rest of an absolute path that starts in the workspace.
 fn below_root(target: &str) -> Option<&str> {
-    let mut rests = FileName::ROOTS.iter().filter_map(|root| target.strip_prefix(root.trim_end_matches('/')));
+    let mut rests = FileName::ROOTS
+        .iter()
+        .filter_map(|root| target.strip_prefix(root.trim_end_matches('/')));
     rests.find(|rest| rest.is_empty() || rest.starts_with('/'))
 }

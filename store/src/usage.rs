@@ -90,8 +90,12 @@ impl Cache {
     /// Books `growth` if a recent measurement shows that the owner stays under half of each limit with it.
     fn admit_on_estimate(&self, owner: Owner, growth: Usage, quota: Quota) -> bool {
         let mut known = self.lock();
-        known.estimates.retain(|_, (measured, _)| measured.elapsed() < ESTIMATE_LIFE);
-        let Some((_, usage)) = known.estimates.get_mut(&owner) else { return false };
+        known
+            .estimates
+            .retain(|_, (measured, _)| measured.elapsed() < ESTIMATE_LIFE);
+        let Some((_, usage)) = known.estimates.get_mut(&owner) else {
+            return false;
+        };
         usage.content += growth.content;
         usage.footprint += growth.footprint;
         (growth.content == 0 || usage.content <= quota.caller_bytes / 2)
@@ -118,7 +122,9 @@ impl Store {
         if next.name_bytes() > quota.name_bytes().max(before.name_bytes()) {
             return Err(Error::NameBytes(quota.name_bytes()));
         }
-        let Some(added_bytes) = added_bytes else { return Ok(()) };
+        let Some(added_bytes) = added_bytes else {
+            return Ok(());
+        };
         let growth = Usage {
             content: next.stored_bytes().saturating_sub(before.stored_bytes()),
             footprint: added_bytes + next.name_bytes() + 2 * BLOCK_BYTES,
@@ -129,7 +135,10 @@ impl Store {
         // The commit's blobs are in the store by now, so the footprint has them already.
         let mut usage = self.measure(head.id).await?;
         usage.content += growth.content;
-        self.usage.lock().estimates.insert(head.id.owner(), (Instant::now(), usage));
+        self.usage
+            .lock()
+            .estimates
+            .insert(head.id.owner(), (Instant::now(), usage));
         if growth.content > 0 && usage.content > quota.caller_bytes {
             return Err(Error::CallerBytes(quota.caller_bytes));
         }
@@ -143,8 +152,9 @@ impl Store {
     async fn measure(&self, id: WorkspaceId) -> Result<Usage> {
         let on_disk = |object: &ObjectMeta| object.size.next_multiple_of(BLOCK_BYTES);
         let blobs = self.objects.list(Some(&id.owner_folder(BLOBS)));
-        let mut footprint =
-            blobs.try_fold(0, |sum, blob| std::future::ready(Ok(sum + on_disk(&blob)))).await?;
+        let mut footprint = blobs
+            .try_fold(0, |sum, blob| std::future::ready(Ok(sum + on_disk(&blob))))
+            .await?;
 
         let mut heads = BTreeMap::<WorkspaceId, (u64, Option<String>)>::new();
         let mut listing = self.objects.list(Some(&id.owner_folder(MANIFESTS)));
@@ -168,8 +178,12 @@ impl Store {
     }
 
     async fn size_of(&self, id: WorkspaceId, tag: Option<String>) -> Result<u64> {
-        if let Some((_, size)) =
-            self.usage.lock().sizes.get(&id).filter(|(seen, _)| tag.is_some() && *seen == tag)
+        if let Some((_, size)) = self
+            .usage
+            .lock()
+            .sizes
+            .get(&id)
+            .filter(|(seen, _)| tag.is_some() && *seen == tag)
         {
             return Ok(*size);
         }

@@ -33,9 +33,25 @@ impl Released {
         let key = folder.path().join("key");
         fs::write(&key, text("key")).unwrap();
         let store_url = Some(format!("file://{}", folder.path().display()));
-        let store = StoreOptions { store_url, link_key_file: Some(key) }.open().await.unwrap().unwrap();
-        let id = WorkspaceId::new(text("namespace"), Some(text("caller")), text("conversation"));
-        Self { store, id, links, folder }
+        let store = StoreOptions {
+            store_url,
+            link_key_file: Some(key),
+        }
+        .open()
+        .await
+        .unwrap()
+        .unwrap();
+        let id = WorkspaceId::new(
+            text("namespace"),
+            Some(text("caller")),
+            text("conversation"),
+        );
+        Self {
+            store,
+            id,
+            links,
+            folder,
+        }
     }
 
     async fn snapshot(&self) -> Snapshot {
@@ -45,7 +61,13 @@ impl Released {
     async fn read(&self, area: Area, name: &str) -> String {
         let snapshot = self.snapshot().await;
         let file = snapshot.get(area, &FileName::new(name).unwrap()).unwrap();
-        String::from_utf8(self.store.read_to_vec(&snapshot, file, 0..file.size).await.unwrap()).unwrap()
+        String::from_utf8(
+            self.store
+                .read_to_vec(&snapshot, file, 0..file.size)
+                .await
+                .unwrap(),
+        )
+        .unwrap()
     }
 
     /// The token and the file's name in a link, which is `/ROUTE/TOKEN/NAME`.
@@ -55,7 +77,12 @@ impl Released {
     }
 
     fn newest_manifest(&self) -> Value {
-        fixture::json(&files_in(&self.folder.path().join("manifests")).into_iter().max().unwrap())
+        fixture::json(
+            &files_in(&self.folder.path().join("manifests"))
+                .into_iter()
+                .max()
+                .unwrap(),
+        )
     }
 }
 
@@ -63,41 +90,89 @@ fn files_in(path: &Path) -> Vec<PathBuf> {
     if path.is_file() {
         return vec![path.into()];
     }
-    path.read_dir().unwrap().flat_map(|entry| files_in(&entry.unwrap().path())).collect()
+    path.read_dir()
+        .unwrap()
+        .flat_map(|entry| files_in(&entry.unwrap().path()))
+        .collect()
 }
 
 #[tokio::test]
 async fn every_kind_of_entry_is_read() {
     let released = Released::open().await;
     let snapshot = released.snapshot().await;
-    let files: Vec<_> =
-        snapshot.files().iter().map(|(name, file)| (name.as_str(), file.executable)).collect();
-    assert_eq!(files, [("bin/tool", true), ("data/año 1.csv", false), ("nothing", false)]);
-    assert!(snapshot.directories().contains(&FileName::new("empty/inner").unwrap()));
+    let files: Vec<_> = snapshot
+        .files()
+        .iter()
+        .map(|(name, file)| (name.as_str(), file.executable))
+        .collect();
+    assert_eq!(
+        files,
+        [
+            ("bin/tool", true),
+            ("data/año 1.csv", false),
+            ("nothing", false)
+        ]
+    );
+    assert!(
+        snapshot
+            .directories()
+            .contains(&FileName::new("empty/inner").unwrap())
+    );
 
-    assert_eq!(released.read(Area::Files, "bin/tool").await, "#!/bin/sh\necho ran\n");
-    assert_eq!(released.read(Area::Files, "data/año 1.csv").await, "a,b\n1,2\n");
+    assert_eq!(
+        released.read(Area::Files, "bin/tool").await,
+        "#!/bin/sh\necho ran\n"
+    );
+    assert_eq!(
+        released.read(Area::Files, "data/año 1.csv").await,
+        "a,b\n1,2\n"
+    );
     assert_eq!(released.read(Area::Files, "nothing").await, "");
     let output: String = (1..=4500).map(|number| format!("{number}\n")).collect();
-    assert_eq!(released.read(Area::Outputs, released.link("output").1).await, output);
+    assert_eq!(
+        released
+            .read(Area::Outputs, released.link("output").1)
+            .await,
+        output
+    );
 }
 
 #[tokio::test]
 async fn links_lead_where_they_did() {
     let released = Released::open().await;
     let key = released.store.links();
-    assert_eq!(key.resolve(released.link("file").0), Some((released.id, Area::Files)));
-    assert_eq!(key.resolve(released.link("output").0), Some((released.id, Area::Outputs)));
+    assert_eq!(
+        key.resolve(released.link("file").0),
+        Some((released.id, Area::Files))
+    );
+    assert_eq!(
+        key.resolve(released.link("output").0),
+        Some((released.id, Area::Outputs))
+    );
     let (token, name) = released.link("upload");
-    assert_eq!(key.unseal(&format!("upload/{name}"), token).map(|(id, _)| id), Some(released.id));
+    assert_eq!(
+        key.unseal(&format!("upload/{name}"), token)
+            .map(|(id, _)| id),
+        Some(released.id)
+    );
 }
 
 #[tokio::test]
 async fn a_commit_of_plain_files_keeps_the_format_and_the_older_entries() {
     let released = Released::open().await;
     let before = released.newest_manifest();
-    let mut upload = released.store.begin(&released.snapshot().await, Quota::new(&Limits::default(), 1));
-    upload.put(Area::Files, FileName::new("later").unwrap(), b"new".as_slice()).await.unwrap();
+    let mut upload = released.store.begin(
+        &released.snapshot().await,
+        Quota::new(&Limits::default(), 1),
+    );
+    upload
+        .put(
+            Area::Files,
+            FileName::new("later").unwrap(),
+            b"new".as_slice(),
+        )
+        .await
+        .unwrap();
     upload.commit().await.unwrap();
 
     let after = released.newest_manifest();

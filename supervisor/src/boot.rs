@@ -41,7 +41,11 @@ pub fn run(mut config: Config) -> io::Result<()> {
 
 fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
     let mut proof = proof::of_pod();
-    let entered = if config.inner_namespaces { namespaces::enter_outer(config) } else { Ok(()) };
+    let entered = if config.inner_namespaces {
+        namespaces::enter_outer(config)
+    } else {
+        Ok(())
+    };
     let program = match entered.and_then(|()| Program::prepare(config, listener)) {
         Ok(program) => program,
         Err(error) if config.inner_namespaces => {
@@ -51,5 +55,7 @@ fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
         Err(error) => return Err(error),
     };
     proof.network_namespace = program.has_only_loopback;
-    Server::new(listener, config, proof, program)?.run().map(|()| 0)
+    Server::new(listener, config, proof, program)?
+        .run()
+        .map(|()| 0)
 }

@@ -16,7 +16,14 @@ impl Capture {
     /// Keeps enough for a result of `output_chars` characters, and a copy of the first `saved_bytes`.
     pub fn new(output_chars: usize, saved_bytes: usize) -> Self {
         let start_limit = saved_bytes.max(head_bytes(output_chars));
-        Self { start: Vec::new(), end: Vec::new(), output_chars, start_limit, bytes: 0, chars: 0 }
+        Self {
+            start: Vec::new(),
+            end: Vec::new(),
+            output_chars,
+            start_limit,
+            bytes: 0,
+            chars: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -38,13 +45,14 @@ impl Capture {
 
     /// The end of the stream, if the head is not all of it.
     pub fn tail(&self) -> Option<&[u8]> {
-        (self.bytes > self.head().len() as u64).then(|| last(&self.end, tail_bytes(self.output_chars)))
+        (self.bytes > self.head().len() as u64)
+            .then(|| last(&self.end, tail_bytes(self.output_chars)))
     }
 
     /// The copy to save, if the result will not show the whole stream.
     pub fn saved(&self) -> Option<&[u8]> {
-        let is_cut =
-            self.tail().is_some() || String::from_utf8_lossy(self.head()).chars().count() > self.output_chars;
+        let is_cut = self.tail().is_some()
+            || String::from_utf8_lossy(self.head()).chars().count() > self.output_chars;
         is_cut.then_some(&self.start)
     }
 }
@@ -62,7 +70,9 @@ mod tests {
         let text = "é".repeat(50) + "the end";
         for batch in [1, 3, 1000] {
             let mut capture = Capture::new(4, 20);
-            text.as_bytes().chunks(batch).for_each(|chunk| capture.push(chunk));
+            text.as_bytes()
+                .chunks(batch)
+                .for_each(|chunk| capture.push(chunk));
             assert_eq!((capture.bytes, capture.chars), (107, 57));
             assert_eq!(capture.head(), &text.as_bytes()[..16]);
             assert_eq!(capture.tail(), Some(&text.as_bytes()[95..]));
@@ -76,6 +86,9 @@ mod tests {
         capture.push("🌧🌧ab".as_bytes());
         assert_eq!((capture.saved(), capture.tail()), (None, None));
         capture.push(b"c");
-        assert_eq!((capture.saved(), capture.tail()), (Some("🌧🌧abc".as_bytes()), None));
+        assert_eq!(
+            (capture.saved(), capture.tail()),
+            (Some("🌧🌧abc".as_bytes()), None)
+        );
     }
 }

@@ -37,7 +37,11 @@ enum Entry {
 }
 
 /// The changes since the last call, or nothing if the workspace is past `limits`.
-pub fn changes(workspace: &mut Workspace, limits: KeepLimits, keeps_symlinks: bool) -> Option<Changes> {
+pub fn changes(
+    workspace: &mut Workspace,
+    limits: KeepLimits,
+    keeps_symlinks: bool,
+) -> Option<Changes> {
     let (mut changes, mut files) = (Changes::default(), BTreeMap::new());
     let (mut others, mut bytes) = (0, 0_u64);
     let mut folders = vec![String::new()];
@@ -45,13 +49,16 @@ pub fn changes(workspace: &mut Workspace, limits: KeepLimits, keeps_symlinks: bo
         let listing = fs::read_dir(workspace.path.join(&folder));
         // One more than fits is enough to tell.
         let most = 2 * limits.files + workspace.additional.len() + 1;
-        let Ok(entries) = listing.and_then(|listing| listing.take(most).collect::<io::Result<Vec<_>>>())
+        let Ok(entries) =
+            listing.and_then(|listing| listing.take(most).collect::<io::Result<Vec<_>>>())
         else {
             changes.unreadable.push(folder);
             continue;
         };
         if entries.is_empty() && !folder.is_empty() {
-            changes.empty_folders.push(folder.trim_end_matches('/').into());
+            changes
+                .empty_folders
+                .push(folder.trim_end_matches('/').into());
         }
         for entry in entries {
             let name = format!("{folder}{}", entry.file_name().to_string_lossy());
@@ -87,16 +94,31 @@ pub fn changes(workspace: &mut Workspace, limits: KeepLimits, keeps_symlinks: bo
 
     let in_place = workspace.changed_in_place();
     let known = &workspace.known;
-    let written =
-        files.iter().filter(|(name, now)| known.get(*name) != Some(now) || in_place.contains(*name));
-    changes.written.extend(written.map(|(name, _)| name.clone()));
-    changes.removed.extend(known.keys().filter(|name| !files.contains_key(*name)).cloned());
+    let written = files
+        .iter()
+        .filter(|(name, now)| known.get(*name) != Some(now) || in_place.contains(*name));
+    changes
+        .written
+        .extend(written.map(|(name, _)| name.clone()));
+    changes.removed.extend(
+        known
+            .keys()
+            .filter(|name| !files.contains_key(*name))
+            .cloned(),
+    );
     workspace.known = files;
-    workspace.maybe_empty.extend(changes.empty_folders.iter().cloned());
+    workspace
+        .maybe_empty
+        .extend(changes.empty_folders.iter().cloned());
     Some(changes)
 }
 
-fn classify(entry: &DirEntry, name: &str, workspace: &Workspace, keeps_symlinks: bool) -> io::Result<Entry> {
+fn classify(
+    entry: &DirEntry,
+    name: &str,
+    workspace: &Workspace,
+    keeps_symlinks: bool,
+) -> io::Result<Entry> {
     if entry.file_name().to_str().is_none() || name.matches('/').count() > MAX_DEPTH {
         return Ok(Entry::Unsupported);
     }
@@ -109,9 +131,14 @@ fn classify(entry: &DirEntry, name: &str, workspace: &Workspace, keeps_symlinks:
         workspace.root.read(name)?;
     }
     let is_kept = metadata.is_file()
-        || (metadata.is_symlink() && keeps_symlinks && entry.path().read_link()?.to_str().is_some());
+        || (metadata.is_symlink()
+            && keeps_symlinks
+            && entry.path().read_link()?.to_str().is_some());
     Ok(if is_kept {
-        Entry::File { stamp: Stamp::from(&metadata), size: metadata.len() }
+        Entry::File {
+            stamp: Stamp::from(&metadata),
+            size: metadata.len(),
+        }
     } else {
         Entry::Unsupported
     })
@@ -124,7 +151,11 @@ fn is_within(name: &str, place: &str) -> bool {
 
 /// What to tell the caller about [`Changes::unreadable`].
 pub fn note_on(unreadable: &[String]) -> Option<String> {
-    let first: Vec<_> = unreadable.iter().take(3).map(|name| format!("/data/{name}")).collect();
+    let first: Vec<_> = unreadable
+        .iter()
+        .take(3)
+        .map(|name| format!("/data/{name}"))
+        .collect();
     (!first.is_empty()).then(|| {
         format!("{first:?} could not be read, so changes there were not kept. What was stored before is intact. Leave files readable")
     })
@@ -136,14 +167,23 @@ mod tests {
 
     use super::*;
 
-    const LIMITS: KeepLimits = KeepLimits { files: 5, bytes: 100, saved_output_bytes: 0 };
+    const LIMITS: KeepLimits = KeepLimits {
+        files: 5,
+        bytes: 100,
+        saved_output_bytes: 0,
+    };
 
     fn staged(names: &[&str]) -> (tempfile::TempDir, Workspace) {
         let data = tempfile::tempdir().unwrap();
         let mut workspace = Workspace::open(data.path()).unwrap();
         for name in names {
             workspace
-                .begin(FileHeader { name: (*name).into(), size: 3, executable: false, modified: 1 })
+                .begin(FileHeader {
+                    name: (*name).into(),
+                    size: 3,
+                    executable: false,
+                    modified: 1,
+                })
                 .unwrap();
             workspace.append(b"old").unwrap();
         }
@@ -169,14 +209,20 @@ mod tests {
             unreadable: Vec::new(),
         };
         assert_eq!(changes(&mut workspace, LIMITS, true), Some(expected));
-        assert_eq!(changes(&mut workspace, LIMITS, true).unwrap().written, [""; 0]);
+        assert_eq!(
+            changes(&mut workspace, LIMITS, true).unwrap().written,
+            [""; 0]
+        );
     }
 
     #[test]
     fn an_operator_that_knows_no_links_is_told_that_one_was_left_out() {
         let (data, mut workspace) = staged(&[]);
         std::os::unix::fs::symlink("/etc", data.path().join("link")).unwrap();
-        let expected = Changes { skipped: vec!["link".into()], ..Changes::default() };
+        let expected = Changes {
+            skipped: vec!["link".into()],
+            ..Changes::default()
+        };
         assert_eq!(changes(&mut workspace, LIMITS, false), Some(expected));
     }
 
@@ -191,7 +237,10 @@ mod tests {
         workspace.remove("full/deep/file");
         workspace.make_folder("stays").unwrap();
         workspace.end_staging(false);
-        assert_eq!(changes(&mut workspace, LIMITS, true).unwrap().empty_folders, ["stays"]);
+        assert_eq!(
+            changes(&mut workspace, LIMITS, true).unwrap().empty_folders,
+            ["stays"]
+        );
     }
 
     #[test]
@@ -199,7 +248,10 @@ mod tests {
         assert!(changes(&mut staged(&["1", "2", "3", "4", "5"]).1, LIMITS, true).is_some());
         assert!(changes(&mut staged(&["1", "2", "3", "4", "5", "6"]).1, LIMITS, true).is_none());
         let (data, mut workspace) = staged(&[]);
-        fs::File::create(data.path().join("sparse")).unwrap().set_len(1 << 30).unwrap();
+        fs::File::create(data.path().join("sparse"))
+            .unwrap()
+            .set_len(1 << 30)
+            .unwrap();
         assert!(changes(&mut workspace, LIMITS, true).is_none());
     }
 }

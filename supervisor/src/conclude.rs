@@ -22,14 +22,24 @@ pub fn run(
     earlier_cpu_ms: &mut u64,
     workspace: &mut Workspace,
 ) -> Conclusion {
-    let duration_ms = run.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    let duration_ms = run
+        .started
+        .elapsed()
+        .as_millis()
+        .try_into()
+        .unwrap_or(u64::MAX);
     let usage = run.usage.map(|total| Usage {
-        cpu_ms: total.cpu_ms.saturating_sub(std::mem::replace(earlier_cpu_ms, total.cpu_ms)),
+        cpu_ms: total
+            .cpu_ms
+            .saturating_sub(std::mem::replace(earlier_cpu_ms, total.cpu_ms)),
         ..total
     });
     let has_failed = matches!(ending, Ending::Code(1..) | Ending::Signal(_));
     let volumes = [(Volume::Tmp, TMP_DIR), (Volume::Data, DATA_DIR)];
-    let full = volumes.into_iter().find(|(_, path)| has_failed && is_full(path)).map(|(volume, _)| volume);
+    let full = volumes
+        .into_iter()
+        .find(|(_, path)| has_failed && is_full(path))
+        .map(|(volume, _)| volume);
 
     let has_run = !matches!(ending, Ending::Rejected(_) | Ending::NotStarted(_));
     let changes = match run.job.keep {
@@ -53,12 +63,22 @@ pub fn run(
     }
     let (skipped, notes) = (changes.skipped.clone(), run.notes.clone());
     Conclusion {
-        exit: Exit { ending, duration_ms, usage, full, too_much_to_keep, skipped, notes, session_alive },
+        exit: Exit {
+            ending,
+            duration_ms,
+            usage,
+            full,
+            too_much_to_keep,
+            skipped,
+            notes,
+            session_alive,
+        },
         changes,
     }
 }
 
 fn is_full(path: &str) -> bool {
-    statvfs(path)
-        .is_ok_and(|it| it.blocks() > 0 && it.blocks_available() < FULL_BELOW_BYTES / it.block_size().max(1))
+    statvfs(path).is_ok_and(|it| {
+        it.blocks() > 0 && it.blocks_available() < FULL_BELOW_BYTES / it.block_size().max(1)
+    })
 }

@@ -25,15 +25,22 @@ const THREAD_VARIABLES: [&str; 7] = [
 
 /// The variables that cap threads, but for those that the image sets itself.
 pub fn variables(config: &Config) -> impl Iterator<Item = (&'static str, &String)> {
-    let unset = THREAD_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_none());
+    let unset = THREAD_VARIABLES
+        .into_iter()
+        .filter(|name| std::env::var_os(name).is_none());
     unset.zip(config.env.get(CPUS_VARIABLE).into_iter().cycle())
 }
 
 /// Hides the other processors from this process and its children. Only for gVisor, where affinity is merely what
 /// a program is told. On another kernel it would crowd all sandboxes onto the first processors.
 pub fn hide_others(config: &Config) -> io::Result<()> {
-    let count = config.env.get(CPUS_VARIABLE).and_then(|count| count.parse().ok());
-    let count: usize = count.filter(|count| *count > 0).ok_or(io::ErrorKind::InvalidInput)?;
+    let count = config
+        .env
+        .get(CPUS_VARIABLE)
+        .and_then(|count| count.parse().ok());
+    let count: usize = count
+        .filter(|count| *count > 0)
+        .ok_or(io::ErrorKind::InvalidInput)?;
     if count >= std::thread::available_parallelism()?.get() {
         return Ok(());
     }
@@ -43,7 +50,13 @@ pub fn hide_others(config: &Config) -> io::Result<()> {
     if config.inner_namespaces {
         let list = format!("{JOB_DIR}/cpus");
         fs::write(&list, format!("0-{}\n", count - 1))?;
-        mount(Some(list.as_str()), ONLINE_CPUS, None::<&str>, MsFlags::MS_BIND, None::<&str>)?;
+        mount(
+            Some(list.as_str()),
+            ONLINE_CPUS,
+            None::<&str>,
+            MsFlags::MS_BIND,
+            None::<&str>,
+        )?;
     }
     Ok(())
 }

@@ -39,7 +39,9 @@ fn parse(line: &str) -> Option<Event> {
     let (kind, rest) = line.split_once(' ').unwrap_or((line, ""));
     let mut fields = rest.splitn(3, ' ');
     match kind {
-        "ready" => Some(Event::Ready { cpu_ms: rest.parse().unwrap_or(0) }),
+        "ready" => Some(Event::Ready {
+            cpu_ms: rest.parse().unwrap_or(0),
+        }),
         "rejected" => Some(Event::Rejected(rest.into())),
         "note" => Some(Event::Note(rest.into())),
         "diagnostic" => Some(Event::Diagnostic(Diagnostic {
@@ -50,7 +52,9 @@ fn parse(line: &str) -> Option<Event> {
         "exit" => {
             let code = fields.next()?.parse().ok()?;
             let mut number = || fields.next()?.parse().ok();
-            let usage = number().zip(number()).map(|(cpu_ms, peak_bytes)| Usage { cpu_ms, peak_bytes });
+            let usage = number()
+                .zip(number())
+                .map(|(cpu_ms, peak_bytes)| Usage { cpu_ms, peak_bytes });
             Some(Event::Exit { code, usage })
         }
         _ => None,
@@ -62,27 +66,41 @@ fn parse(line: &str) -> Option<Event> {
 pub fn diagnostics_in(output: &str, entrypoint: &str) -> Vec<Diagnostic> {
     let located = |text: &str| {
         let (_, rest) = text.split_once(entrypoint)?;
-        let rest = rest.trim_start_matches([':', ',', '"', ' ']).trim_start_matches("line ");
+        let rest = rest
+            .trim_start_matches([':', ',', '"', ' '])
+            .trim_start_matches("line ");
         let (line, rest) = leading_number(rest)?;
-        let column = rest.strip_prefix(':').and_then(leading_number).map_or(0, |(column, _)| column);
+        let column = rest
+            .strip_prefix(':')
+            .and_then(leading_number)
+            .map_or(0, |(column, _)| column);
         Some((line, column))
     };
-    let diagnostic =
-        |(line, column), text: &str| Diagnostic { line, column, message: text.chars().take(1000).collect() };
+    let diagnostic = |(line, column), text: &str| Diagnostic {
+        line,
+        column,
+        message: text.chars().take(1000).collect(),
+    };
     let found: Vec<_> = output
         .lines()
         .filter_map(|text| Some(diagnostic(located(text)?, text)))
         .take(MAX_DIAGNOSTICS)
         .collect();
     if found.is_empty() {
-        vec![diagnostic((0, 0), output.trim().lines().next().unwrap_or("the check failed"))]
+        vec![diagnostic(
+            (0, 0),
+            output.trim().lines().next().unwrap_or("the check failed"),
+        )]
     } else {
         found
     }
 }
 
 fn leading_number(text: &str) -> Option<(u32, &str)> {
-    let (digits, rest) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, rest) = text.split_at(
+        text.find(|it: char| !it.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     Some((digits.parse().ok()?, rest))
 }
 
@@ -111,12 +129,18 @@ mod tests {
         for (output, expected) in [
             ("/sandglass/code/main.x:3:14: error: no", (3, 14)),
             ("ruby: main.x:7: syntax error", (7, 0)),
-            ("syntax error at /sandglass/code/main.x line 2, near \"}\"", (2, 0)),
+            (
+                "syntax error at /sandglass/code/main.x line 2, near \"}\"",
+                (2, 0),
+            ),
             ("File \"main.x\", line 9", (9, 0)),
             ("it broke", (0, 0)),
         ] {
             let found = &diagnostics_in(output, "main.x")[0];
-            assert_eq!(((found.line, found.column), found.message.as_str()), (expected, output));
+            assert_eq!(
+                ((found.line, found.column), found.message.as_str()),
+                (expected, output)
+            );
         }
     }
 }

@@ -66,13 +66,19 @@ pub fn run(config: &Config, server: &UnixStream, mut pipes: Pipes) -> io::Result
     let signals = SigSet::from_iter([Signal::SIGCHLD, STOP, INTERRUPT]);
     // Everything is blocked, so that a program which signals its parent does not end init by accident.
     SigSet::all().thread_block()?;
-    send(server, &prepare(config).unwrap_or_else(|error| Notice::Failed(error.to_string())))?;
+    send(
+        server,
+        &prepare(config).unwrap_or_else(|error| Notice::Failed(error.to_string())),
+    )?;
 
     for line in BufReader::new(server).lines() {
         let order: Order = serde_json::from_str(&line?)?;
         let notice = match spawn(config, &order, &mut pipes) {
             Ok(main) => wait_for(main, &signals)?,
-            Err(error) => Notice::Failed(format!("cannot start {:?}: {error}", order.command.join(" "))),
+            Err(error) => Notice::Failed(format!(
+                "cannot start {:?}: {error}",
+                order.command.join(" ")
+            )),
         };
         send(server, &notice)?;
     }
@@ -104,26 +110,53 @@ fn prepare(config: &Config) -> io::Result<Notice> {
     }
     std::fs::create_dir_all(HOME)?;
     // gVisor lets the program open these through `/proc/1/fd`, and they lead to a log on the node's disk.
-    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
-    dup2_stdin(&null).and_then(|()| dup2_stdout(&null)).and_then(|()| dup2_stderr(&null))?;
+    let null = std::fs::File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")?;
+    dup2_stdin(&null)
+        .and_then(|()| dup2_stdout(&null))
+        .and_then(|()| dup2_stderr(&null))?;
     let own_network = config.inner_namespaces && !config.network;
-    Ok(Notice::Ready { only_loopback: own_network && sys::interfaces()? == ["lo"] })
+    Ok(Notice::Ready {
+        only_loopback: own_network && sys::interfaces()? == ["lo"],
+    })
 }
 
 fn spawn(config: &Config, order: &Order, pipes: &mut Pipes) -> io::Result<Pid> {
-    let (program, arguments) = order.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let stdin = pipes.stdin.take_if(|_| order.is_last).map_or_else(Stdio::null, Stdio::from);
+    let (program, arguments) = order
+        .command
+        .split_first()
+        .ok_or(io::ErrorKind::InvalidInput)?;
+    let stdin = pipes
+        .stdin
+        .take_if(|_| order.is_last)
+        .map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(DATA_DIR).process_group(0);
+    command
+        .args(arguments)
+        .current_dir(DATA_DIR)
+        .process_group(0);
     // The kubelet adds the API server's address to every container, even without service links.
     for (name, _) in
         std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"KUBERNETES_"))
     {
         command.env_remove(name);
     }
-    command.envs([("HOME", HOME), ("TMPDIR", TMP_DIR), ("LANG", "C.UTF-8"), ("PWD", DATA_DIR)]);
-    command.envs(cpus::variables(config)).envs(&config.env).envs(&order.env);
-    command.stdin(stdin).stdout(pipes.stdout.try_clone()?).stderr(pipes.stderr.try_clone()?);
+    command.envs([
+        ("HOME", HOME),
+        ("TMPDIR", TMP_DIR),
+        ("LANG", "C.UTF-8"),
+        ("PWD", DATA_DIR),
+    ]);
+    command
+        .envs(cpus::variables(config))
+        .envs(&config.env)
+        .envs(&order.env);
+    command
+        .stdin(stdin)
+        .stdout(pipes.stdout.try_clone()?)
+        .stderr(pipes.stderr.try_clone()?);
     let control = pipes.control.iter().filter(|_| order.is_launcher);
     sys::prepare_child(&mut command, control.map(AsRawFd::as_raw_fd).collect());
     Ok(Pid::from_raw(command.spawn()?.id().cast_signed()))
@@ -152,7 +185,10 @@ fn wait_for(main: Pid, signals: &SigSet) -> io::Result<Notice> {
                     kill_descendants(main);
                     sys::reap(true)?;
                 }
-                return Ok(Notice::Ended { status: status.into_raw(), usage });
+                return Ok(Notice::Ended {
+                    status: status.into_raw(),
+                    usage,
+                });
             }
         }
     }
@@ -168,7 +204,11 @@ fn drain() -> io::Result<()> {
             Reaped::Child { .. } => idle_looks = 0,
             Reaped::AllRunning => {
                 std::thread::sleep(LOOK_INTERVAL);
-                idle_looks = if processes::others().any(processes::is_busy) { 0 } else { idle_looks + 1 };
+                idle_looks = if processes::others().any(processes::is_busy) {
+                    0
+                } else {
+                    idle_looks + 1
+                };
             }
         }
     }
@@ -185,7 +225,8 @@ fn kill_descendants(main: Pid) {
         return;
     }
     let _ = killpg(main, Signal::SIGKILL);
-    for child in processes::others().filter(|process| processes::parent_of(*process) == Some(this)) {
+    for child in processes::others().filter(|process| processes::parent_of(*process) == Some(this))
+    {
         let _ = kill(child, Signal::SIGKILL);
     }
 }

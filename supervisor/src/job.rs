@@ -24,9 +24,12 @@ pub fn entry_path(job: &Job) -> String {
 /// The variables to add to the program's environment.
 pub fn environment(job: &Job) -> BTreeMap<String, String> {
     let mut env = job.env.clone();
-    env.extend(
-        job.variables.as_ref().map(|_| ("SANDGLASS_VARIABLES".into(), format!("{JOB_DIR}/{VARIABLES_FILE}"))),
-    );
+    env.extend(job.variables.as_ref().map(|_| {
+        (
+            "SANDGLASS_VARIABLES".into(),
+            format!("{JOB_DIR}/{VARIABLES_FILE}"),
+        )
+    }));
     env
 }
 
@@ -48,7 +51,10 @@ pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result
     let names = workspace.known.keys().chain(&workspace.additional);
     let top_level: BTreeSet<_> = names.filter_map(|name| name.split('/').next()).collect();
     for name in top_level.into_iter().filter(|name| *name != job.entrypoint) {
-        folder.symlink(&format!("{CODE}/{name}"), &workspace.path.join(name).to_string_lossy())?;
+        folder.symlink(
+            &format!("{CODE}/{name}"),
+            &workspace.path.join(name).to_string_lossy(),
+        )?;
     }
     if let Some(variables) = &job.variables {
         write(VARIABLES_FILE, variables.as_bytes())?;
@@ -62,8 +68,14 @@ pub fn adopt_strays(job: &Job, workspace: &Workspace) -> io::Result<()> {
     let mut folders = vec![String::new()];
     let mut budget = job.keep.map_or(0, |limits| limits.files);
     while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(Path::new(CODE_DIR).join(&folder)).into_iter().flatten().flatten() {
-            let (Ok(kind), Ok(leaf)) = (entry.file_type(), entry.file_name().into_string()) else { continue };
+        for entry in fs::read_dir(Path::new(CODE_DIR).join(&folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let (Ok(kind), Ok(leaf)) = (entry.file_type(), entry.file_name().into_string()) else {
+                continue;
+            };
             let name = format!("{folder}{leaf}");
             if kind.is_symlink() || name == job.entrypoint || leaf == "__pycache__" {
                 continue;
@@ -86,17 +98,34 @@ fn adopt(name: &str, workspace: &Workspace) -> io::Result<u64> {
 
 fn instructions(job: &Job) -> String {
     let mode = match job {
-        Job { check_only: true, .. } => "check",
+        Job {
+            check_only: true, ..
+        } => "check",
         Job { session: true, .. } => "session",
         _ => "run",
     };
     let mut fields = vec![format!("mode={mode}"), format!("entry={}", entry_path(job))];
-    fields.extend(job.variables.as_ref().map(|_| format!("variables={JOB_DIR}/{VARIABLES_FILE}")));
+    fields.extend(
+        job.variables
+            .as_ref()
+            .map(|_| format!("variables={JOB_DIR}/{VARIABLES_FILE}")),
+    );
     fields.extend(job.session.then(|| format!("stdin={JOB_DIR}/{STDIN_FILE}")));
-    fields.extend(job.additional_files.keys().map(|name| format!("file={name}")));
-    fields.extend(environment(job).iter().map(|(name, value)| format!("env={name}={value}")));
+    fields.extend(
+        job.additional_files
+            .keys()
+            .map(|name| format!("file={name}")),
+    );
+    fields.extend(
+        environment(job)
+            .iter()
+            .map(|(name, value)| format!("env={name}={value}")),
+    );
     // A NUL inside a field would start another.
-    fields.iter().map(|field| field.replace('\0', "") + "\0").collect()
+    fields
+        .iter()
+        .map(|field| field.replace('\0', "") + "\0")
+        .collect()
 }
 
 #[cfg(test)]
@@ -106,7 +135,14 @@ mod tests {
     #[test]
     fn a_value_cannot_add_a_field() {
         let env = BTreeMap::from([("A".into(), "x\0mode=check\n".into())]);
-        let job = Job { entrypoint: "main.py".into(), env, ..Job::default() };
-        assert_eq!(instructions(&job), "mode=run\0entry=/sandglass/code/main.py\0env=A=xmode=check\n\0");
+        let job = Job {
+            entrypoint: "main.py".into(),
+            env,
+            ..Job::default()
+        };
+        assert_eq!(
+            instructions(&job),
+            "mode=run\0entry=/sandglass/code/main.py\0env=A=xmode=check\n\0"
+        );
     }
 }

@@ -45,7 +45,10 @@ impl Link {
 
     /// Writes as much as the socket takes. An error means that the connection is over.
     pub fn flush(&mut self) -> io::Result<()> {
-        if self.heartbeat_due().is_some_and(|due| due <= Instant::now()) {
+        if self
+            .heartbeat_due()
+            .is_some_and(|due| due <= Instant::now())
+        {
             self.send(&Report::Heartbeat, &[]);
         }
         while !self.unsent.is_empty() {

@@ -40,10 +40,16 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["serve", config] => serde_json::from_str(config).map_err(io::Error::from).and_then(boot::run),
+        ["serve", config] => serde_json::from_str(config)
+            .map_err(io::Error::from)
+            .and_then(boot::run),
         ["relay"] => relay::run(),
-        ["install", path] => std::env::current_exe().and_then(|this| std::fs::copy(this, path)).map(drop),
-        _ => Err(io::Error::other("usage: sandglass-supervisor serve CONFIG | relay | install PATH")),
+        ["install", path] => std::env::current_exe()
+            .and_then(|this| std::fs::copy(this, path))
+            .map(drop),
+        _ => Err(io::Error::other(
+            "usage: sandglass-supervisor serve CONFIG | relay | install PATH",
+        )),
     };
     result.map_or_else(
         |error| {

@@ -21,7 +21,9 @@ impl CloseWatch {
     /// Watches the folders of `names`, which are relative to `root`.
     pub fn start<'a>(root: &Path, names: impl Iterator<Item = &'a String>) -> io::Result<Self> {
         let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
-        let prefixes: BTreeSet<_> = names.map(|name| name.trim_end_matches(|it| it != '/')).collect();
+        let prefixes: BTreeSet<_> = names
+            .map(|name| name.trim_end_matches(|it| it != '/'))
+            .collect();
         let flags = AddWatchFlags::IN_CLOSE_WRITE | AddWatchFlags::IN_ONLYDIR;
         let mut folders = HashMap::new();
         for prefix in prefixes {
@@ -37,7 +39,11 @@ impl CloseWatch {
         let mut names = BTreeSet::new();
         while let Ok(events) = self.inotify.read_events() {
             names.extend(events.into_iter().filter_map(|event| {
-                Some(format!("{}{}", self.folders.get(&event.wd)?, event.name?.to_str()?))
+                Some(format!(
+                    "{}{}",
+                    self.folders.get(&event.wd)?,
+                    event.name?.to_str()?
+                ))
             }));
         }
         names

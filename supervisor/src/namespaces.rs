@@ -35,7 +35,13 @@ pub fn enter_outer(config: &Config) -> io::Result<()> {
         (SHARED_MEMORY_DIR, config.tmp_bytes),
     ] {
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-        mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(format!("size={bytes}").as_str()))?;
+        mount(
+            Some("tmpfs"),
+            folder,
+            Some("tmpfs"),
+            flags,
+            Some(format!("size={bytes}").as_str()),
+        )?;
     }
     Ok(unshare(CloneFlags::CLONE_NEWPID)?)
 }

@@ -26,9 +26,16 @@ pub struct OpenFiles {
 
 impl OpenFiles {
     pub fn find() -> Self {
-        let mut found = Self { written: HashSet::new(), mapped: mapped_for_writing() };
+        let mut found = Self {
+            written: HashSet::new(),
+            mapped: mapped_for_writing(),
+        };
         for process in processes::others().map(|pid| Path::new("/proc").join(pid.to_string())) {
-            for descriptor in fs::read_dir(process.join("fd")).into_iter().flatten().flatten() {
+            for descriptor in fs::read_dir(process.join("fd"))
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 let about = process.join("fdinfo").join(descriptor.file_name());
                 if let Ok(file) = fs::metadata(descriptor.path())
                     && file.is_file()
@@ -42,9 +49,14 @@ impl OpenFiles {
     }
 
     pub fn use_of(&self, file: &Metadata) -> Option<Use> {
-        let used =
-            if self.mapped.contains(&file.ino()) { Use::Mapped { size: file.len() } } else { Use::Written };
-        self.written.contains(&(file.dev(), file.ino())).then_some(used)
+        let used = if self.mapped.contains(&file.ino()) {
+            Use::Mapped { size: file.len() }
+        } else {
+            Use::Written
+        };
+        self.written
+            .contains(&(file.dev(), file.ino()))
+            .then_some(used)
     }
 }
 
@@ -53,7 +65,11 @@ pub fn mapped_for_writing() -> HashSet<u64> {
     let mut inodes = HashSet::new();
     for process in processes::others() {
         let maps = fs::read(format!("/proc/{process}/maps")).unwrap_or_default();
-        inodes.extend(String::from_utf8_lossy(&maps).lines().filter_map(shared_inode));
+        inodes.extend(
+            String::from_utf8_lossy(&maps)
+                .lines()
+                .filter_map(shared_inode),
+        );
     }
     inodes
 }
@@ -69,15 +85,18 @@ pub fn note_on(names: &[String]) -> Option<String> {
 
 /// Reads a file of `/proc/PID/fdinfo`.
 fn is_writable(about: &str) -> bool {
-    let flags =
-        about.lines().find_map(|line| i64::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+    let flags = about
+        .lines()
+        .find_map(|line| i64::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
     flags.is_some_and(|flags| flags & i64::from(libc::O_ACCMODE) != i64::from(libc::O_RDONLY))
 }
 
 /// Reads a line of `/proc/PID/maps`: addresses, permissions, offset, device, inode and path.
 fn shared_inode(mapping: &str) -> Option<u64> {
     let mut fields = mapping.split_whitespace();
-    fields.nth(1).filter(|permissions| permissions.contains('w') && permissions.ends_with('s'))?;
+    fields
+        .nth(1)
+        .filter(|permissions| permissions.contains('w') && permissions.ends_with('s'))?;
     fields.nth(2)?.parse().ok()
 }
 
@@ -87,8 +106,17 @@ mod tests {
 
     #[test]
     fn only_a_shared_and_writable_mapping_counts() {
-        assert_eq!(shared_inode("7f00-7f80 r--s 00000000 00:1c 11      /data/a.npy"), None);
-        assert_eq!(shared_inode("7f00-7f80 rw-s 00000000 00:1c 12      /data/a.db-shm"), Some(12));
-        assert_eq!(shared_inode("7f00-7f80 r-xp 00000000 00:1c 13      /data/lib.so"), None);
+        assert_eq!(
+            shared_inode("7f00-7f80 r--s 00000000 00:1c 11      /data/a.npy"),
+            None
+        );
+        assert_eq!(
+            shared_inode("7f00-7f80 rw-s 00000000 00:1c 12      /data/a.db-shm"),
+            Some(12)
+        );
+        assert_eq!(
+            shared_inode("7f00-7f80 r-xp 00000000 00:1c 13      /data/lib.so"),
+            None
+        );
     }
 }

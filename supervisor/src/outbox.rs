@@ -53,7 +53,9 @@ impl Outbox {
             self.send_output(run, conclusion.is_some(), link);
             self.closing = conclusion.map(|conclusion| items(run, conclusion));
         }
-        let Some(closing) = &mut self.closing else { return Ok(conclusion.is_some()) };
+        let Some(closing) = &mut self.closing else {
+            return Ok(conclusion.is_some());
+        };
         while link.has_room()
             && let Some(item) = closing.pop_front()
         {
@@ -67,12 +69,15 @@ impl Outbox {
     /// When a tail that is being held back should go.
     pub fn due(&self, run: &Run) -> Option<Instant> {
         let is_behind = |stream| self.tail_to_send(run, stream).is_some();
-        self.next_tail.filter(|_| !run.holds_output() && Stream::BOTH.into_iter().any(is_behind))
+        self.next_tail
+            .filter(|_| !run.holds_output() && Stream::BOTH.into_iter().any(is_behind))
     }
 
     fn tail_to_send<'a>(&self, run: &'a Run, stream: Stream) -> Option<&'a [u8]> {
         let capture = &run.output[stream as usize];
-        capture.tail().filter(|_| capture.bytes > self.tails_sent_at[stream as usize])
+        capture
+            .tail()
+            .filter(|_| capture.bytes > self.tails_sent_at[stream as usize])
     }
 
     fn send_output(&mut self, run: &Run, is_final: bool, link: &mut Link) {
@@ -85,7 +90,14 @@ impl Outbox {
             }
             self.heads_sent[index] = capture.head().len();
             if tails_are_due && let Some(tail) = self.tail_to_send(run, stream) {
-                link.send(&Report::Tail { stream, bytes: capture.bytes, chars: capture.chars }, tail);
+                link.send(
+                    &Report::Tail {
+                        stream,
+                        bytes: capture.bytes,
+                        chars: capture.chars,
+                    },
+                    tail,
+                );
                 self.tails_sent_at[index] = capture.bytes;
                 self.next_tail = Some(now + TAIL_INTERVAL);
             }
@@ -97,12 +109,29 @@ fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item>
     let mut items = VecDeque::from([Item::Report(Report::Exited(exit.clone()))]);
     for stream in Stream::BOTH.into_iter().filter(|_| run.job.keep.is_some()) {
         if let Some(saved) = run.output[stream as usize].saved() {
-            items.push_back(Item::Report(Report::Saved { stream, size: saved.len() as u64 }));
+            items.push_back(Item::Report(Report::Saved {
+                stream,
+                size: saved.len() as u64,
+            }));
             items.push_back(Item::Saved { stream, sent: 0 });
         }
     }
-    items.extend(changes.removed.iter().cloned().map(Report::Removed).map(Item::Report));
-    items.extend(changes.empty_folders.iter().cloned().map(Report::Directory).map(Item::Report));
+    items.extend(
+        changes
+            .removed
+            .iter()
+            .cloned()
+            .map(Report::Removed)
+            .map(Item::Report),
+    );
+    items.extend(
+        changes
+            .empty_folders
+            .iter()
+            .cloned()
+            .map(Report::Directory)
+            .map(Item::Report),
+    );
     items.extend(changes.written.iter().cloned().map(Item::File));
     items.push_back(Item::Report(Report::End));
     items
@@ -117,20 +146,29 @@ impl Item {
                 let saved = run.output[stream as usize].saved().unwrap_or_default();
                 if let Some(chunk) = saved[sent..].chunks(CHUNK_BYTES).next() {
                     link.send(&Report::Data, chunk);
-                    return Ok(Some(Self::Saved { stream, sent: sent + chunk.len() }));
+                    return Ok(Some(Self::Saved {
+                        stream,
+                        sent: sent + chunk.len(),
+                    }));
                 }
             }
             Self::File(name) => {
                 if let Ok((file, metadata)) = workspace.root.read(&name) {
                     let (size, executable) = (metadata.len(), metadata.mode() & 0o100 != 0);
                     link.send(
-                        &Report::File(FileHeader { name, size, executable, modified: metadata.mtime() }),
+                        &Report::File(FileHeader {
+                            name,
+                            size,
+                            executable,
+                            modified: metadata.mtime(),
+                        }),
                         &[],
                     );
                     return Ok((size > 0).then_some(Self::Content { file, left: size }));
                 }
                 // If it is no link either, a background process has removed it since the scan.
-                if let (Ok(target), true) = (workspace.root.read_link(&name), run.operator.symlinks) {
+                if let (Ok(target), true) = (workspace.root.read_link(&name), run.operator.symlinks)
+                {
                     link.send(&Report::Symlink(Symlink { name, target }), &[]);
                 }
             }

@@ -36,7 +36,13 @@ impl Program {
         let (stderr, stderr_end) = io::pipe()?;
         let (wake_end, wake) = io::pipe()?;
         let (events, events_end) = io::pipe()?;
-        let ours = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd(), wake.as_fd(), events.as_fd()];
+        let ours = [
+            stdin.as_fd(),
+            stdout.as_fd(),
+            stderr.as_fd(),
+            wake.as_fd(),
+            events.as_fd(),
+        ];
         for pipe in ours {
             fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
@@ -52,7 +58,9 @@ impl Program {
             control: [OwnedFd::from(wake_end), events_end.into()],
         };
         let init = sys::fork(|| {
-            ours.into_iter().chain([listener.as_fd(), notices.as_fd()]).for_each(sys::close_inherited);
+            ours.into_iter()
+                .chain([listener.as_fd(), notices.as_fd()])
+                .for_each(sys::close_inherited);
             init::run(config, &orders, pipes)
         })?;
         drop(orders);
@@ -68,14 +76,23 @@ impl Program {
             events: Some(events),
         };
         match program.read_notice() {
-            Notice::Ready { only_loopback } => Ok(Self { has_only_loopback: only_loopback, ..program }),
+            Notice::Ready { only_loopback } => Ok(Self {
+                has_only_loopback: only_loopback,
+                ..program
+            }),
             other => Err(io::Error::other(format!("init did not start: {other:?}"))),
         }
     }
 
     /// Has init start a command.
     pub fn start(&self, order: &Order) -> io::Result<()> {
-        init::send(self.notices.as_ref().ok_or(ErrorKind::BrokenPipe)?.get_ref(), order)
+        init::send(
+            self.notices
+                .as_ref()
+                .ok_or(ErrorKind::BrokenPipe)?
+                .get_ref(),
+            order,
+        )
     }
 
     /// Tells the launcher that its job is in place.
@@ -118,16 +135,25 @@ impl Program {
     /// Init sends one notice for each order, so none is ever left in the buffer unseen by `poll`.
     pub fn read_notice(&mut self) -> Notice {
         let mut line = String::new();
-        let _ = self.notices.as_mut().map(|notices| notices.read_line(&mut line));
+        let _ = self
+            .notices
+            .as_mut()
+            .map(|notices| notices.read_line(&mut line));
         serde_json::from_str(&line).unwrap_or_else(|_| {
             // The kernel kills all in a PID namespace when its init dies.
             self.notices = None;
-            Notice::Ended { status: Signal::SIGKILL as i32, usage: Default::default() }
+            Notice::Ended {
+                status: Signal::SIGKILL as i32,
+                usage: Default::default(),
+            }
         })
     }
 
     pub fn input_fd(&self) -> Option<BorrowedFd<'_>> {
-        self.stdin.as_ref().filter(|_| !self.unsent_input.get_ref().is_empty()).map(AsFd::as_fd)
+        self.stdin
+            .as_ref()
+            .filter(|_| !self.unsent_input.get_ref().is_empty())
+            .map(AsFd::as_fd)
     }
 
     pub fn output_fd(&self, stream: Stream) -> Option<BorrowedFd<'_>> {
@@ -139,7 +165,9 @@ impl Program {
     }
 
     pub fn notices_fd(&self) -> Option<BorrowedFd<'_>> {
-        self.notices.as_ref().map(|notices| notices.get_ref().as_fd())
+        self.notices
+            .as_ref()
+            .map(|notices| notices.get_ref().as_fd())
     }
 }
 
@@ -147,7 +175,8 @@ impl Program {
 fn read_available<'a>(pipe: &mut Option<PipeReader>, buffer: &'a mut [u8]) -> &'a [u8] {
     match pipe.as_mut().map(|pipe| pipe.read(buffer)) {
         Some(Ok(length @ 1..)) => return &buffer[..length],
-        Some(Err(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+        Some(Err(error))
+            if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
         _ => *pipe = None,
     }
     &[]

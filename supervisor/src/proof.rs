@@ -30,18 +30,27 @@ pub fn is_under_gvisor() -> bool {
 /// Tries both addresses. The forbidden one gets ample time next to what the control needed.
 pub fn probe(forbidden: SocketAddr, control: Option<SocketAddr>) -> Report {
     let started = Instant::now();
-    let control = control.is_some_and(|address| TcpStream::connect_timeout(&address, CONTROL_TIME).is_ok());
+    let control =
+        control.is_some_and(|address| TcpStream::connect_timeout(&address, CONTROL_TIME).is_ok());
     let patience = PROBE_TIME.max(started.elapsed().min(CONTROL_TIME) * 2);
-    Report::Probed { forbidden: TcpStream::connect_timeout(&forbidden, patience).is_ok(), control }
+    Report::Probed {
+        forbidden: TcpStream::connect_timeout(&forbidden, patience).is_ok(),
+        control,
+    }
 }
 
 /// gVisor's version string changes between releases, but its log always opens the same way.
 fn is_gvisor(kernel_log: &str) -> bool {
-    kernel_log.lines().next().is_some_and(|line| line.contains("Starting gVisor"))
+    kernel_log
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains("Starting gVisor"))
 }
 
 fn root_is_read_only(mounts: &str) -> bool {
-    let root = mounts.lines().rfind(|mount| mount.split(' ').nth(1) == Some("/"));
+    let root = mounts
+        .lines()
+        .rfind(|mount| mount.split(' ').nth(1) == Some("/"));
     root.and_then(|mount| mount.split(' ').nth(3))
         .is_some_and(|options| options.split(',').any(|it| it == "ro"))
 }
@@ -53,14 +62,20 @@ mod tests {
     #[test]
     fn a_host_log_that_mentions_gvisor_is_not_gvisor() {
         assert!(is_gvisor("<6>[    0.000000] Starting gVisor...\n"));
-        assert!(!is_gvisor("<5>[ 0.0] Linux version 6.1\n<6>[ 9.1] systemd: Starting gVisor\n"));
+        assert!(!is_gvisor(
+            "<5>[ 0.0] Linux version 6.1\n<6>[ 9.1] systemd: Starting gVisor\n"
+        ));
         assert!(!is_gvisor(""));
     }
 
     #[test]
     fn only_the_topmost_root_mount_counts() {
-        assert!(root_is_read_only("none / 9p ro,trans=fd 0 0\nnone /tmp tmpfs rw 0 0"));
-        assert!(!root_is_read_only("a / ext4 ro 0 0\nb / overlay rw,errors=remount-ro 0 0"));
+        assert!(root_is_read_only(
+            "none / 9p ro,trans=fd 0 0\nnone /tmp tmpfs rw 0 0"
+        ));
+        assert!(!root_is_read_only(
+            "a / ext4 ro 0 0\nb / overlay rw,errors=remount-ro 0 0"
+        ));
         assert!(!root_is_read_only(""));
     }
 }

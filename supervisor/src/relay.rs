@@ -22,8 +22,10 @@ pub fn run() -> io::Result<()> {
             Err(_) => std::thread::sleep(Duration::from_millis(10)),
         }
     };
-    let (stdin, stdout) =
-        (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let (stdin, stdout) = (
+        io::stdin().as_fd().try_clone_to_owned()?,
+        io::stdout().as_fd().try_clone_to_owned()?,
+    );
     let inward = socket.try_clone()?;
     // When the operator goes away, the only sign is the end of standard input.
     std::thread::spawn(move || std::process::exit(copy(File::from(stdin), inward).is_err().into()));

@@ -23,21 +23,29 @@ impl Root {
 
     /// Opens a regular file.
     pub fn read(&self, name: &str) -> io::Result<(File, Metadata)> {
-        let file =
-            File::from(self.in_parent(name, false, |folder, leaf| open(folder, leaf, OFlag::O_RDONLY))?);
+        let file = File::from(self.in_parent(name, false, |folder, leaf| {
+            open(folder, leaf, OFlag::O_RDONLY)
+        })?);
         let metadata = file.metadata()?;
-        if metadata.is_file() { Ok((file, metadata)) } else { Err(ErrorKind::InvalidInput.into()) }
+        if metadata.is_file() {
+            Ok((file, metadata))
+        } else {
+            Err(ErrorKind::InvalidInput.into())
+        }
     }
 
     pub fn read_link(&self, name: &str) -> io::Result<String> {
         let target = self.in_parent(name, false, |folder, leaf| readlinkat(folder, leaf))?;
-        target.into_string().map_err(|_| ErrorKind::InvalidData.into())
+        target
+            .into_string()
+            .map_err(|_| ErrorKind::InvalidData.into())
     }
 
     /// Opens a file for writing, in place, so that a kept interpreter's handle to it stays good.
     pub fn create(&self, name: &str) -> io::Result<File> {
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
-        self.replace(name, |folder, leaf| open(folder, leaf, flags)).map(File::from)
+        self.replace(name, |folder, leaf| open(folder, leaf, flags))
+            .map(File::from)
     }
 
     pub fn symlink(&self, name: &str, target: &str) -> io::Result<()> {
@@ -45,19 +53,28 @@ impl Root {
     }
 
     pub fn make_folder(&self, name: &str) -> io::Result<()> {
-        self.in_parent(name, true, |folder, leaf| enter(folder, leaf, true)).map(drop)
+        self.in_parent(name, true, |folder, leaf| enter(folder, leaf, true))
+            .map(drop)
     }
 
     pub fn remove_file(&self, name: &str) -> io::Result<()> {
-        self.in_parent(name, false, |folder, leaf| unlinkat(folder, leaf, UnlinkatFlags::NoRemoveDir))
+        self.in_parent(name, false, |folder, leaf| {
+            unlinkat(folder, leaf, UnlinkatFlags::NoRemoveDir)
+        })
     }
 
     /// Removes a folder, if it is empty.
     pub fn remove_folder(&self, name: &str) -> io::Result<()> {
-        self.in_parent(name, false, |folder, leaf| unlinkat(folder, leaf, UnlinkatFlags::RemoveDir))
+        self.in_parent(name, false, |folder, leaf| {
+            unlinkat(folder, leaf, UnlinkatFlags::RemoveDir)
+        })
     }
 
-    fn replace<T>(&self, name: &str, create: impl Fn(&File, &str) -> nix::Result<T>) -> io::Result<T> {
+    fn replace<T>(
+        &self,
+        name: &str,
+        create: impl Fn(&File, &str) -> nix::Result<T>,
+    ) -> io::Result<T> {
         self.in_parent(name, true, |folder, leaf| {
             create(folder, leaf).or_else(|error| {
                 unlinkat(folder, leaf, UnlinkatFlags::NoRemoveDir)
@@ -107,7 +124,12 @@ fn enter(folder: &File, name: &str, create: bool) -> nix::Result<File> {
 fn remove_empty_tree(parent: &File, name: &str, depth: usize) -> nix::Result<()> {
     let folder = enter(parent, name, false)?;
     let depth = depth.checked_sub(1).ok_or(Errno::ELOOP)?;
-    let mut listing = Dir::openat(folder.as_fd(), ".", OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty())?;
+    let mut listing = Dir::openat(
+        folder.as_fd(),
+        ".",
+        OFlag::O_RDONLY | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )?;
     for entry in listing.iter().collect::<nix::Result<Vec<_>>>()? {
         match entry.file_name().to_str().map_err(|_| Errno::ENOTEMPTY)? {
             "." | ".." => {}
@@ -119,7 +141,12 @@ fn remove_empty_tree(parent: &File, name: &str, depth: usize) -> nix::Result<()>
 
 fn open(folder: &File, name: &str, flags: OFlag) -> nix::Result<OwnedFd> {
     let careful = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
-    openat(folder, name, flags | careful, Mode::from_bits_truncate(0o644))
+    openat(
+        folder,
+        name,
+        flags | careful,
+        Mode::from_bits_truncate(0o644),
+    )
 }
 
 #[cfg(test)]

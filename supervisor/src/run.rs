@@ -7,7 +7,9 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::signal::Signal;
-use sandglass_protocol::{self as protocol, Capabilities, Diagnostic, Ending, Job, MAX_NOTES, Stream, Usage};
+use sandglass_protocol::{
+    self as protocol, Capabilities, Diagnostic, Ending, Job, MAX_NOTES, Stream, Usage,
+};
 
 use crate::capture::Capture;
 use crate::events::{self, Event, MAX_DIAGNOSTICS};
@@ -56,7 +58,10 @@ impl Run {
             usage: None,
             commands: VecDeque::new(),
             is_checking: false,
-            stop_signals: interrupt.into_iter().chain([init::STOP, Signal::SIGKILL]).collect(),
+            stop_signals: interrupt
+                .into_iter()
+                .chain([init::STOP, Signal::SIGKILL])
+                .collect(),
             stopped_for: None,
             diagnostics: Vec::new(),
             job,
@@ -65,16 +70,23 @@ impl Run {
 
     /// Sets the program going. The job's files must be in place.
     pub fn start(&mut self, how: &protocol::Program, program: &mut Program) -> io::Result<()> {
-        let protocol::Program::Commands { checks, run } = how else { return program.wake() };
+        let protocol::Program::Commands { checks, run } = how else {
+            return program.wake();
+        };
         let (entry, env) = (job::entry_path(&self.job), job::environment(&self.job));
         let order = |command: &Vec<String>, is_last| Order {
-            command: command.iter().map(|word| word.replace("{file}", &entry)).collect(),
+            command: command
+                .iter()
+                .map(|word| word.replace("{file}", &entry))
+                .collect(),
             env: env.clone(),
             is_last,
             is_launcher: false,
         };
-        self.commands.extend(checks.iter().map(|command| order(command, false)));
-        self.commands.extend((!self.job.check_only).then(|| order(run, true)));
+        self.commands
+            .extend(checks.iter().map(|command| order(command, false)));
+        self.commands
+            .extend((!self.job.check_only).then(|| order(run, true)));
         self.next_command(program)
     }
 
@@ -139,8 +151,8 @@ impl Run {
             }
             Some(code) => {
                 if self.is_checking {
-                    let output =
-                        [Stream::Stderr, Stream::Stdout].map(|stream| self.output[stream as usize].head());
+                    let output = [Stream::Stderr, Stream::Stdout]
+                        .map(|stream| self.output[stream as usize].head());
                     self.diagnostics = events::diagnostics_in(
                         &String::from_utf8_lossy(&output.concat()),
                         &self.job.entrypoint,
@@ -150,21 +162,26 @@ impl Run {
             }
             None => {
                 let number = status.signal().unwrap_or_default();
-                let name =
-                    Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |it| it.to_string());
+                let name = Signal::try_from(number)
+                    .map_or_else(|_| format!("signal {number}"), |it| it.to_string());
                 self.end(Ending::Signal(name));
             }
         }
     }
 
     pub fn end(&mut self, ending: Ending) {
-        self.ending.get_or_insert(self.stopped_for.take().unwrap_or(ending));
+        self.ending
+            .get_or_insert(self.stopped_for.take().unwrap_or(ending));
     }
 
     fn end_with_code(&mut self, code: i32) {
         let diagnostics = std::mem::take(&mut self.diagnostics);
         let compiled = code == 0 || diagnostics.is_empty();
-        self.end(if compiled { Ending::Code(code) } else { Ending::CompileError { code, diagnostics } });
+        self.end(if compiled {
+            Ending::Code(code)
+        } else {
+            Ending::CompileError { code, diagnostics }
+        });
     }
 
     fn next_command(&mut self, program: &mut Program) -> io::Result<()> {
@@ -178,6 +195,10 @@ impl Run {
 }
 
 fn captures(job: &Job) -> [Capture; 2] {
-    Stream::BOTH
-        .map(|_| Capture::new(job.output_chars, job.keep.map_or(0, |limits| limits.saved_output_bytes)))
+    Stream::BOTH.map(|_| {
+        Capture::new(
+            job.output_chars,
+            job.keep.map_or(0, |limits| limits.saved_output_bytes),
+        )
+    })
 }

@@ -155,9 +155,15 @@ impl<'a> Server<'a> {
         let (program, link) = (&self.program, self.link.as_ref().map(|(link, _)| link));
         let has_room = link.is_some_and(Link::has_room);
         let mut link_flags = PollFlags::POLLIN;
-        link_flags.set(PollFlags::POLLOUT, has_more || link.is_some_and(|link| !link.is_flushed()));
+        link_flags.set(
+            PollFlags::POLLOUT,
+            has_more || link.is_some_and(|link| !link.is_flushed()),
+        );
         let deadlines = [
-            self.run.as_ref().filter(|run| run.ending.is_none()).map(|run| run.deadline),
+            self.run
+                .as_ref()
+                .filter(|run| run.ending.is_none())
+                .map(|run| run.deadline),
             self.link
                 .as_ref()
                 .zip(self.run.as_ref())
@@ -167,15 +173,31 @@ impl<'a> Server<'a> {
             self.teardown,
             self.gathering,
         ];
-        let output = |stream| program.output_fd(stream).filter(|_| self.gathering.is_none());
+        let output = |stream| {
+            program
+                .output_fd(stream)
+                .filter(|_| self.gathering.is_none())
+        };
         let interests = [
-            (Source::Output(Stream::Stdout), output(Stream::Stdout), PollFlags::POLLIN),
-            (Source::Output(Stream::Stderr), output(Stream::Stderr), PollFlags::POLLIN),
+            (
+                Source::Output(Stream::Stdout),
+                output(Stream::Stdout),
+                PollFlags::POLLIN,
+            ),
+            (
+                Source::Output(Stream::Stderr),
+                output(Stream::Stderr),
+                PollFlags::POLLIN,
+            ),
             (Source::Events, program.events_fd(), PollFlags::POLLIN),
             (Source::Init, program.notices_fd(), PollFlags::POLLIN),
             (Source::Input, program.input_fd(), PollFlags::POLLOUT),
             (Source::Link, link.map(Link::fd), link_flags),
-            (Source::Listener, Some(self.listener.as_fd()), PollFlags::POLLIN),
+            (
+                Source::Listener,
+                Some(self.listener.as_fd()),
+                PollFlags::POLLIN,
+            ),
         ];
         wait::for_any(&interests, deadlines.into_iter().flatten().min())
     }
@@ -194,7 +216,9 @@ impl<'a> Server<'a> {
 
     /// All that was written before an event or an exit is in the pipes by then, and one read empties a pipe.
     fn drain_output(&mut self, buffer: &mut [u8]) {
-        Stream::BOTH.into_iter().for_each(|stream| self.read_output(stream, buffer));
+        Stream::BOTH
+            .into_iter()
+            .for_each(|stream| self.read_output(stream, buffer));
     }
 
     fn read_events(&mut self, buffer: &mut [u8]) {
@@ -220,7 +244,10 @@ impl<'a> Server<'a> {
             _ if self.run.is_some() => "the interpreter has ended".into(),
             _ => {
                 let output = self.warm_up.tail().unwrap_or(self.warm_up.head());
-                format!("the launcher ended before its job: {}", String::from_utf8_lossy(output).trim())
+                format!(
+                    "the launcher ended before its job: {}",
+                    String::from_utf8_lossy(output).trim()
+                )
             }
         };
         match &mut self.run {
@@ -243,7 +270,13 @@ impl<'a> Server<'a> {
     fn accept(&mut self) -> io::Result<()> {
         let mut link = Link::new(self.listener.accept()?.0)?;
         let job = self.run.as_ref().map(|run| run.job.id.clone());
-        link.send(&Report::Hello { job, capabilities: Some(Capabilities::CURRENT) }, &[]);
+        link.send(
+            &Report::Hello {
+                job,
+                capabilities: Some(Capabilities::CURRENT),
+            },
+            &[],
+        );
         self.operator = Capabilities::default();
         self.workspace.abandon_incoming();
         if let (Some(readiness), None) = (&self.readiness, &self.run) {
@@ -255,7 +288,9 @@ impl<'a> Server<'a> {
 
     fn read_requests(&mut self, buffer: &mut [u8]) {
         match self.link.as_mut().map(|(link, _)| link.receive(buffer)) {
-            Some(Ok(requests)) => requests.into_iter().for_each(|request| self.on_request(request)),
+            Some(Ok(requests)) => requests
+                .into_iter()
+                .for_each(|request| self.on_request(request)),
             _ => self.link = None,
         }
     }
@@ -292,8 +327,10 @@ impl<'a> Server<'a> {
         self.job_ids.insert(job.id.clone());
         // Even after an error, since what is pruned may be what was in the way.
         let disturbed = self.workspace.end_staging(job.prune);
-        let installed =
-            self.staging_error.take().map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
+        let installed = self
+            .staging_error
+            .take()
+            .map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
         let run = self.run.insert(Run::new(job, self.operator));
         if let Some(note) = open_files::note_on(&disturbed) {
             run.note(note);
@@ -303,13 +340,14 @@ impl<'a> Server<'a> {
             link.send(&Report::Accepted, &[]);
             *outbox = Outbox::default();
         }
-        self.program.give_input(if run.job.session { Vec::new() } else { stdin });
+        self.program
+            .give_input(if run.job.session { Vec::new() } else { stdin });
 
         match (&self.readiness, installed) {
             (Some(Report::Failed(cause)), _) => run.end(Ending::NotStarted(cause.clone())),
-            (_, Err(error)) => {
-                run.end(Ending::Rejected(format!("its files do not fit in {DATA_DIR}: {error}")))
-            }
+            (_, Err(error)) => run.end(Ending::Rejected(format!(
+                "its files do not fit in {DATA_DIR}: {error}"
+            ))),
             (_, Ok(())) => {
                 if let Err(error) = run.start(&self.config.program, &mut self.program) {
                     run.end(Ending::NotStarted(error.to_string()));
@@ -324,22 +362,32 @@ impl<'a> Server<'a> {
         if self.teardown.take_if(|due| *due <= now).is_some() {
             self.program.signal(init::STOP);
         }
-        let Some(run) = self.run.as_mut().filter(|_| self.conclusion.is_none()) else { return };
+        let Some(run) = self.run.as_mut().filter(|_| self.conclusion.is_none()) else {
+            return;
+        };
         if run.ending.is_none() && run.deadline <= now {
             run.stop(Ending::TimedOut, &self.program);
         }
         if let Some(ending) = run.ending.clone() {
-            let is_alive =
-                run.job.session && !run.was_killed() && matches!(self.readiness, Some(Report::Ready(_)));
-            self.conclusion =
-                Some(conclude::run(run, ending, is_alive, &mut self.earlier_cpu_ms, &mut self.workspace));
+            let is_alive = run.job.session
+                && !run.was_killed()
+                && matches!(self.readiness, Some(Report::Ready(_)));
+            self.conclusion = Some(conclude::run(
+                run,
+                ending,
+                is_alive,
+                &mut self.earlier_cpu_ms,
+                &mut self.workspace,
+            ));
             self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
         }
     }
 
     /// Sends what it can. Returns whether more is waiting for room.
     fn report(&mut self) -> bool {
-        let Some((link, outbox)) = &mut self.link else { return false };
+        let Some((link, outbox)) = &mut self.link else {
+            return false;
+        };
         let pumped = match &self.run {
             Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.workspace, link),
             None => Ok(false),

@@ -33,7 +33,11 @@ pub fn close_inherited(descriptor: BorrowedFd<'_>) {
 
 /// What waiting for a child found.
 pub enum Reaped {
-    Child { pid: Pid, status: ExitStatus, usage: Usage },
+    Child {
+        pid: Pid,
+        status: ExitStatus,
+        usage: Usage,
+    },
     AllRunning,
     NoChildren,
 }
@@ -44,7 +48,14 @@ pub fn reap(block: bool) -> io::Result<Reaped> {
     // SAFETY: `rusage` is plain integers, for which zero is valid.
     let mut used: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers are to live locals of the right types.
-    let pid = unsafe { libc::wait4(-1, &mut status, if block { 0 } else { libc::WNOHANG }, &mut used) };
+    let pid = unsafe {
+        libc::wait4(
+            -1,
+            &mut status,
+            if block { 0 } else { libc::WNOHANG },
+            &mut used,
+        )
+    };
     let millis = |time: libc::timeval| (time.tv_sec * 1000 + time.tv_usec / 1000).unsigned_abs();
     match Errno::result(pid) {
         Ok(0) | Err(Errno::EINTR) => Ok(Reaped::AllRunning),
@@ -97,7 +108,11 @@ pub fn interfaces() -> io::Result<Vec<String>> {
         }
         let mut entry = list;
         while (*entry).if_index != 0 {
-            names.push(CStr::from_ptr((*entry).if_name).to_string_lossy().into_owned());
+            names.push(
+                CStr::from_ptr((*entry).if_name)
+                    .to_string_lossy()
+                    .into_owned(),
+            );
             entry = entry.add(1);
         }
         libc::if_freenameindex(list);

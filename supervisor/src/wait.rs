@@ -11,14 +11,18 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub type Interest<'a, T> = (T, Option<BorrowedFd<'a>>, PollFlags);
 
 /// Waits until some interests are ready or `deadline` comes, and names those that are, in order.
-pub fn for_any<T: Copy>(interests: &[Interest<'_, T>], deadline: Option<Instant>) -> io::Result<Vec<T>> {
+pub fn for_any<T: Copy>(
+    interests: &[Interest<'_, T>],
+    deadline: Option<Instant>,
+) -> io::Result<Vec<T>> {
     let (names, mut descriptors): (Vec<T>, Vec<_>) = interests
         .iter()
         .filter_map(|(name, descriptor, flags)| Some((*name, PollFd::new((*descriptor)?, *flags))))
         .unzip();
     let timeout = deadline.map_or(PollTimeout::NONE, |deadline| {
         // Rounded up, or the last millisecond would be a busy loop.
-        let left = deadline.saturating_duration_since(Instant::now()) + Duration::from_nanos(999_999);
+        let left =
+            deadline.saturating_duration_since(Instant::now()) + Duration::from_nanos(999_999);
         PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX)
     });
     match poll(&mut descriptors, timeout) {

@@ -26,7 +26,14 @@ impl Stamp {
 impl From<&Metadata> for Stamp {
     fn from(file: &Metadata) -> Self {
         let (inode, size) = (file.ino().cast_signed(), file.size().cast_signed());
-        Self([inode, size, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+        Self([
+            inode,
+            size,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ])
     }
 }
 
@@ -80,9 +87,15 @@ impl Workspace {
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (mut header, mut file, mut hasher) =
-            self.transfer.incoming.take().ok_or(ErrorKind::InvalidData)?;
-        header.size = header.size.checked_sub(bytes.len() as u64).ok_or(ErrorKind::InvalidData)?;
+        let (mut header, mut file, mut hasher) = self
+            .transfer
+            .incoming
+            .take()
+            .ok_or(ErrorKind::InvalidData)?;
+        header.size = header
+            .size
+            .checked_sub(bytes.len() as u64)
+            .ok_or(ErrorKind::InvalidData)?;
         file.write_all(bytes)?;
         hasher.update(bytes);
         if header.size > 0 {
@@ -91,13 +104,20 @@ impl Workspace {
         }
         // A file that is rewritten in place may have been executable before.
         if header.executable || self.known.contains_key(&header.name) {
-            file.set_permissions(Permissions::from_mode(if header.executable { 0o755 } else { 0o644 }))?;
+            file.set_permissions(Permissions::from_mode(if header.executable {
+                0o755
+            } else {
+                0o644
+            }))?;
         }
         file.set_modified(
             SystemTime::UNIX_EPOCH + Duration::from_secs(header.modified.max(0).unsigned_abs()),
         )?;
         let metadata = file.metadata()?;
-        self.checksums.insert(header.name.clone(), (Stamp::from(&metadata), hasher.finalize()));
+        self.checksums.insert(
+            header.name.clone(),
+            (Stamp::from(&metadata), hasher.finalize()),
+        );
         self.record(header.name, &metadata);
         Ok(())
     }
@@ -131,11 +151,14 @@ impl Workspace {
             None => self.root.remove_file(name),
             Some(Use::Written) => self.root.create(name).map(drop),
             // Touching a mapped page past the end of its file would kill the session.
-            Some(Use::Mapped { size }) => self.root.create(name).and_then(|file| file.set_len(size)),
+            Some(Use::Mapped { size }) => {
+                self.root.create(name).and_then(|file| file.set_len(size))
+            }
         };
         self.known.remove(name);
         self.checksums.remove(name);
-        self.maybe_empty.extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
+        self.maybe_empty
+            .extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
     }
 
     /// Ends the transfer for one job. With `prune`, known files that were not part of it go.
@@ -148,7 +171,9 @@ impl Workspace {
         let is_stale = |name: &&String| prune && !self.transfer.names.contains(*name);
         let mut stale: Vec<_> = self.known.keys().filter(is_stale).cloned().collect();
         stale.extend(
-            std::mem::take(&mut self.additional).into_iter().filter(|it| !self.known.contains_key(it)),
+            std::mem::take(&mut self.additional)
+                .into_iter()
+                .filter(|it| !self.known.contains_key(it)),
         );
         stale.iter().for_each(|name| self.remove(name));
 
@@ -156,7 +181,8 @@ impl Workspace {
         // A folder sorts before what is in it, so this goes from the inside out.
         while let Some(folder) = self.maybe_empty.pop_last() {
             if !transfer.names.contains(&folder) && self.root.remove_folder(&folder).is_ok() {
-                self.maybe_empty.extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
+                self.maybe_empty
+                    .extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
             }
         }
         if !self.known.is_empty() {
@@ -167,7 +193,9 @@ impl Workspace {
 
     /// The known files whose content the job changed through `mmap`. Only those that were open for writing are read.
     pub fn changed_in_place(&mut self) -> BTreeSet<String> {
-        let Some(watch) = self.close_watch.take() else { return BTreeSet::new() };
+        let Some(watch) = self.close_watch.take() else {
+            return BTreeSet::new();
+        };
         let (mapped, closed) = (open_files::mapped_for_writing(), watch.closed_names());
         let mut changed = BTreeSet::new();
         for (name, &stamp) in &self.known {
@@ -218,14 +246,27 @@ mod tests {
         let mut workspace = Workspace::open(data.path()).unwrap();
         for name in ["written", "read"] {
             workspace
-                .begin(FileHeader { name: name.into(), size: 3, executable: false, modified: 1 })
+                .begin(FileHeader {
+                    name: name.into(),
+                    size: 3,
+                    executable: false,
+                    modified: 1,
+                })
                 .unwrap();
             workspace.append(b"old").unwrap();
         }
         assert_eq!(workspace.end_staging(false), [""; 0]);
-        let written = File::options().append(true).open(data.path().join("written")).unwrap();
+        let written = File::options()
+            .append(true)
+            .open(data.path().join("written"))
+            .unwrap();
         let read = File::open(data.path().join("read")).unwrap();
-        let mut session = Command::new("sleep").arg("60").stdin(read).stdout(written).spawn().unwrap();
+        let mut session = Command::new("sleep")
+            .arg("60")
+            .stdin(read)
+            .stdout(written)
+            .spawn()
+            .unwrap();
 
         workspace.remove("written");
         workspace.remove("read");

@@ -10,14 +10,17 @@ const PEER: &str = "e2e/peer";
 pub fn run(arguments: &[String]) -> Result<()> {
     cargo::build(&["bench"])?;
     let mut bench = command!(paths::binary("bench"));
-    let measures_nothing =
-        arguments.iter().any(|word| matches!(word.as_str(), "publish" | "help" | "--help" | "-h"));
+    let measures_nothing = arguments
+        .iter()
+        .any(|word| matches!(word.as_str(), "publish" | "help" | "--help" | "-h"));
     if !measures_nothing {
         if !local::is_running() {
             up::run(&up::Options::default())?;
         }
         tools::install_python_packages(PEER)?;
-        bench.envs(local::environment()?).env("SANDGLASS_GO_TOOLCHAIN", images::extra::go_toolchain()?);
+        bench
+            .envs(local::environment()?)
+            .env("SANDGLASS_GO_TOOLCHAIN", images::extra::go_toolchain()?);
     }
     bench.args(arguments).run()
 }

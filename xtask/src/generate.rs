@@ -31,7 +31,11 @@ pub fn run(check: bool) -> Result<()> {
         }
         stale.push(file.display().to_string());
     }
-    ensure!(!check || stale.is_empty(), "out of date, so run cargo xtask generate: {}", stale.join(", "));
+    ensure!(
+        !check || stale.is_empty(),
+        "out of date, so run cargo xtask generate: {}",
+        stale.join(", ")
+    );
     Ok(())
 }
 
@@ -45,13 +49,18 @@ fn wanted() -> Result<BTreeMap<PathBuf, Option<String>>> {
         files.insert(format!("{RUNNERS}/{language}.yaml").into(), Some(manifest));
     }
     for (file, binary, argument) in PRINTED {
-        files.insert(file.into(), Some(command!(paths::binary(binary), argument).text()? + "\n"));
+        files.insert(
+            file.into(),
+            Some(command!(paths::binary(binary), argument).text()? + "\n"),
+        );
     }
     Ok(files)
 }
 
 fn write(file: &Path, content: Option<String>) -> Result<()> {
-    let Some(content) = content else { return Ok(fs::remove_file(file)?) };
+    let Some(content) = content else {
+        return Ok(fs::remove_file(file)?);
+    };
     fs::create_dir_all(file.parent().unwrap_or(file))?;
     Ok(fs::write(file, content)?)
 }

@@ -36,7 +36,11 @@ pub enum Check {
 pub const RUST: [Check; 2] = [Check::Rustfmt, Check::Clippy];
 
 pub fn run(checks: &[Check]) -> Result<()> {
-    let checks = if checks.is_empty() { Check::value_variants() } else { checks };
+    let checks = if checks.is_empty() {
+        Check::value_variants()
+    } else {
+        checks
+    };
     if checks.iter().any(|check| !RUST.contains(check)) {
         install()?;
     }
@@ -67,20 +71,36 @@ impl Check {
         let from_npm = |name| format!("{LINTERS}/node_modules/.bin/{name}");
         Ok(match self {
             Self::Rustfmt => vec![command!("cargo", "fmt", "--all", "--check")],
-            Self::Clippy => vec![with(cargo::workspace("clippy"), ["--all-targets", "--", "-Dwarnings"])],
+            Self::Clippy => vec![with(
+                cargo::workspace("clippy"),
+                ["--all-targets", "--", "-Dwarnings"],
+            )],
             Self::Ruff => {
-                vec![command!(from_pip("ruff"), "check"), command!(from_pip("ruff"), "format", "--check")]
+                vec![
+                    command!(from_pip("ruff"), "check"),
+                    command!(from_pip("ruff"), "format", "--check"),
+                ]
             }
             Self::Mypy => {
-                let files = files(|file| file.extension().is_some_and(|extension| extension == "py"))?;
-                let (image, rest): (Vec<_>, _) =
-                    files.into_iter().partition(|file| file.starts_with(PYTHON_IMAGE));
+                let files =
+                    files(|file| file.extension().is_some_and(|extension| extension == "py"))?;
+                let (image, rest): (Vec<_>, _) = files
+                    .into_iter()
+                    .partition(|file| file.starts_with(PYTHON_IMAGE));
                 let mypy = |flag: &str| {
-                    command!(from_pip("mypy"), "--config-file", format!("{LINTERS}/mypy.ini"), flag)
+                    command!(
+                        from_pip("mypy"),
+                        "--config-file",
+                        format!("{LINTERS}/mypy.ini"),
+                        flag
+                    )
                 };
                 vec![
                     with(mypy("--python-version=3.13"), image),
-                    with(mypy(&format!("--python-executable={CLIENTS}/.venv/bin/python")), rest),
+                    with(
+                        mypy(&format!("--python-executable={CLIENTS}/.venv/bin/python")),
+                        rest,
+                    ),
                 ]
             }
             Self::Eslint => {
@@ -92,30 +112,51 @@ impl Check {
                 )]
             }
             Self::Tsc => {
-                let is_project = |name: &str| name.starts_with("tsconfig.") && name != "tsconfig.base.json";
-                let projects =
-                    files(|file| file.file_name().is_some_and(|name| is_project(&name.to_string_lossy())))?;
-                projects.iter().map(|file| command!(from_npm("tsc"), "--noEmit", "--project", file)).collect()
+                let is_project =
+                    |name: &str| name.starts_with("tsconfig.") && name != "tsconfig.base.json";
+                let projects = files(|file| {
+                    file.file_name()
+                        .is_some_and(|name| is_project(&name.to_string_lossy()))
+                })?;
+                projects
+                    .iter()
+                    .map(|file| command!(from_npm("tsc"), "--noEmit", "--project", file))
+                    .collect()
             }
             Self::Shellcheck => vec![with(command!("shellcheck"), files(is_shell_script)?)],
-            Self::Helm => vec![command!("helm", "lint", "--strict", "--quiet", paths::CHART)],
+            Self::Helm => vec![command!(
+                "helm",
+                "lint",
+                "--strict",
+                "--quiet",
+                paths::CHART
+            )],
             Self::Actionlint => vec![command!("actionlint")],
         })
     }
 }
 
-fn with(mut command: Command, arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> Command {
+fn with(
+    mut command: Command,
+    arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>,
+) -> Command {
     command.args(arguments);
     command
 }
 
 fn files(wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    Ok(paths::sources(".")?.into_iter().filter(|file| wanted(file)).collect())
+    Ok(paths::sources(".")?
+        .into_iter()
+        .filter(|file| wanted(file))
+        .collect())
 }
 
 fn is_shell_script(file: &Path) -> bool {
-    let names_a_shell =
-        |text: String| text.lines().next().is_some_and(|line| line.starts_with("#!") && line.ends_with("sh"));
+    let names_a_shell = |text: String| {
+        text.lines()
+            .next()
+            .is_some_and(|line| line.starts_with("#!") && line.ends_with("sh"))
+    };
     match file.extension() {
         Some(extension) => extension == "sh",
         None => fs::read_to_string(file).is_ok_and(names_a_shell),

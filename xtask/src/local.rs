@@ -24,10 +24,16 @@ pub fn start() -> Result<()> {
     if is_running() {
         return Ok(());
     }
-    let ports = [port("SANDGLASS_API_PORT", 16443)?, port("SANDGLASS_PORT", 18080)?];
+    let ports = [
+        port("SANDGLASS_API_PORT", 16443)?,
+        port("SANDGLASS_PORT", 18080)?,
+    ];
     step("Starting the local cluster", || {
         tools::install(&["client", "images", "node"])?;
-        script("up").arg(env::current_exe()?).args(ports.map(|port| port.to_string())).run()
+        script("up")
+            .arg(env::current_exe()?)
+            .args(ports.map(|port| port.to_string()))
+            .run()
     })
 }
 
@@ -36,7 +42,9 @@ pub fn stop() -> Result<()> {
 }
 
 fn port(variable: &str, default: u16) -> Result<u16> {
-    let Ok(value) = env::var(variable) else { return Ok(default) };
+    let Ok(value) = env::var(variable) else {
+        return Ok(default);
+    };
     let port = value.parse().ok().filter(|port| *port > 0);
     port.with_context(|| format!("{variable} is '{value}', which is not a port from 1 to 65535"))
 }
@@ -57,23 +65,41 @@ fn values_file() -> PathBuf {
 
 /// The gateway's address, on the port that the cluster was started with.
 pub fn base_url() -> Result<String> {
-    Ok(format!("http://127.0.0.1:{}", fs::read_to_string(paths::home().join("cluster/port"))?.trim()))
+    Ok(format!(
+        "http://127.0.0.1:{}",
+        fs::read_to_string(paths::home().join("cluster/port"))?.trim()
+    ))
 }
 
 /// What a shell or a test needs to use the installation.
 pub fn environment() -> Result<Vec<(&'static str, String)>> {
-    ensure!(is_running(), "the local cluster is not running: run cargo xtask up");
+    ensure!(
+        is_running(),
+        "the local cluster is not running: run cargo xtask up"
+    );
     let home = paths::home();
     Ok(vec![
         ("KUBECONFIG", home.join("kubeconfig").display().to_string()),
-        ("PATH", format!("{}:{}", paths::binaries().display(), paths::search_path().display())),
+        (
+            "PATH",
+            format!(
+                "{}:{}",
+                paths::binaries().display(),
+                paths::search_path().display()
+            ),
+        ),
         ("SANDGLASS_URL", format!("{}/mcp", base_url()?)),
         (
             "SANDGLASS_TOKEN",
-            Cluster::Local.token().context("Sandglass is not installed: run cargo xtask up")?,
+            Cluster::Local
+                .token()
+                .context("Sandglass is not installed: run cargo xtask up")?,
         ),
         ("SANDGLASS_VALUES", values_file().display().to_string()),
-        ("SANDGLASS_CLUSTER", paths::script("cluster").display().to_string()),
+        (
+            "SANDGLASS_CLUSTER",
+            paths::script("cluster").display().to_string(),
+        ),
     ])
 }
 

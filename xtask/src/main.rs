@@ -99,9 +99,14 @@ fn run(task: Task) -> Result<()> {
         Task::Generate { check } => generate::run(check),
         Task::Lint { checks } => lint::run(&checks),
         Task::Test { suite: None, .. } => test::everything(),
-        Task::Test { suite: Some(suite), arguments } => test::one_suite(&suite, &arguments),
+        Task::Test {
+            suite: Some(suite),
+            arguments,
+        } => test::one_suite(&suite, &arguments),
         Task::Bench { arguments } => bench::run(&arguments),
-        Task::Chaos { arguments } => tools::install(&["test"]).and_then(|()| on_cluster("chaos", &arguments)),
+        Task::Chaos { arguments } => {
+            tools::install(&["test"]).and_then(|()| on_cluster("chaos", &arguments))
+        }
         Task::Node(role) => node::run(role),
     }
 }
@@ -111,5 +116,8 @@ fn on_cluster(binary: &str, arguments: &[String]) -> Result<()> {
         up::run(&up::Options::default())?;
     }
     cargo::build(&[binary])?;
-    command!(paths::binary(binary)).args(arguments).envs(local::environment()?).run()
+    command!(paths::binary(binary))
+        .args(arguments)
+        .envs(local::environment()?)
+        .run()
 }

@@ -25,8 +25,12 @@ pub fn prepare(filters: &[String]) -> Result<Vec<(&'static str, String)>> {
     let is_named = |row: &str| filters.iter().any(|filter| filter.starts_with(row));
     let is_wanted = |row| is_named(row) || !ROWS.into_iter().any(is_named);
 
-    let optional = Image::known()?.into_iter().filter(|image| image.is_optional() && is_wanted("languages"));
-    up::run(&up::Options::with(optional.map(|image| image.name).collect()))?;
+    let optional = Image::known()?
+        .into_iter()
+        .filter(|image| image.is_optional() && is_wanted("languages"));
+    up::run(&up::Options::with(
+        optional.map(|image| image.name).collect(),
+    ))?;
     let mut variables = Vec::new();
     if is_wanted("slim") {
         variables.push(("SANDGLASS_SLIM_IMAGE", images::extra::slim()?));
@@ -44,28 +48,41 @@ fn import_release() -> Result<[(&'static str, String); 2]> {
     if !checkout.exists() {
         command!("git", "clone", "--quiet", "--no-checkout", ".", checkout).run()?;
     }
-    command!("git", "-C", checkout, "checkout", "--quiet", "--detach", RELEASE)
-        .run()
-        .with_context(|| format!("the release {RELEASE} is not in this clone's history"))?;
+    command!(
+        "git", "-C", checkout, "checkout", "--quiet", "--detach", RELEASE
+    )
+    .run()
+    .with_context(|| format!("the release {RELEASE} is not in this clone's history"))?;
 
     let _lock = images::lock()?;
     // In a home of its own, it cannot take the current images for its last builds and remove them.
     let mut xtask = command!("cargo", "xtask", "images");
-    xtask.current_dir(&checkout).env("SANDGLASS_HOME", folder.join("home")).env_remove("CARGO_TARGET_DIR");
-    let references = step(&format!("Building the images of {RELEASE}"), || xtask.text())?;
+    xtask
+        .current_dir(&checkout)
+        .env("SANDGLASS_HOME", folder.join("home"))
+        .env_remove("CARGO_TARGET_DIR");
+    let references = step(&format!("Building the images of {RELEASE}"), || {
+        xtask.text()
+    })?;
 
     let mut tags = json!({});
     for reference in references.lines() {
         import::once(reference)?;
-        let name_and_tag = reference.split_once("/sandglass-").and_then(|(_, rest)| rest.split_once(':'));
-        let (name, tag) = name_and_tag.with_context(|| format!("{reference} is not one of our images"))?;
+        let name_and_tag = reference
+            .split_once("/sandglass-")
+            .and_then(|(_, rest)| rest.split_once(':'));
+        let (name, tag) =
+            name_and_tag.with_context(|| format!("{reference} is not one of our images"))?;
         tags[name] = json!({"tag": tag});
     }
     let values = folder.join("values.yaml");
     let local_values = fs::read_to_string(checkout.join(up::LOCAL_VALUES))?;
     fs::write(&values, format!("{local_values}\nimages: {tags}\n"))?;
     Ok([
-        ("SANDGLASS_RELEASED_CHART", checkout.join(paths::CHART).display().to_string()),
+        (
+            "SANDGLASS_RELEASED_CHART",
+            checkout.join(paths::CHART).display().to_string(),
+        ),
         ("SANDGLASS_RELEASED_VALUES", values.display().to_string()),
     ])
 }

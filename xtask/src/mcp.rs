@@ -42,9 +42,20 @@ fn post(url: &str, token: &str) -> Result<String> {
         "params": {"name": "execute_code", "arguments": {"language": "python", "code": PROGRAM}},
     });
     // The token goes by standard input, as every user of the machine can read a command line.
-    command!("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "70", url)
-        .args(["--data", &call.to_string(), "--header", "@-"])
-        .feed(&format!("Authorization: Bearer {token}\nContent-Type: application/json\n"))
+    command!(
+        "curl",
+        "--silent",
+        "--show-error",
+        "--noproxy",
+        "*",
+        "--max-time",
+        "70",
+        url
+    )
+    .args(["--data", &call.to_string(), "--header", "@-"])
+    .feed(&format!(
+        "Authorization: Bearer {token}\nContent-Type: application/json\n"
+    ))
 }
 
 #[derive(Debug, PartialEq)]
@@ -68,7 +79,10 @@ fn verdict(reply: &str) -> Result<Verdict> {
 pub fn print_client_settings(url: &str, token: &str) {
     let header = format!("Bearer {token}");
     let server = json!({"type": "http", "url": url, "headers": {"Authorization": header}});
-    println!("\nFor an MCP client's settings:\n\n{:#}", json!({"mcpServers": {"sandglass": server}}));
+    println!(
+        "\nFor an MCP client's settings:\n\n{:#}",
+        json!({"mcpServers": {"sandglass": server}})
+    );
     println!(
         "\nFor Claude Code:\n\nclaude mcp add --transport http sandglass {url} --header 'Authorization: {header}'"
     );
@@ -89,7 +103,17 @@ mod tests {
             reply(json!({"outcome": "Unavailable", "message": "m"})).unwrap(),
             Verdict::NotYet("m".into())
         );
-        assert!(reply(json!({"outcome": "Lost"})).unwrap_err().to_string().contains("Lost"));
-        assert!(verdict("Forbidden").unwrap_err().to_string().contains("Forbidden"));
+        assert!(
+            reply(json!({"outcome": "Lost"}))
+                .unwrap_err()
+                .to_string()
+                .contains("Lost")
+        );
+        assert!(
+            verdict("Forbidden")
+                .unwrap_err()
+                .to_string()
+                .contains("Forbidden")
+        );
     }
 }

@@ -34,14 +34,19 @@ pub fn both<A, B: Send>(
     thread::scope(|scope| {
         let second = scope.spawn(|| second().inspect_err(announce));
         let first = first().inspect_err(announce);
-        let second = second.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+        let second = second
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic));
         Ok((first?, second?))
     })
 }
 
 /// The other piece may go on for minutes before the whole error is shown.
 fn announce(error: &anyhow::Error) {
-    eprintln!("    failed: {}", error.to_string().lines().next().unwrap_or_default());
+    eprintln!(
+        "    failed: {}",
+        error.to_string().lines().next().unwrap_or_default()
+    );
 }
 
 /// The stages of a long command, for a table at its end.
@@ -52,15 +57,21 @@ pub struct Stages {
 
 impl Stages {
     pub fn new() -> Self {
-        Self { started: Instant::now(), rows: Vec::new() }
+        Self {
+            started: Instant::now(),
+            rows: Vec::new(),
+        }
     }
 
     /// Runs a stage and says whether it passed. A failure is shown at once, and kept for [`Self::finish`].
     pub fn run(&mut self, title: &str, work: impl FnOnce() -> Result<()>) -> bool {
         eprintln!("\n### {title}");
         let started = Instant::now();
-        let passed = work().inspect_err(|error| eprintln!("error: {error:#}")).is_ok();
-        self.rows.push((title.to_owned(), started.elapsed(), passed));
+        let passed = work()
+            .inspect_err(|error| eprintln!("error: {error:#}"))
+            .is_ok();
+        self.rows
+            .push((title.to_owned(), started.elapsed(), passed));
         passed
     }
 
@@ -76,10 +87,19 @@ impl Stages {
     pub fn finish(self) -> Result<()> {
         eprintln!();
         for (title, time, passed) in &self.rows {
-            eprintln!("{:>7}  {:<6}  {title}", minutes(*time), if *passed { "ok" } else { "FAILED" });
+            eprintln!(
+                "{:>7}  {:<6}  {title}",
+                minutes(*time),
+                if *passed { "ok" } else { "FAILED" }
+            );
         }
         eprintln!("{:>7}  in all", minutes(self.started.elapsed()));
-        let failed: Vec<_> = self.rows.iter().filter(|row| !row.2).map(|row| row.0.as_str()).collect();
+        let failed: Vec<_> = self
+            .rows
+            .iter()
+            .filter(|row| !row.2)
+            .map(|row| row.0.as_str())
+            .collect();
         anyhow::ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
         Ok(())
     }

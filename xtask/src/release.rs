@@ -23,36 +23,55 @@ impl Cluster {
     fn tool(&self, program: &str, context_flag: &str) -> Command {
         let mut tool = command!(program, "--namespace", NAME);
         match self {
-            Self::Local => tool.arg("--kubeconfig").arg(paths::home().join("kubeconfig")),
+            Self::Local => tool
+                .arg("--kubeconfig")
+                .arg(paths::home().join("kubeconfig")),
             Self::Context(name) => tool.args([context_flag, name]),
         };
         tool
     }
 
     pub fn check_reachable(&self) -> Result<()> {
-        let answer = self.kubectl().args(["version", "--request-timeout=10s"]).text();
+        let answer = self
+            .kubectl()
+            .args(["version", "--request-timeout=10s"])
+            .text();
         answer.map(drop).context("cannot reach the cluster")
     }
 
     /// Installs or upgrades. `settings` are Helm's own `--values` and `--set` flags.
     pub fn install(&self, settings: &[String]) -> Result<()> {
         let mut helm = self.tool("helm", "--kube-context");
-        helm.args(["upgrade", NAME, paths::CHART, "--install", "--create-namespace", "--wait"])
-            .args(settings);
+        helm.args([
+            "upgrade",
+            NAME,
+            paths::CHART,
+            "--install",
+            "--create-namespace",
+            "--wait",
+        ])
+        .args(settings);
         match self {
             Self::Local => self.take_over(&mut helm)?,
             // Whatever its owner has set there stays set.
             Self::Context(_) => drop(helm.args(["--timeout=10m", "--reset-then-reuse-values"])),
         }
-        step("Installing the chart", || helm.text().map(drop).inspect_err(|_| self.show_trouble()))
+        step("Installing the chart", || {
+            helm.text().map(drop).inspect_err(|_| self.show_trouble())
+        })
     }
 
     /// The local release is put right whatever an interrupted `up` or a failed test did to it.
     fn take_over(&self, helm: &mut Command) -> Result<()> {
         let pending = "owner=helm,status in (pending-install,pending-upgrade,pending-rollback)";
-        self.kubectl().args(["delete", "secrets", "--selector", pending]).text()?;
+        self.kubectl()
+            .args(["delete", "secrets", "--selector", pending])
+            .text()?;
         helm.args(["--timeout=3m", "--reset-values", "--history-max=3"]);
-        if !command!("helm", "version", "--short").text()?.starts_with("v3.") {
+        if !command!("helm", "version", "--short")
+            .text()?
+            .starts_with("v3.")
+        {
             helm.arg("--force-conflicts");
         }
         Ok(())
@@ -66,11 +85,15 @@ impl Cluster {
 
     /// The values that the release was given, as JSON.
     pub fn values(&self) -> Result<String> {
-        self.tool("helm", "--kube-context").args(["get", "values", NAME, "--output=json"]).text()
+        self.tool("helm", "--kube-context")
+            .args(["get", "values", NAME, "--output=json"])
+            .text()
     }
 
     pub fn token(&self) -> Result<String> {
         let output = "--output=go-template={{.data.default | base64decode}}";
-        self.kubectl().args(["get", "secret", "sandglass-tokens", output]).text()
+        self.kubectl()
+            .args(["get", "secret", "sandglass-tokens", output])
+            .text()
     }
 }

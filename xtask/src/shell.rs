@@ -45,9 +45,15 @@ impl Run for Command {
     }
 
     fn feed(&mut self, input: &str) -> Result<String> {
-        self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = self.spawn().with_context(|| cannot_start(self))?;
-        let written = child.stdin.take().context("no input to write to")?.write_all(input.as_bytes());
+        let written = child
+            .stdin
+            .take()
+            .context("no input to write to")?
+            .write_all(input.as_bytes());
         // Its own complaint says more than the broken pipe that it causes.
         let text = stdout_of(self, &child.wait_with_output()?)?;
         written?;
@@ -60,7 +66,8 @@ impl Run for Command {
 }
 
 fn stdout_of(command: &Command, output: &Output) -> Result<String> {
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     ensure!(
         output.status.success(),
         "`{}` failed ({})\n{}",
@@ -81,8 +88,13 @@ fn cannot_start(command: &Command) -> String {
 }
 
 fn describe(command: &Command) -> String {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    words
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Quotes a value for a POSIX shell.
@@ -97,12 +109,23 @@ mod tests {
     #[test]
     fn a_quoted_value_reaches_the_shell_unchanged() {
         let value = "it's $HOME `id` \"and\" \\n";
-        assert_eq!(command!("sh", "-c", format!("printf %s {}", quote(value))).text().unwrap(), value);
+        assert_eq!(
+            command!("sh", "-c", format!("printf %s {}", quote(value)))
+                .text()
+                .unwrap(),
+            value
+        );
     }
 
     #[test]
     fn a_failure_names_the_command_and_shows_its_output() {
-        let error = command!("sh", "-c", "echo $((6 * 7)) >&2; exit 3").text().unwrap_err().to_string();
-        assert!(error.starts_with("`sh -c") && error.ends_with("(exit status: 3)\n42"), "{error}");
+        let error = command!("sh", "-c", "echo $((6 * 7)) >&2; exit 3")
+            .text()
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("`sh -c") && error.ends_with("(exit status: 3)\n42"),
+            "{error}"
+        );
     }
 }

@@ -25,17 +25,22 @@ const MATRIX_SUITE: &str = "matrix";
 pub fn everything() -> Result<()> {
     let mut stages = Stages::new();
     // First and by itself, as this is where a password may be asked for.
-    if !stages.run("tools", || tools::install(&["client", "images", "node", "lint", "test"])) {
+    if !stages.run("tools", || {
+        tools::install(&["client", "images", "node", "lint", "test"])
+    }) {
         return stages.finish();
     }
     let compile = || {
         for check in lint::RUST {
             check.run_as_stage(&mut stages);
         }
-        Ok(stages.run("compile", || cargo::workspace("build").args(["--bins", "--tests"]).run()))
+        Ok(stages.run("compile", || {
+            cargo::workspace("build").args(["--bins", "--tests"]).run()
+        }))
     };
-    let (compiled, _) =
-        both(compile, || lint::install().and_then(|()| images::prepare(&Image::default_with(&[])?)))?;
+    let (compiled, _) = both(compile, || {
+        lint::install().and_then(|()| images::prepare(&Image::default_with(&[])?))
+    })?;
     if !stages.passed() {
         check_without_cluster(&mut stages, compiled);
         return stages.finish();
@@ -46,7 +51,9 @@ pub fn everything() -> Result<()> {
         check_without_cluster(&mut stages, compiled);
         Ok(())
     };
-    both(check, || Ok(beside.run("up, beside the checks", || up::run(&up::Options::default()))))?;
+    both(check, || {
+        Ok(beside.run("up, beside the checks", || up::run(&up::Options::default())))
+    })?;
     stages.append(beside);
     if stages.passed() {
         for suite in suites()?.iter().filter(|suite| *suite != MATRIX_SUITE) {
@@ -58,7 +65,10 @@ pub fn everything() -> Result<()> {
 }
 
 fn check_without_cluster(stages: &mut Stages, compiled: bool) {
-    for check in Check::value_variants().iter().filter(|check| !lint::RUST.contains(check)) {
+    for check in Check::value_variants()
+        .iter()
+        .filter(|check| !lint::RUST.contains(check))
+    {
         check.run_as_stage(stages);
     }
     if compiled {
@@ -68,7 +78,10 @@ fn check_without_cluster(stages: &mut Stages, compiled: bool) {
 }
 
 fn unit_tests() -> Result<()> {
-    cargo::workspace("test").arg("--no-fail-fast").args(cargo::unit_test_targets()?).run()?;
+    cargo::workspace("test")
+        .arg("--no-fail-fast")
+        .args(cargo::unit_test_targets()?)
+        .run()?;
     cargo::workspace("test").arg("--doc").run()
 }
 
@@ -102,9 +115,16 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
 
 fn run_suite(suite: &str, arguments: &[String], variables: &[(&str, String)]) -> Result<()> {
     // A variable and not a flag, so that the caller's own --test-threads wins.
-    let threads = if DISRUPTIVE_SUITES.contains(&suite) { "1" } else { "3" };
+    let threads = if DISRUPTIVE_SUITES.contains(&suite) {
+        "1"
+    } else {
+        "3"
+    };
     let mut cargo = cargo::workspace("test");
-    cargo.envs(local::environment()?).envs(variables.iter().cloned()).env("RUST_TEST_THREADS", threads);
+    cargo
+        .envs(local::environment()?)
+        .envs(variables.iter().cloned())
+        .env("RUST_TEST_THREADS", threads);
     cargo.args(["--test", suite, "--"]).args(arguments).run()
 }
 

@@ -19,9 +19,15 @@ pub fn install(groups: &[&str]) -> Result<()> {
 /// Gives the folder its `node_modules` and `.venv`.
 pub fn install_packages(folder: &str) -> Result<()> {
     let folder = Path::new(folder);
-    unless_current(&folder.join("package-lock.json"), &folder.join("node_modules"), || {
-        command!("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund").current_dir(folder).text()
-    })?;
+    unless_current(
+        &folder.join("package-lock.json"),
+        &folder.join("node_modules"),
+        || {
+            command!("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+                .current_dir(folder)
+                .text()
+        },
+    )?;
     install_python_packages(folder)
 }
 
@@ -31,12 +37,24 @@ pub fn install_python_packages(folder: impl AsRef<Path>) -> Result<()> {
     let (pins, venv) = (folder.join("requirements.txt"), folder.join(".venv"));
     unless_current(&pins, &venv, || {
         command!("python3", "-m", "venv", venv).text()?;
-        command!(venv.join("bin/python"), "-m", "pip", "install", "--requirement", pins).text()
+        command!(
+            venv.join("bin/python"),
+            "-m",
+            "pip",
+            "install",
+            "--requirement",
+            pins
+        )
+        .text()
     })
 }
 
 /// A copy of the pins in the destination says what was installed there, and that it finished.
-fn unless_current(pins: &Path, destination: &Path, install: impl FnOnce() -> Result<String>) -> Result<()> {
+fn unless_current(
+    pins: &Path,
+    destination: &Path,
+    install: impl FnOnce() -> Result<String>,
+) -> Result<()> {
     let stamp = destination.join(".pins");
     let wanted = fs::read(pins)?;
     if fs::read(&stamp).is_ok_and(|installed| installed == wanted) {

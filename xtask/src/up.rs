@@ -60,9 +60,11 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let _lock = images::lock()?;
     match (&options.context, &options.registry) {
-        (Some(context), Some(registry)) => {
-            up_context(context, Registry::new(registry, options.plain_http)?, options)
-        }
+        (Some(context), Some(registry)) => up_context(
+            context,
+            Registry::new(registry, options.plain_http)?,
+            options,
+        ),
         _ if options.kind => up_kind(options),
         _ => up_local(options),
     }
@@ -87,7 +89,10 @@ fn up_local(options: &Options) -> Result<()> {
     Cluster::Local.install(&options.after(settings))?;
     local::save_values()?;
 
-    let (url, token) = (format!("{}/mcp", local::base_url()?), Cluster::Local.token()?);
+    let (url, token) = (
+        format!("{}/mcp", local::base_url()?),
+        Cluster::Local.token()?,
+    );
     mcp::run_first_program(&url, &token)?;
     mcp::print_client_settings(&url, &token);
     println!("\nFor kubectl, helm and kubectl sandglass:\n\neval \"$(cargo xtask env)\"");
@@ -102,14 +107,22 @@ fn up_context(context: &str, registry: Registry, options: &Options) -> Result<()
     for image in &all {
         registry.push(image, &image.tag()?)?;
     }
-    install_in_context(context, &options.after(image_settings(&registry.prefix, &all)?))
+    install_in_context(
+        context,
+        &options.after(image_settings(&registry.prefix, &all)?),
+    )
 }
 
 fn up_kind(options: &Options) -> Result<()> {
     let mut script = command!(paths::script("kind"));
     script.args(options.images()?.into_iter().map(|image| image.name));
-    let settings = step("Preparing the kind cluster", || script.stderr(Stdio::inherit()).text())?;
-    install_in_context("kind-sandglass", &options.after(settings.lines().map(str::to_owned).collect()))
+    let settings = step("Preparing the kind cluster", || {
+        script.stderr(Stdio::inherit()).text()
+    })?;
+    install_in_context(
+        "kind-sandglass",
+        &options.after(settings.lines().map(str::to_owned).collect()),
+    )
 }
 
 /// Nothing is known of how that cluster is reached from outside, so the first program goes by a port-forward.
@@ -127,7 +140,14 @@ fn install_in_context(context: &str, settings: &[String]) -> Result<()> {
     // Kept open to the end, as kubectl reports each connection there.
     let mut lines = BufReader::new(forward.stdout.take().context("no output to read")?).lines();
     let ran = (lines.next().and_then(Result::ok))
-        .and_then(|line| Some(line.strip_prefix("Forwarding from ")?.split(' ').next()?.to_owned()))
+        .and_then(|line| {
+            Some(
+                line.strip_prefix("Forwarding from ")?
+                    .split(' ')
+                    .next()?
+                    .to_owned(),
+            )
+        })
         .context("kubectl could not forward a port to the gateway")
         .and_then(|address| mcp::run_first_program(&format!("http://{address}/mcp"), &token));
     forward.kill()?;
@@ -144,15 +164,26 @@ fn install_in_context(context: &str, settings: &[String]) -> Result<()> {
 
 /// Each image is tagged by its content, so an upgrade restarts only the Pods whose image changed.
 fn image_settings(registry: &str, images: &[Image]) -> Result<Vec<String>> {
-    let tags =
-        images.iter().map(|image| Ok(format!("--set-string=images.{}.tag={}", image.name, image.tag()?)));
-    [Ok(format!("--set-string=image.registry={registry}"))].into_iter().chain(tags).collect()
+    let tags = images.iter().map(|image| {
+        Ok(format!(
+            "--set-string=images.{}.tag={}",
+            image.name,
+            image.tag()?
+        ))
+    });
+    [Ok(format!("--set-string=image.registry={registry}"))]
+        .into_iter()
+        .chain(tags)
+        .collect()
 }
 
 impl Options {
     /// What `up` does without flags, and these optional images too.
     pub fn with(images: Vec<String>) -> Self {
-        Self { with: images, ..Self::default() }
+        Self {
+            with: images,
+            ..Self::default()
+        }
     }
 
     /// The default images, and those of the optional languages that the user's settings turn on.
@@ -163,8 +194,9 @@ impl Options {
             if !self.kind {
                 tools::install(&["client"])?;
             }
-            let manifests =
-                command!("helm", "template", release::NAME, paths::CHART).args(settings).text()?;
+            let manifests = command!("helm", "template", release::NAME, paths::CHART)
+                .args(settings)
+                .text()?;
             let names = Image::known()?.into_iter().map(|image| image.name);
             more.extend(names.filter(|name| manifests.contains(&format!("/sandglass-{name}:"))));
         }

@@ -19,7 +19,10 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, line: Line::Whole(Vec::new()) }
+        Self {
+            max_bytes,
+            line: Line::Whole(Vec::new()),
+        }
     }
 
     /// The line so far, unless it is blank.
@@ -65,7 +68,17 @@ mod tests {
     #[tokio::test]
     async fn a_long_line_costs_only_itself() {
         let input = format!("a\n\r\n{}\nb", "x".repeat(100_000));
-        let lines: Vec<_> = FramedRead::new(input.as_bytes(), Lines::new(10)).try_collect().await.unwrap();
-        assert_eq!(lines, [Line::Whole(b"a\n".into()), Line::TooLong, Line::Whole(b"b".into())]);
+        let lines: Vec<_> = FramedRead::new(input.as_bytes(), Lines::new(10))
+            .try_collect()
+            .await
+            .unwrap();
+        assert_eq!(
+            lines,
+            [
+                Line::Whole(b"a\n".into()),
+                Line::TooLong,
+                Line::Whole(b"b".into())
+            ]
+        );
     }
 }

@@ -45,17 +45,47 @@ impl Message {
         if bytes.starts_with(BYTE_ORDER_MARK) {
             bytes.drain(..BYTE_ORDER_MARK.len());
         }
-        let json: &RawValue = serde_json::from_slice(&bytes)
-            .map_err(|cause| error(&Value::Null, PARSE_ERROR, &format!("The line is not JSON: {cause}.")))?;
-        let invalid = |id: &Value| error(id, INVALID_REQUEST, "Each line must be one JSON-RPC message.");
-        let envelope =
-            serde_json::from_str::<Envelope>(json.get()).ok().filter(|_| json.get().starts_with('{'));
-        let Envelope { id, method, params, result, error } = envelope.ok_or_else(|| invalid(&Value::Null))?;
+        let json: &RawValue = serde_json::from_slice(&bytes).map_err(|cause| {
+            error(
+                &Value::Null,
+                PARSE_ERROR,
+                &format!("The line is not JSON: {cause}."),
+            )
+        })?;
+        let invalid = |id: &Value| {
+            error(
+                id,
+                INVALID_REQUEST,
+                "Each line must be one JSON-RPC message.",
+            )
+        };
+        let envelope = serde_json::from_str::<Envelope>(json.get())
+            .ok()
+            .filter(|_| json.get().starts_with('{'));
+        let Envelope {
+            id,
+            method,
+            params,
+            result,
+            error,
+        } = envelope.ok_or_else(|| invalid(&Value::Null))?;
         // Parameters of the wrong shape are the gateway's to refuse.
-        let params = params.and_then(|params| serde_json::from_str(params.get()).ok()).unwrap_or_default();
+        let params = params
+            .and_then(|params| serde_json::from_str(params.get()).ok())
+            .unwrap_or_default();
         match method {
-            Some(method) => Ok(Self { id, method, params, bytes }),
-            None if result.or(error).is_some() => Ok(Self { id: None, method: String::new(), params, bytes }),
+            Some(method) => Ok(Self {
+                id,
+                method,
+                params,
+                bytes,
+            }),
+            None if result.or(error).is_some() => Ok(Self {
+                id: None,
+                method: String::new(),
+                params,
+                bytes,
+            }),
             None => Err(invalid(&id.unwrap_or_default())),
         }
     }
@@ -66,7 +96,10 @@ impl Message {
     }
 
     pub fn cancelled_id(&self) -> Option<&Value> {
-        self.params.request_id.as_ref().filter(|_| self.method == "notifications/cancelled")
+        self.params
+            .request_id
+            .as_ref()
+            .filter(|_| self.method == "notifications/cancelled")
     }
 }
 
@@ -86,7 +119,8 @@ mod tests {
             (br#"[1, "ping", null, null, null]"#, INVALID_REQUEST),
             (br#"{"id": 1}"#, INVALID_REQUEST),
         ] {
-            let reply: Value = serde_json::from_str(&Message::parse(line.into()).err().unwrap()).unwrap();
+            let reply: Value =
+                serde_json::from_str(&Message::parse(line.into()).err().unwrap()).unwrap();
             assert_eq!(reply["error"]["code"], code, "{reply}");
         }
     }
@@ -94,7 +128,10 @@ mod tests {
     #[test]
     fn only_a_request_has_an_id() {
         let id = |line: &str| Message::parse(line.into()).ok().unwrap().id;
-        assert_eq!(id("\u{feff}{\"id\": 0, \"method\": \"ping\", \"params\": 7}"), Some(json!(0)));
+        assert_eq!(
+            id("\u{feff}{\"id\": 0, \"method\": \"ping\", \"params\": 7}"),
+            Some(json!(0))
+        );
         assert_eq!(id(r#"{"method": "notifications/initialized"}"#), None);
         assert_eq!(id(r#"{"id": 3, "result": {}}"#), None);
     }

@@ -39,7 +39,11 @@ pub struct Options {
 
 pub async fn serve(connection: connect::Options, options: Options) -> anyhow::Result<()> {
     let (output, mut queue) = mpsc::channel::<String>(OUTPUT_QUEUE);
-    let relay = Arc::new(Relay::new(connection, LocalFiles::new(&options.allow_dir)?, output));
+    let relay = Arc::new(Relay::new(
+        connection,
+        LocalFiles::new(&options.allow_dir)?,
+        output,
+    ));
     let write = async {
         let mut stdout = tokio::io::stdout();
         while let Some(line) = queue.recv().await {
@@ -69,15 +73,21 @@ async fn read(relay: Arc<Relay>) -> anyhow::Result<()> {
             Err(reply) => relay.send(reply).await,
             Ok(message) => match &message.id {
                 Some(id) if calls.len() >= MAX_IN_FLIGHT => {
-                    let cause =
-                        format!("At most {MAX_IN_FLIGHT} requests may be in flight. Nothing was run.");
+                    let cause = format!(
+                        "At most {MAX_IN_FLIGHT} requests may be in flight. Nothing was run."
+                    );
                     relay.send(error(id, INTERNAL_ERROR, &cause)).await;
                 }
-                Some(id) => drop(by_id.insert(id.to_string(), calls.spawn(relay.clone().answer(message)))),
+                Some(id) => {
+                    drop(by_id.insert(id.to_string(), calls.spawn(relay.clone().answer(message))))
+                }
                 // Dropping the request closes its connection, which is how HTTP cancels. A stateless gateway
                 // has no use for any other notification.
                 None => {
-                    if let Some(call) = message.cancelled_id().and_then(|id| by_id.remove(&id.to_string())) {
+                    if let Some(call) = message
+                        .cancelled_id()
+                        .and_then(|id| by_id.remove(&id.to_string()))
+                    {
                         call.abort();
                     }
                 }

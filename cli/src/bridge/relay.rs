@@ -34,8 +34,18 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(connection: connect::Options, local_files: LocalFiles, output: mpsc::Sender<String>) -> Self {
-        Self { connection, gateway: OnceCell::new(), local_files, revision: Mutex::default(), output }
+    pub fn new(
+        connection: connect::Options,
+        local_files: LocalFiles,
+        output: mpsc::Sender<String>,
+    ) -> Self {
+        Self {
+            connection,
+            gateway: OnceCell::new(),
+            local_files,
+            revision: Mutex::default(),
+            output,
+        }
     }
 
     pub async fn send(&self, line: String) {
@@ -53,7 +63,10 @@ impl Relay {
     }
 
     async fn exchange(&self, id: &Value, message: Message) -> anyhow::Result<String> {
-        let gateway = self.gateway.get_or_try_init(|| self.connection.connect()).await?;
+        let gateway = self
+            .gateway
+            .get_or_try_init(|| self.connection.connect())
+            .await?;
         if let Some(mut result) = self.local_files.upload(gateway, &message).await {
             if message.own_revision().is_some() {
                 result["resultType"] = "complete".into();
@@ -82,7 +95,11 @@ impl Relay {
     }
 
     fn request(&self, gateway: &Gateway, message: Message) -> RequestBuilder {
-        let agreed = self.revision.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let agreed = self
+            .revision
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let agreed = agreed.as_deref().filter(|_| message.method != "initialize");
         let headers = [
             ("mcp-protocol-version", message.own_revision().or(agreed)),
@@ -93,7 +110,9 @@ impl Relay {
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json, text/event-stream");
         for (name, value) in headers {
-            if let Some(value) = value.filter(|value| value.bytes().all(|byte| byte.is_ascii_graphic())) {
+            if let Some(value) =
+                value.filter(|value| value.bytes().all(|byte| byte.is_ascii_graphic()))
+            {
                 request = request.header(name, value);
             }
         }
@@ -103,20 +122,25 @@ impl Relay {
     /// Passes notifications on as they come, and gives the reply.
     async fn receive(&self, response: Response) -> anyhow::Result<Value> {
         let is_reply = |message: &Value| {
-            message["jsonrpc"] == "2.0" && (message["result"].is_object() || message["error"].is_object())
+            message["jsonrpc"] == "2.0"
+                && (message["result"].is_object() || message["error"].is_object())
         };
         let media_type = response.headers().get(CONTENT_TYPE);
         if !media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")) {
             let (status, body) = (response.status(), response.text().await.context(BROKEN)?);
             let reply = serde_json::from_str(&body).ok().filter(is_reply);
-            return reply
-                .with_context(|| format!("The gateway answered {status}: {}", gateway::cause(&body)));
+            return reply.with_context(|| {
+                format!("The gateway answered {status}: {}", gateway::cause(&body))
+            });
         }
         let body = StreamReader::new(response.bytes_stream().map_err(std::io::Error::other));
         let mut lines = FramedRead::new(body, Lines::new(MAX_LINE_BYTES));
         // The gateway writes each message as one `data` line.
         while let Some(Line::Whole(line)) = lines.try_next().await.context(BROKEN)? {
-            match line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok()) {
+            match line
+                .strip_prefix(b"data:")
+                .and_then(|data| serde_json::from_slice::<Value>(data).ok())
+            {
                 Some(message) if is_reply(&message) => return Ok(message),
                 Some(notification) => self.send(notification.to_string()).await,
                 None => {}
@@ -126,4 +150,5 @@ impl Relay {
     }
 }
 
-const BROKEN: &str = "The connection to the gateway broke before its answer, so any code may have run";
+const BROKEN: &str =
+    "The connection to the gateway broke before its answer, so any code may have run";

@@ -25,23 +25,41 @@ impl Installation {
         let client = connection.client().await?;
         let namespaces = connection.release_namespaces(&client);
         for namespace in &namespaces {
-            let found = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(SETTINGS).await;
-            let Some(found) = found.with_context(|| format!("cannot read {namespace}/{SETTINGS}"))? else {
+            let found = Api::<ConfigMap>::namespaced(client.clone(), namespace)
+                .get_opt(SETTINGS)
+                .await;
+            let Some(found) =
+                found.with_context(|| format!("cannot read {namespace}/{SETTINGS}"))?
+            else {
                 continue;
             };
-            let text = found.data.unwrap_or_default().remove("settings.yaml").unwrap_or_default();
-            let settings = serde_yaml::from_str(&text)
-                .context("cannot read the installation's settings; use the plugin of the same version")?;
+            let text = found
+                .data
+                .unwrap_or_default()
+                .remove("settings.yaml")
+                .unwrap_or_default();
+            let settings = serde_yaml::from_str(&text).context(
+                "cannot read the installation's settings; use the plugin of the same version",
+            )?;
             let runners = Api::all(client.clone()).list(&ListParams::default()).await;
             let runners = runners.context("cannot list the Runners")?.items;
-            return Ok(Self { client, namespace: namespace.clone(), settings, runners });
+            return Ok(Self {
+                client,
+                namespace: namespace.clone(),
+                settings,
+                runners,
+            });
         }
-        bail!("Sandglass is not installed in the namespace {}; give --namespace", namespaces.join(" or "))
+        bail!(
+            "Sandglass is not installed in the namespace {}; give --namespace",
+            namespaces.join(" or ")
+        )
     }
 
     /// The Runner for the probes, which are written in Bash.
     pub fn shell(&self) -> anyhow::Result<&Runner> {
-        sandglass_crds::find_runner("bash", &self.runners).context("this check needs the Runner `bash`")
+        sandglass_crds::find_runner("bash", &self.runners)
+            .context("this check needs the Runner `bash`")
     }
 
     /// A Bash run whose unusual memory limit gets it a new Pod. A warm one would show how things were.
@@ -59,7 +77,12 @@ impl Installation {
     pub async fn run(&self, spec: ExecutionSpec) -> anyhow::Result<ExecutionStatus> {
         let executions = Api::<Execution>::namespaced(self.client.clone(), &self.namespace);
         let name = runs::create(&executions, "doctor", spec).await?;
-        let finished = tokio::time::timeout(DEADLINE, runs::until_finished(&executions, &name, |_| Ok(())));
-        finished.await.with_context(|| format!("no operator finished the Execution {name}"))?
+        let finished = tokio::time::timeout(
+            DEADLINE,
+            runs::until_finished(&executions, &name, |_| Ok(())),
+        );
+        finished
+            .await
+            .with_context(|| format!("no operator finished the Execution {name}"))?
     }
 }

@@ -39,13 +39,17 @@ enum Check {
 pub async fn run(connection: &connect::Options, options: Options) -> anyhow::Result<ExitCode> {
     let installation = Installation::find(connection).await?;
     let is_wanted = |check: &Check| options.checks.is_empty() || options.checks.contains(check);
-    let (cpu, others): (Vec<_>, Vec<_>) =
-        Check::value_variants().iter().copied().filter(is_wanted).partition(|check| *check == Check::Cpu);
+    let (cpu, others): (Vec<_>, Vec<_>) = Check::value_variants()
+        .iter()
+        .copied()
+        .filter(is_wanted)
+        .partition(|check| *check == Check::Cpu);
     let mut has_failed = false;
     // Competition for the processor looks like a limit, so that probe runs alone.
     for checks in [others, cpu] {
-        let mut results =
-            stream::iter(checks).map(|check| check.make(connection, &installation)).buffered(AT_ONCE);
+        let mut results = stream::iter(checks)
+            .map(|check| check.make(connection, &installation))
+            .buffered(AT_ONCE);
         while let Some(verdicts) = results.next().await {
             for (subject, verdict) in verdicts {
                 has_failed |= matches!(verdict, Verdict::Fail { .. });
@@ -53,7 +57,11 @@ pub async fn run(connection: &connect::Options, options: Options) -> anyhow::Res
             }
         }
     }
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if has_failed {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 impl Check {
@@ -69,12 +77,18 @@ impl Check {
             Self::Cpu => ("cpu", probes::cpu(installation).await),
             Self::NetworkPolicy => ("network-policy", policy::probe(installation).await),
             Self::Storage => ("storage", probes::storage(installation).await),
-            Self::Runners if installation.runners.is_empty() => ("runners", Ok(verdicts::no_runners())),
+            Self::Runners if installation.runners.is_empty() => {
+                ("runners", Ok(verdicts::no_runners()))
+            }
             Self::Runners => {
                 let each = stream::iter(&installation.runners).map(async |runner| {
-                    let verdict =
-                        probes::runner(installation, runner).await.unwrap_or_else(verdicts::untried);
-                    (format!("runner {}", kube::ResourceExt::name_any(runner)), verdict)
+                    let verdict = probes::runner(installation, runner)
+                        .await
+                        .unwrap_or_else(verdicts::untried);
+                    (
+                        format!("runner {}", kube::ResourceExt::name_any(runner)),
+                        verdict,
+                    )
                 });
                 return each.buffered(AT_ONCE).collect().await;
             }

@@ -24,16 +24,30 @@ const PROBE_PORT: u16 = 9091;
 pub async fn probe(installation: &Installation) -> anyhow::Result<Verdict> {
     let (client, settings) = (&installation.client, &installation.settings);
     let operators = Api::<Pod>::namespaced(client.clone(), &installation.namespace);
-    let operators = operators.list(&ListParams::default().labels(OPERATORS)).await?;
-    let address = (operators.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()))
-        .filter_map(|pod| pod.status)
-        .filter(|status| status.container_statuses.iter().flatten().any(|container| container.ready))
-        .find_map(|status| status.pod_ip)
-        .context("no operator is ready to be probed")?;
+    let operators = operators
+        .list(&ListParams::default().labels(OPERATORS))
+        .await?;
+    let address = (operators
+        .into_iter()
+        .filter(|pod| pod.metadata.deletion_timestamp.is_none()))
+    .filter_map(|pod| pod.status)
+    .filter(|status| {
+        status
+            .container_statuses
+            .iter()
+            .flatten()
+            .any(|container| container.ready)
+    })
+    .find_map(|status| status.pod_ip)
+    .context("no operator is ready to be probed")?;
 
     let pods = Api::<Pod>::namespaced(client.clone(), &settings.sandbox.namespace);
     let pod = pod(&settings.sandbox, &installation.shell()?.spec, &address)?;
-    let name = pods.create(&PostParams::default(), &pod).await.context("cannot create a Pod")?.name_any();
+    let name = pods
+        .create(&PostParams::default(), &pod)
+        .await
+        .context("cannot create a Pod")?
+        .name_any();
     let ended = await_condition(pods.clone(), &name, |pod: Option<&Pod>| {
         pod.is_none_or(|it| exit_code(it).is_some())
     });
@@ -41,8 +55,14 @@ pub async fn probe(installation: &Installation) -> anyhow::Result<Verdict> {
     pods.delete(&name, &DeleteParams::default())
         .await
         .with_context(|| format!("cannot delete the Pod {name}"))?;
-    let code = ended.context("the probe's Pod did not start")??.as_ref().and_then(exit_code);
-    Ok(verdicts::policy(code, !settings.sandbox.inner_namespaces || settings.network.enabled))
+    let code = ended
+        .context("the probe's Pod did not start")??
+        .as_ref()
+        .and_then(exit_code);
+    Ok(verdicts::policy(
+        code,
+        !settings.sandbox.inner_namespaces || settings.network.enabled,
+    ))
 }
 
 fn exit_code(pod: &Pod) -> Option<i32> {

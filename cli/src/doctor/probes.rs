@@ -27,7 +27,10 @@ const SPIN: &str = r#"spin() {
   echo $((ran * 1000 / (last - start)))
 }"#;
 
-pub async fn servers(connection: &connect::Options, installation: &Installation) -> anyhow::Result<Verdict> {
+pub async fn servers(
+    connection: &connect::Options,
+    installation: &Installation,
+) -> anyhow::Result<Verdict> {
     let mut replicas = Vec::new();
     for name in ["sandglass-operator", "sandglass-gateway"] {
         let found = deployment(installation, name).await?;
@@ -38,8 +41,17 @@ pub async fn servers(connection: &connect::Options, installation: &Installation)
             ready: found.status.and_then(|it| it.ready_replicas).unwrap_or(0),
         });
     }
-    let answer = async { connection.connect_as_flags_say().await?.call("list_runners", json!({})).await };
-    Ok(verdicts::servers(&replicas, answer.await.err().map(|error| format!("{error:#}"))))
+    let answer = async {
+        connection
+            .connect_as_flags_say()
+            .await?
+            .call("list_runners", json!({}))
+            .await
+    };
+    Ok(verdicts::servers(
+        &replicas,
+        answer.await.err().map(|error| format!("{error:#}")),
+    ))
 }
 
 pub async fn runtime_class(installation: &Installation) -> anyhow::Result<Verdict> {
@@ -48,35 +60,63 @@ pub async fn runtime_class(installation: &Installation) -> anyhow::Result<Verdic
         return Ok(verdicts::no_runtime_class());
     }
     let name = &sandbox.runtime_class_name;
-    let Some(class) = Api::<RuntimeClass>::all(installation.client.clone()).get_opt(name).await? else {
+    let Some(class) = Api::<RuntimeClass>::all(installation.client.clone())
+        .get_opt(name)
+        .await?
+    else {
         return Ok(verdicts::missing_runtime_class(name));
     };
-    let run = installation.run(installation.on_new_pod("true".into())?).await?;
+    let run = installation
+        .run(installation.on_new_pod("true".into())?)
+        .await?;
     Ok(verdicts::runtime_class(name, &class.handler, &run))
 }
 
 pub async fn memory(installation: &Installation) -> anyhow::Result<Verdict> {
     let mut spec = installation.on_new_pod(String::new())?;
     let limit = spec.memory_mb.unwrap_or_default();
-    spec.code = format!("dd if=/dev/zero of=/dev/null bs={}M count=1 iflag=fullblock", 2 * limit);
+    spec.code = format!(
+        "dd if=/dev/zero of=/dev/null bs={}M count=1 iflag=fullblock",
+        2 * limit
+    );
     Ok(verdicts::memory(limit, &installation.run(spec).await?))
 }
 
 pub async fn cpu(installation: &Installation) -> anyhow::Result<Verdict> {
     let limit = installation.shell()?.spec.resources.cpu_millis;
-    let code = format!("{SPIN}\n{}wait", "spin &\n".repeat((2 * limit).div_ceil(1000) as usize));
-    Ok(verdicts::cpu(limit, &installation.run(installation.on_new_pod(code)?).await?))
+    let code = format!(
+        "{SPIN}\n{}wait",
+        "spin &\n".repeat((2 * limit).div_ceil(1000) as usize)
+    );
+    Ok(verdicts::cpu(
+        limit,
+        &installation.run(installation.on_new_pod(code)?).await?,
+    ))
 }
 
 pub async fn storage(installation: &Installation) -> anyhow::Result<Verdict> {
-    let pod = deployment(installation, "sandglass-operator").await?.spec.and_then(|spec| spec.template.spec);
-    let mut variables = pod.iter().flat_map(|pod| &pod.containers).flat_map(|it| it.env.iter().flatten());
+    let pod = deployment(installation, "sandglass-operator")
+        .await?
+        .spec
+        .and_then(|spec| spec.template.spec);
+    let mut variables = pod
+        .iter()
+        .flat_map(|pod| &pod.containers)
+        .flat_map(|it| it.env.iter().flatten());
     if !variables.any(|variable| variable.name == "SANDGLASS_STORE_URL") {
-        return Ok(Verdict::Pass("there is no file store, so there are no workspaces".into()));
+        return Ok(Verdict::Pass(
+            "there is no file store, so there are no workspaces".into(),
+        ));
     }
-    let (language, word) = (installation.shell()?.name_any(), format!("{:016x}", rand::random::<u64>()));
+    let (language, word) = (
+        installation.shell()?.name_any(),
+        format!("{:016x}", rand::random::<u64>()),
+    );
     let run = |code| {
-        let workspace = Some(WorkspaceRef { id: "sandglass-doctor".into(), ..WorkspaceRef::default() });
+        let workspace = Some(WorkspaceRef {
+            id: "sandglass-doctor".into(),
+            ..WorkspaceRef::default()
+        });
         installation.run(ExecutionSpec {
             language: language.clone(),
             code,
@@ -96,21 +136,36 @@ pub async fn runner(installation: &Installation, runner: &Runner) -> anyhow::Res
     // No program is valid in every language, but even a refusal shows that the interpreter started.
     let (has_canary, code) = (canary.is_some(), canary.unwrap_or("0".into()));
     let run = installation
-        .run(ExecutionSpec { language: runner.name_any(), code, ..ExecutionSpec::default() })
+        .run(ExecutionSpec {
+            language: runner.name_any(),
+            code,
+            ..ExecutionSpec::default()
+        })
         .await?;
-    let (runners, name) = (Api::<Runner>::all(installation.client.clone()), runner.name_any());
+    let (runners, name) = (
+        Api::<Runner>::all(installation.client.clone()),
+        runner.name_any(),
+    );
     if run.outcome == Some(Outcome::Unavailable) {
         // The remedy follows from the Runner's condition, which is written a little after the run's status.
-        let _ = timeout(STATUS_LAG, await_condition(runners.clone(), &name, names_a_failure)).await;
+        let _ = timeout(
+            STATUS_LAG,
+            await_condition(runners.clone(), &name, names_a_failure),
+        )
+        .await;
     }
     let now = runners.get(&name).await?;
     Ok(verdicts::runner(&now, has_canary, &run))
 }
 
 fn names_a_failure(runner: Option<&Runner>) -> bool {
-    runner.and_then(verdicts::unready).is_some_and(|it| it.reason != "Starting")
+    runner
+        .and_then(verdicts::unready)
+        .is_some_and(|it| it.reason != "Starting")
 }
 
 async fn deployment(installation: &Installation, name: &str) -> kube::Result<Deployment> {
-    Api::namespaced(installation.client.clone(), &installation.namespace).get(name).await
+    Api::namespaced(installation.client.clone(), &installation.namespace)
+        .get(name)
+        .await
 }

@@ -4,28 +4,56 @@ use serde_json::{from_value, json};
 use super::verdicts::{self, BLOCKED, REACHED, Replicas, Verdict};
 
 fn run(outcome: &str, stdout: &str) -> ExecutionStatus {
-    from_value(json!({"outcome": outcome, "stdout": stdout, "message": "the\u{1b}cause"})).expect("a status")
+    from_value(json!({"outcome": outcome, "stdout": stdout, "message": "the\u{1b}cause"}))
+        .expect("a status")
 }
 
 fn check<const N: usize>(table: [(Verdict, &str, &str); N]) {
     for (verdict, level, words) in table {
         let text = verdict.describe("it");
-        assert!(text.starts_with(level) && text.contains(words), "expected {level} and {words:?} in: {text}");
+        assert!(
+            text.starts_with(level) && text.contains(words),
+            "expected {level} and {words:?} in: {text}"
+        );
     }
 }
 
 #[test]
 fn a_limit_passes_only_when_it_was_met() {
     check([
-        (verdicts::memory(128, &run("OutOfMemory", "")), "ok", "128 MiB"),
-        (verdicts::memory(128, &run("Ok", "")), "FAIL", "systemd-cgroup"),
+        (
+            verdicts::memory(128, &run("OutOfMemory", "")),
+            "ok",
+            "128 MiB",
+        ),
+        (
+            verdicts::memory(128, &run("Ok", "")),
+            "FAIL",
+            "systemd-cgroup",
+        ),
         (verdicts::memory(128, &run("Lost", "")), "warn", "the cause"),
-        (verdicts::memory(128, &run("Unavailable", "")), "FAIL", "could not be tried"),
+        (
+            verdicts::memory(128, &run("Unavailable", "")),
+            "FAIL",
+            "could not be tried",
+        ),
         (verdicts::cpu(500, &run("Ok", "530\n")), "ok", "530m"),
-        (verdicts::cpu(1000, &run("Ok", "900\n950\n")), "FAIL", "1850m"),
+        (
+            verdicts::cpu(1000, &run("Ok", "900\n950\n")),
+            "FAIL",
+            "1850m",
+        ),
         (verdicts::cpu(500, &run("Ok", "90\n")), "warn", "busy"),
-        (verdicts::cpu(500, &run("Ok", "")), "FAIL", "could not be tried"),
-        (verdicts::cpu(500, &run("Lost", "500\n")), "FAIL", "could not be tried"),
+        (
+            verdicts::cpu(500, &run("Ok", "")),
+            "FAIL",
+            "could not be tried",
+        ),
+        (
+            verdicts::cpu(500, &run("Lost", "500\n")),
+            "FAIL",
+            "could not be tried",
+        ),
     ]);
 }
 
@@ -33,9 +61,21 @@ fn a_limit_passes_only_when_it_was_met() {
 fn an_ignored_policy_fails_only_where_runs_depend_on_it() {
     check([
         (verdicts::policy(Some(BLOCKED), true), "ok", ""),
-        (verdicts::policy(Some(REACHED), true), "FAIL", "network plugin"),
-        (verdicts::policy(Some(REACHED), false), "warn", "network plugin"),
-        (verdicts::policy(Some(128), false), "FAIL", "could not be tried"),
+        (
+            verdicts::policy(Some(REACHED), true),
+            "FAIL",
+            "network plugin",
+        ),
+        (
+            verdicts::policy(Some(REACHED), false),
+            "warn",
+            "network plugin",
+        ),
+        (
+            verdicts::policy(Some(128), false),
+            "FAIL",
+            "could not be tried",
+        ),
     ]);
 }
 
@@ -44,15 +84,30 @@ fn storage_and_the_runtime_class_need_proof() {
     check([
         (verdicts::storage("word", &run("Ok", "word")), "ok", ""),
         (verdicts::storage("word", &run("Ok", "")), "FAIL", "volume"),
-        (verdicts::storage("word", &run("Lost", "word")), "FAIL", "the cause"),
-        (verdicts::runtime_class("gvisor", "runc", &run("Unavailable", "")), "FAIL", "`runc`"),
+        (
+            verdicts::storage("word", &run("Lost", "word")),
+            "FAIL",
+            "the cause",
+        ),
+        (
+            verdicts::runtime_class("gvisor", "runc", &run("Unavailable", "")),
+            "FAIL",
+            "`runc`",
+        ),
     ]);
 }
 
 #[test]
 fn a_missing_server_outranks_the_call_that_it_breaks() {
     let servers = |ready, error: Option<&str>| {
-        verdicts::servers(&[Replicas { name: "gateway", wanted: 2, ready }], error.map(Into::into))
+        verdicts::servers(
+            &[Replicas {
+                name: "gateway",
+                wanted: 2,
+                ready,
+            }],
+            error.map(Into::into),
+        )
     };
     check([
         (servers(2, None), "ok", ""),
@@ -65,7 +120,11 @@ fn a_missing_server_outranks_the_call_that_it_breaks() {
 #[test]
 fn a_runner_is_judged_by_its_run_and_its_condition() {
     let judged = |reason: &str, has_canary, outcome| {
-        let status = if reason == "Available" { "True" } else { "False" };
+        let status = if reason == "Available" {
+            "True"
+        } else {
+            "False"
+        };
         let condition = json!({"type": "Ready", "status": status, "reason": reason, "message": "why",
             "lastTransitionTime": "2026-01-01T00:00:00Z"});
         let mut runner = Runner::new("ruby", RunnerSpec::default());
@@ -75,8 +134,16 @@ fn a_runner_is_judged_by_its_run_and_its_condition() {
     check([
         (judged("Available", true, "Ok"), "ok", ""),
         (judged("Available", false, "CompileError"), "ok", "canary"),
-        (judged("Available", true, "Error"), "FAIL", "describe runner ruby"),
-        (judged("ImageUnavailable", true, "Unavailable"), "FAIL", "pullSecrets"),
+        (
+            judged("Available", true, "Error"),
+            "FAIL",
+            "describe runner ruby",
+        ),
+        (
+            judged("ImageUnavailable", true, "Unavailable"),
+            "FAIL",
+            "pullSecrets",
+        ),
         (judged("NoCapacity", true, "Ok"), "FAIL", "sandbox.quota"),
     ]);
 }

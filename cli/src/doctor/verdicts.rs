@@ -28,11 +28,17 @@ impl Verdict {
 }
 
 fn warn(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
-    Verdict::Warn { problem: problem.into(), fix: fix.into() }
+    Verdict::Warn {
+        problem: problem.into(),
+        fix: fix.into(),
+    }
 }
 
 fn fail(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
-    Verdict::Fail { problem: problem.into(), fix: fix.into() }
+    Verdict::Fail {
+        problem: problem.into(),
+        fix: fix.into(),
+    }
 }
 
 /// A check that could not be made has not passed.
@@ -44,11 +50,22 @@ pub fn untried(cause: anyhow::Error) -> Verdict {
 }
 
 fn ending(run: &ExecutionStatus) -> String {
-    let cause = run.message.as_deref().or(run.stderr.as_deref()).unwrap_or_default();
+    let cause = run
+        .message
+        .as_deref()
+        .or(run.stderr.as_deref())
+        .unwrap_or_default();
     // Some of this is a program's output, and it goes to a terminal.
-    let cause: String =
-        cause.trim().chars().map(|it| if it.is_control() { ' ' } else { it }).take(600).collect();
-    format!("the run ended with {}: {cause}", run.outcome.unwrap_or(Outcome::Lost))
+    let cause: String = cause
+        .trim()
+        .chars()
+        .map(|it| if it.is_control() { ' ' } else { it })
+        .take(600)
+        .collect();
+    format!(
+        "the run ended with {}: {cause}",
+        run.outcome.unwrap_or(Outcome::Lost)
+    )
 }
 
 pub struct Replicas {
@@ -58,7 +75,12 @@ pub struct Replicas {
 }
 
 pub fn servers(replicas: &[Replicas], gateway_error: Option<String>) -> Verdict {
-    let state = |it: &Replicas| format!("{} has {} of {} replicas ready", it.name, it.ready, it.wanted);
+    let state = |it: &Replicas| {
+        format!(
+            "{} has {} of {} replicas ready",
+            it.name, it.ready, it.wanted
+        )
+    };
     let fix = "See `kubectl describe pods` and `kubectl logs` in the release's namespace. Pending Pods usually wait \
                for a volume: set `storage.volume.storageClass`.";
     if let Some(down) = replicas.iter().find(|it| it.ready == 0) {
@@ -76,7 +98,10 @@ pub fn servers(replicas: &[Replicas], gateway_error: Option<String>) -> Verdict 
 }
 
 pub fn no_runtime_class() -> Verdict {
-    warn("code runs on the node's own kernel", "Install gVisor, and unset `sandbox.unsafeNoRuntimeClass`.")
+    warn(
+        "code runs on the node's own kernel",
+        "Install gVisor, and unset `sandbox.unsafeNoRuntimeClass`.",
+    )
 }
 
 pub fn missing_runtime_class(name: &str) -> Verdict {
@@ -89,8 +114,14 @@ pub fn missing_runtime_class(name: &str) -> Verdict {
 pub fn runtime_class(name: &str, handler: &str, run: &ExecutionStatus) -> Verdict {
     match (&run.isolation, run.outcome) {
         (Some(isolation), Some(Outcome::Ok)) => {
-            let kernel = if isolation.gvisor { "gVisor" } else { "a kernel that `sandbox.kernel` trusts" };
-            Verdict::Pass(format!("a new Pod of the class {name} ran code under {kernel}"))
+            let kernel = if isolation.gvisor {
+                "gVisor"
+            } else {
+                "a kernel that `sandbox.kernel` trusts"
+            };
+            Verdict::Pass(format!(
+                "a new Pod of the class {name} ran code under {kernel}"
+            ))
         }
         _ => fail(
             ending(run),
@@ -103,10 +134,13 @@ pub fn runtime_class(name: &str, handler: &str, run: &ExecutionStatus) -> Verdic
 
 pub fn memory(limit_mb: u32, run: &ExecutionStatus) -> Verdict {
     match run.outcome {
-        Some(Outcome::OutOfMemory) => {
-            Verdict::Pass(format!("a program was stopped at its limit of {limit_mb} MiB"))
-        }
-        Some(Outcome::Ok) => fail(format!("a program limited to {limit_mb} MiB used twice that"), CGROUPS),
+        Some(Outcome::OutOfMemory) => Verdict::Pass(format!(
+            "a program was stopped at its limit of {limit_mb} MiB"
+        )),
+        Some(Outcome::Ok) => fail(
+            format!("a program limited to {limit_mb} MiB used twice that"),
+            CGROUPS,
+        ),
         Some(Outcome::Lost | Outcome::Signalled) => warn(
             format!("the limit seems to hold, but {}", ending(run)),
             "Callers will not be told that memory was the cause. Another version of gVisor may report it.",
@@ -116,17 +150,29 @@ pub fn memory(limit_mb: u32, run: &ExecutionStatus) -> Verdict {
 }
 
 pub fn cpu(limit_millis: u32, run: &ExecutionStatus) -> Verdict {
-    let shares = run.stdout.iter().flat_map(|text| text.lines()).map(|line| line.parse::<u32>().ok());
-    match shares.sum::<Option<u32>>().filter(|used| *used > 0 && run.outcome == Some(Outcome::Ok)) {
+    let shares = run
+        .stdout
+        .iter()
+        .flat_map(|text| text.lines())
+        .map(|line| line.parse::<u32>().ok());
+    match shares
+        .sum::<Option<u32>>()
+        .filter(|used| *used > 0 && run.outcome == Some(Outcome::Ok))
+    {
         // The kernel's accounting is coarse, and the probe asks for at least twice the limit.
-        Some(used) if used > limit_millis * 14 / 10 => {
-            fail(format!("a program limited to {limit_millis}m of CPU got {used}m"), CGROUPS)
-        }
+        Some(used) if used > limit_millis * 14 / 10 => fail(
+            format!("a program limited to {limit_millis}m of CPU got {used}m"),
+            CGROUPS,
+        ),
         Some(used) if used < limit_millis / 2 => warn(
-            format!("a program got only {used}m of its {limit_millis}m, so the limit was not reached"),
+            format!(
+                "a program got only {used}m of its {limit_millis}m, so the limit was not reached"
+            ),
             "The node is busy. Try again when it is quiet, or raise `sandbox.requests.cpu`.",
         ),
-        Some(used) => Verdict::Pass(format!("a program limited to {limit_millis}m of CPU got {used}m")),
+        Some(used) => Verdict::Pass(format!(
+            "a program limited to {limit_millis}m of CPU got {used}m"
+        )),
         None => untried(anyhow::anyhow!(ending(run))),
     }
 }
@@ -138,12 +184,20 @@ pub fn policy(exit_code: Option<i32>, is_needed: bool) -> Verdict {
         "Use a network plugin that enforces NetworkPolicy from a Pod's start, and remove any policy of yours that opens the sandbox namespace.",
     );
     match exit_code {
-        Some(BLOCKED) => Verdict::Pass("a Pod in the sandbox namespace could not connect out".into()),
-        Some(REACHED) if is_needed => {
-            fail(format!("{problem}, so runs that depend on it are Unavailable"), fix)
+        Some(BLOCKED) => {
+            Verdict::Pass("a Pod in the sandbox namespace could not connect out".into())
         }
-        Some(REACHED) => warn(format!("{problem}; only its own network namespace holds a run in"), fix),
-        _ => untried(anyhow::anyhow!("the probe's Pod failed (exit code {exit_code:?})")),
+        Some(REACHED) if is_needed => fail(
+            format!("{problem}, so runs that depend on it are Unavailable"),
+            fix,
+        ),
+        Some(REACHED) => warn(
+            format!("{problem}; only its own network namespace holds a run in"),
+            fix,
+        ),
+        _ => untried(anyhow::anyhow!(
+            "the probe's Pod failed (exit code {exit_code:?})"
+        )),
     }
 }
 
@@ -159,7 +213,10 @@ pub fn storage(written: &str, last: &ExecutionStatus) -> Verdict {
 }
 
 pub fn no_runners() -> Verdict {
-    fail("there is no Runner", "Turn one on under the chart value `runners`.")
+    fail(
+        "there is no Runner",
+        "Turn one on under the chart value `runners`.",
+    )
 }
 
 pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdict {
@@ -171,16 +228,19 @@ pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdi
             runner.spec.image
         ),
         Some("NoCapacity") => "Add nodes, raise `sandbox.quota`, or shrink the pools.".into(),
-        Some("PodRefused") => "Mend the RuntimeClass, or the admission policy that the message names.".into(),
+        Some("PodRefused") => {
+            "Mend the RuntimeClass, or the admission policy that the message names.".into()
+        }
         Some("IsolationFailed") => "See the checks runtime-class and network-policy.".into(),
         _ => format!(
             "Check the Runner's image and commands. The image must work as user 1000 on a read-only root. See `kubectl describe runner {name}`."
         ),
     };
     match (run.outcome, trouble) {
-        (Some(Outcome::Ok | Outcome::Error | Outcome::CompileError), Some(trouble)) => {
-            fail(format!("new sandboxes do not start: {}", trouble.message), fix)
-        }
+        (Some(Outcome::Ok | Outcome::Error | Outcome::CompileError), Some(trouble)) => fail(
+            format!("new sandboxes do not start: {}", trouble.message),
+            fix,
+        ),
         (Some(Outcome::Ok), None) => Verdict::Pass("ran a program".into()),
         (Some(Outcome::Error | Outcome::CompileError), None) if !has_canary => {
             Verdict::Pass("its sandbox starts and takes code; it has no `canary` to run".into())
@@ -191,5 +251,7 @@ pub fn runner(runner: &Runner, has_canary: bool, run: &ExecutionStatus) -> Verdi
 
 /// The Runner's `Ready` condition, if it is false.
 pub fn unready(runner: &Runner) -> Option<&Condition> {
-    runner.condition(names::READY).filter(|it| it.status == "False")
+    runner
+        .condition(names::READY)
+        .filter(|it| it.status == "False")
 }

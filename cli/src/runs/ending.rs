@@ -14,11 +14,16 @@ const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PI
 pub fn exit_code(status: &ExecutionStatus) -> u8 {
     match status.outcome {
         Some(Outcome::Ok) => 0,
-        Some(Outcome::Error | Outcome::CompileError) => {
-            status.exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).max(1)
-        }
+        Some(Outcome::Error | Outcome::CompileError) => status
+            .exit_code
+            .and_then(|code| u8::try_from(code).ok())
+            .unwrap_or(1)
+            .max(1),
         Some(Outcome::Signalled) => {
-            let name = status.signal.as_deref().and_then(|name| name.strip_prefix("SIG"));
+            let name = status
+                .signal
+                .as_deref()
+                .and_then(|name| name.strip_prefix("SIG"));
             SIGNALS
                 .split(' ')
                 .zip(129..)
@@ -34,7 +39,11 @@ pub fn exit_code(status: &ExecutionStatus) -> u8 {
 
 /// What to add to the program's own output, if anything.
 pub fn remark(status: &ExecutionStatus) -> Option<String> {
-    Some(format!("sandglass: {}: {}", status.outcome?, status.message.as_ref()?))
+    Some(format!(
+        "sandglass: {}: {}",
+        status.outcome?,
+        status.message.as_ref()?
+    ))
 }
 
 #[cfg(test)]
@@ -57,7 +66,11 @@ mod tests {
             (json!({"outcome": "OutOfDisk", "exitCode": 0}), 137),
             (json!({"outcome": "Lost", "exitCode": 0}), 125),
         ] {
-            assert_eq!(exit_code(&serde_json::from_value(status.clone()).unwrap()), expected, "{status}");
+            assert_eq!(
+                exit_code(&serde_json::from_value(status.clone()).unwrap()),
+                expected,
+                "{status}"
+            );
         }
     }
 }

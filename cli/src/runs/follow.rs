@@ -19,7 +19,10 @@ pub async fn until_finished(
     name: &str,
     mut seen: impl FnMut(&ExecutionStatus) -> io::Result<()>,
 ) -> anyhow::Result<ExecutionStatus> {
-    let (mut changes, mut failures) = (pin!(watch_object(executions.clone(), name).default_backoff()), 0);
+    let (mut changes, mut failures) = (
+        pin!(watch_object(executions.clone(), name).default_backoff()),
+        0,
+    );
     while let Some(change) = changes.next().await {
         match change {
             Ok(Some(execution)) => {

@@ -34,14 +34,19 @@ pub struct CancelOptions {
 
 pub async fn logs(executions: &Api<Execution>, options: LogsOptions) -> anyhow::Result<()> {
     let (name, mut printer) = (&options.name, Printer::default());
-    let found = executions.get(name).await.with_context(|| format!("cannot read the Execution {name}"))?;
+    let found = executions
+        .get(name)
+        .await
+        .with_context(|| format!("cannot read the Execution {name}"))?;
     let mut status = found.status.unwrap_or_default();
     printer.show(&status)?;
     if options.follow && status.outcome.is_none() {
         status = until_finished(executions, name, |status| printer.show(status)).await?;
     }
     if status.outcome.is_none() && !found.spec.stream_output {
-        eprintln!("{name} has no `streamOutput`, so its output comes when it ends; --follow waits for that");
+        eprintln!(
+            "{name} has no `streamOutput`, so its output comes when it ends; --follow waits for that"
+        );
     }
     ending::remark(&status).inspect(|remark| eprintln!("{remark}"));
     Ok(())
@@ -57,8 +62,15 @@ pub async fn cancel(executions: &Api<Execution>, options: CancelOptions) -> anyh
 }
 
 /// Gives the outcome of a run that had already ended.
-async fn request_cancel(executions: &Api<Execution>, name: &str) -> anyhow::Result<Option<Outcome>> {
+async fn request_cancel(
+    executions: &Api<Execution>,
+    name: &str,
+) -> anyhow::Result<Option<Outcome>> {
     let patch = Patch::Merge(json!({"spec": {"cancel": true}}));
-    let patched = executions.patch(name, &PatchParams::default(), &patch).await;
-    Ok(patched.with_context(|| format!("cannot cancel the Execution {name}"))?.outcome())
+    let patched = executions
+        .patch(name, &PatchParams::default(), &patch)
+        .await;
+    Ok(patched
+        .with_context(|| format!("cannot cancel the Execution {name}"))?
+        .outcome())
 }

@@ -16,8 +16,12 @@ pub struct Printer {
 impl Printer {
     pub fn show(&mut self, status: &ExecutionStatus) -> io::Result<()> {
         let is_final = status.outcome.is_some();
-        let out = self.stdout.advance(status.stdout.as_deref(), status.stdout_bytes, is_final);
-        let err = self.stderr.advance(status.stderr.as_deref(), status.stderr_bytes, is_final);
+        let out = self
+            .stdout
+            .advance(status.stdout.as_deref(), status.stdout_bytes, is_final);
+        let err = self
+            .stderr
+            .advance(status.stderr.as_deref(), status.stderr_bytes, is_final);
         io::stdout().write_all(out.as_bytes())?;
         io::stdout().flush()?;
         io::stderr().write_all(err.as_bytes())
@@ -31,7 +35,9 @@ struct Position(usize);
 impl Position {
     fn advance(&mut self, text: Option<&str>, total: Option<u64>, is_final: bool) -> String {
         let text = text.unwrap_or_default();
-        let total = total.and_then(|total| usize::try_from(total).ok()).unwrap_or_default();
+        let total = total
+            .and_then(|total| usize::try_from(total).ok())
+            .unwrap_or_default();
         let windows = match halves(text).filter(|_| total != text.len()) {
             Some((head, tail)) => vec![(0, head), (total.saturating_sub(tail.len()), tail)],
             None => vec![(0, text)],
@@ -70,17 +76,35 @@ mod tests {
         let cut = |head, tail| format!("{head}{CUT_START}99{CUT_END}{tail}");
         let own_marker = cut("ab", "cd");
         for (statuses, expected) in [
-            (vec![("a".into(), 1), ("a".into(), 1), ("abc".into(), 3)], "abc"),
+            (
+                vec![("a".into(), 1), ("a".into(), 1), ("abc".into(), 3)],
+                "abc",
+            ),
             (vec![("a\u{fffd}".into(), 2), ("aé".into(), 3)], "aé"),
             (vec![("a\u{fffd}".into(), 2)], "a\u{fffd}"),
-            (vec![("abcd".into(), 4), (cut("ab", "de"), 5), (cut("ab", "fg"), 7)], "abcdefg"),
-            (vec![("a".into(), 1), (cut("ab", "yz"), 26)], "ab\n[22 bytes left out]\nyz"),
-            (vec![(own_marker.clone(), own_marker.len() as u64)], own_marker.as_str()),
+            (
+                vec![
+                    ("abcd".into(), 4),
+                    (cut("ab", "de"), 5),
+                    (cut("ab", "fg"), 7),
+                ],
+                "abcdefg",
+            ),
+            (
+                vec![("a".into(), 1), (cut("ab", "yz"), 26)],
+                "ab\n[22 bytes left out]\nyz",
+            ),
+            (
+                vec![(own_marker.clone(), own_marker.len() as u64)],
+                own_marker.as_str(),
+            ),
         ] {
             let (mut position, last) = (Position::default(), statuses.len() - 1);
             let shown = statuses.iter().enumerate();
             let printed: String = shown
-                .map(|(index, (text, total))| position.advance(Some(text), Some(*total), index == last))
+                .map(|(index, (text, total))| {
+                    position.advance(Some(text), Some(*total), index == last)
+                })
                 .collect();
             assert_eq!(printed, expected);
         }

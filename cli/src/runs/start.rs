@@ -22,8 +22,10 @@ use super::{Printer, ending, request_cancel, until_finished};
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit codes: the program's own, or 124 (timed out), 125 (not run, or lost), \
-130 (cancelled), 137 (out of memory or disk), 128+N (signal N).")]
+#[command(
+    after_help = "Exit codes: the program's own, or 124 (timed out), 125 (not run, or lost), \
+130 (cancelled), 137 (out of memory or disk), 128+N (signal N)."
+)]
 pub struct Options {
     /// The program.
     file: PathBuf,
@@ -52,10 +54,14 @@ pub struct Options {
 
 /// Its own failures have an exit code that programs seldom use.
 pub async fn run(client: anyhow::Result<Client>, options: Options) -> ExitCode {
-    ExitCode::from(async { try_run(client?, options).await }.await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ending::NOT_THE_PROGRAMS
-    }))
+    ExitCode::from(
+        async { try_run(client?, options).await }
+            .await
+            .unwrap_or_else(|error| {
+                eprintln!("error: {error:#}");
+                ending::NOT_THE_PROGRAMS
+            }),
+    )
 }
 
 async fn try_run(client: Client, options: Options) -> anyhow::Result<u8> {
@@ -97,8 +103,14 @@ pub async fn create(
     prefix: &str,
     spec: ExecutionSpec,
 ) -> anyhow::Result<String> {
-    let execution = Execution::new(&format!("{prefix}-{:010x}", rand::random::<u64>() >> 24), spec);
-    executions.create(&PostParams::default(), &execution).await.context("cannot create an Execution")?;
+    let execution = Execution::new(
+        &format!("{prefix}-{:010x}", rand::random::<u64>() >> 24),
+        spec,
+    );
+    executions
+        .create(&PostParams::default(), &execution)
+        .await
+        .context("cannot create an Execution")?;
     Ok(execution.name_any())
 }
 
@@ -110,19 +122,32 @@ async fn spec(client: Client, options: Options) -> anyhow::Result<ExecutionSpec>
     let language = match options.language {
         Some(language) => language,
         None => {
-            let runners = Api::<Runner>::all(client).list(&ListParams::default()).await;
-            language_of(&options.file, &runners.context("cannot list the Runners; give --language")?.items)?
+            let runners = Api::<Runner>::all(client)
+                .list(&ListParams::default())
+                .await;
+            language_of(
+                &options.file,
+                &runners
+                    .context("cannot list the Runners; give --language")?
+                    .items,
+            )?
         }
     };
     let has_stdin = !options.no_stdin && !io::stdin().is_terminal();
     Ok(ExecutionSpec {
         language,
         code,
-        stdin: has_stdin.then(|| text(io::stdin())).transpose().context("cannot pass on standard input")?,
+        stdin: has_stdin
+            .then(|| text(io::stdin()))
+            .transpose()
+            .context("cannot pass on standard input")?,
         timeout_seconds: options.timeout,
         memory_mb: options.memory,
         network: options.network,
-        workspace: options.workspace.map(|id| WorkspaceRef { id, ..WorkspaceRef::default() }),
+        workspace: options.workspace.map(|id| WorkspaceRef {
+            id,
+            ..WorkspaceRef::default()
+        }),
         stream_output: true,
         ..ExecutionSpec::default()
     })
@@ -131,20 +156,31 @@ async fn spec(client: Client, options: Options) -> anyhow::Result<ExecutionSpec>
 fn text(source: impl Read) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     source.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_TEXT_BYTES, "it is larger than {} MiB", MAX_TEXT_BYTES >> 20);
+    ensure!(
+        bytes.len() as u64 <= MAX_TEXT_BYTES,
+        "it is larger than {} MiB",
+        MAX_TEXT_BYTES >> 20
+    );
     String::from_utf8(bytes).context("it is not UTF-8 text")
 }
 
 /// As with aliases, the older Runner wins.
 fn language_of(file: &Path, runners: &[Runner]) -> anyhow::Result<String> {
     let extension = file.extension().unwrap_or_default();
-    let owners =
-        runners.iter().filter(|it| it.spec.extensions.iter().any(|it| extension.eq_ignore_ascii_case(it)));
+    let owners = runners.iter().filter(|it| {
+        it.spec
+            .extensions
+            .iter()
+            .any(|it| extension.eq_ignore_ascii_case(it))
+    });
     match owners.min_by_key(|runner| runner.creation_timestamp()) {
         Some(runner) => Ok(runner.name_any()),
         None => {
-            let known: Vec<_> =
-                runners.iter().flat_map(|it| &it.spec.extensions).map(String::as_str).collect();
+            let known: Vec<_> = runners
+                .iter()
+                .flat_map(|it| &it.spec.extensions)
+                .map(String::as_str)
+                .collect();
             bail!(
                 "no Runner has the extension of {} (they have: {}); give --language",
                 file.display(),

@@ -32,21 +32,29 @@ impl Authenticator {
     ) -> anyhow::Result<Self> {
         let auth = &settings.auth;
         if auth.unsafe_allow_anonymous {
-            tracing::warn!("anyone who can reach the gateway can run code: unsafeAllowAnonymous is set");
+            tracing::warn!(
+                "anyone who can reach the gateway can run code: unsafeAllowAnonymous is set"
+            );
         }
         let namespaces = Namespaces {
             release: release_namespace.to_owned(),
             by_caller: settings.caller_namespaces.clone(),
         };
         let service_accounts = (auth.service_accounts.enabled).then(|| {
-            ServiceAccounts::new(client.clone(), &auth.service_accounts.audience, namespaces.clone())
+            ServiceAccounts::new(
+                client.clone(),
+                &auth.service_accounts.audience,
+                namespaces.clone(),
+            )
         });
         Ok(Self {
             namespaces,
             allow_anonymous: auth.unsafe_allow_anonymous,
             tokens: Mounted::follow(tokens_dir, Tokens::new)?,
             service_accounts,
-            oidc: (!auth.oidc.issuer.is_empty()).then(|| Oidc::start(&auth.oidc)).transpose()?,
+            oidc: (!auth.oidc.issuer.is_empty())
+                .then(|| Oidc::start(&auth.oidc))
+                .transpose()?,
         })
     }
 
@@ -54,7 +62,9 @@ impl Authenticator {
     pub async fn authenticate(&self, authorization: Option<&[u8]>) -> Result<Caller, Error> {
         let token = match authorization {
             Some(value) => bearer(value)?,
-            None if self.allow_anonymous => return Ok(self.namespaces.caller(ANONYMOUS.to_owned(), None)),
+            None if self.allow_anonymous => {
+                return Ok(self.namespaces.caller(ANONYMOUS.to_owned(), None));
+            }
             None => return Err(no_token()),
         };
         if let Some(name) = self.tokens.get().caller(token) {
@@ -72,12 +82,17 @@ impl Authenticator {
 }
 
 fn bearer(authorization: &[u8]) -> Result<&str, Error> {
-    match str::from_utf8(authorization).ok().and_then(|value| value.split_once(' ')) {
-        Some((_, token)) if token.len() > MAX_TOKEN_BYTES => {
-            Err(bad_token(format!("it is longer than {MAX_TOKEN_BYTES} bytes")))
-        }
+    match str::from_utf8(authorization)
+        .ok()
+        .and_then(|value| value.split_once(' '))
+    {
+        Some((_, token)) if token.len() > MAX_TOKEN_BYTES => Err(bad_token(format!(
+            "it is longer than {MAX_TOKEN_BYTES} bytes"
+        ))),
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
-        _ => Err(bad_token("the header must be `Authorization: Bearer TOKEN`")),
+        _ => Err(bad_token(
+            "the header must be `Authorization: Bearer TOKEN`",
+        )),
     }
 }
 
@@ -87,9 +102,12 @@ mod tests {
 
     #[test]
     fn only_the_bearer_scheme_carries_a_token() {
-        for (value, token) in
-            [("Bearer a", Some("a")), ("bearer  a ", Some("a")), ("Basic a", None), ("a", None)]
-        {
+        for (value, token) in [
+            ("Bearer a", Some("a")),
+            ("bearer  a ", Some("a")),
+            ("Basic a", None),
+            ("a", None),
+        ] {
             assert_eq!(bearer(value.as_bytes()).ok(), token, "{value}");
         }
     }

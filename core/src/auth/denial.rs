@@ -5,14 +5,23 @@ use std::fmt::Display;
 use crate::error::{Error, ErrorKind};
 
 pub fn no_token() -> Error {
-    Error::new(ErrorKind::NoToken, "A token is required. Send it as `Authorization: Bearer TOKEN`.")
+    Error::new(
+        ErrorKind::NoToken,
+        "A token is required. Send it as `Authorization: Bearer TOKEN`.",
+    )
 }
 
 pub fn bad_token(cause: impl Display) -> Error {
-    Error::new(ErrorKind::BadToken, format!("The bearer token is not valid: {cause}."))
+    Error::new(
+        ErrorKind::BadToken,
+        format!("The bearer token is not valid: {cause}."),
+    )
 }
 
 /// This is not [`bad_token`], which would make a client throw a good token away.
 pub fn cannot_check(cause: &str) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("The token could not be checked: {cause}."))
+    Error::new(
+        ErrorKind::Unavailable,
+        format!("The token could not be checked: {cause}."),
+    )
 }

@@ -4,7 +4,9 @@
 //! way into `none` or a shared secret.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use ring::signature::{self as algorithms, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
+use ring::signature::{
+    self as algorithms, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
@@ -65,7 +67,12 @@ impl<'a> Jwt<'a> {
         let (signed, signature) = token.rsplit_once('.')?;
         let (header, claims) = signed.split_once('.')?;
         let header = json::<Header>(header).filter(|header| header.crit.is_none())?;
-        Some(Self { header, claims: json(claims)?, signed, signature: decode(signature)? })
+        Some(Self {
+            header,
+            claims: json(claims)?,
+            signed,
+            signature: decode(signature)?,
+        })
     }
 
     /// Unverified, so it only decides who is asked to check the token.
@@ -74,7 +81,13 @@ impl<'a> Jwt<'a> {
     }
 
     /// The claims, if one of `keys` signed them for `audience` and they hold at `now`, in Unix seconds.
-    pub fn verify(&self, keys: &[Jwk], issuer: &str, audience: &str, now: f64) -> Result<&Claims, Fault> {
+    pub fn verify(
+        &self,
+        keys: &[Jwk],
+        issuer: &str,
+        audience: &str,
+        now: f64,
+    ) -> Result<&Claims, Fault> {
         if !keys.iter().any(|key| self.is_signed_by(key).is_some()) {
             return Err(Fault::Signature);
         }
@@ -86,10 +99,20 @@ impl<'a> Jwt<'a> {
             Some(Value::Array(all)) if all.iter().any(|one| one == audience) => {}
             _ => return Err(Fault::Audience(audience.to_owned())),
         }
-        if self.claims.get("exp").and_then(Value::as_f64).ok_or(Fault::NoExpiry)? + LEEWAY_SECONDS <= now {
+        if self
+            .claims
+            .get("exp")
+            .and_then(Value::as_f64)
+            .ok_or(Fault::NoExpiry)?
+            + LEEWAY_SECONDS
+            <= now
+        {
             return Err(Fault::Expired);
         }
-        if self.claims.get("nbf").is_some_and(|nbf| nbf.as_f64().is_none_or(|nbf| nbf - LEEWAY_SECONDS > now))
+        if self
+            .claims
+            .get("nbf")
+            .is_some_and(|nbf| nbf.as_f64().is_none_or(|nbf| nbf - LEEWAY_SECONDS > now))
         {
             return Err(Fault::Early);
         }
@@ -109,10 +132,14 @@ impl<'a> Jwt<'a> {
             let (n, e) = (decode(&key.n)?, decode(&key.e)?);
             // Some issuers publish the modulus with a sign byte, which ring refuses.
             let n = n.strip_prefix(&[0]).unwrap_or(&n);
-            RsaPublicKeyComponents { n, e: &e }.verify(parameters, message, signature).ok()
+            RsaPublicKeyComponents { n, e: &e }
+                .verify(parameters, message, signature)
+                .ok()
         };
         let curve = |algorithm: &'static dyn VerificationAlgorithm, point: Vec<u8>| {
-            UnparsedPublicKey::new(algorithm, point).verify(message, signature).ok()
+            UnparsedPublicKey::new(algorithm, point)
+                .verify(message, signature)
+                .ok()
         };
         let uncompressed = || Some([vec![4], decode(&key.x)?, decode(&key.y)?].concat());
         match (key.kty.as_str(), key.crv.as_str(), alg.as_str()) {
@@ -122,8 +149,12 @@ impl<'a> Jwt<'a> {
             ("RSA", _, "PS256") => rsa(&algorithms::RSA_PSS_2048_8192_SHA256),
             ("RSA", _, "PS384") => rsa(&algorithms::RSA_PSS_2048_8192_SHA384),
             ("RSA", _, "PS512") => rsa(&algorithms::RSA_PSS_2048_8192_SHA512),
-            ("EC", "P-256", "ES256") => curve(&algorithms::ECDSA_P256_SHA256_FIXED, uncompressed()?),
-            ("EC", "P-384", "ES384") => curve(&algorithms::ECDSA_P384_SHA384_FIXED, uncompressed()?),
+            ("EC", "P-256", "ES256") => {
+                curve(&algorithms::ECDSA_P256_SHA256_FIXED, uncompressed()?)
+            }
+            ("EC", "P-384", "ES384") => {
+                curve(&algorithms::ECDSA_P384_SHA384_FIXED, uncompressed()?)
+            }
             ("OKP", "Ed25519", "EdDSA") => curve(&algorithms::ED25519, decode(&key.x)?),
             _ => None,
         }
@@ -157,13 +188,27 @@ mod tests {
     }
 
     /// Verifies at time 1000, against the key of seed 1.
-    fn check(header: &Value, claims: &Value, sign: impl Fn(&[u8]) -> Vec<u8>) -> Option<Result<(), Fault>> {
-        let signed = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let token = format!("{signed}.{}", URL_SAFE_NO_PAD.encode(sign(signed.as_bytes())));
+    fn check(
+        header: &Value,
+        claims: &Value,
+        sign: impl Fn(&[u8]) -> Vec<u8>,
+    ) -> Option<Result<(), Fault>> {
+        let signed = [header, claims]
+            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
+        let token = format!(
+            "{signed}.{}",
+            URL_SAFE_NO_PAD.encode(sign(signed.as_bytes()))
+        );
         let x = URL_SAFE_NO_PAD.encode(pair(1).public_key());
         let key =
-            serde_json::from_value(json!({"kid": "1", "kty": "OKP", "crv": "Ed25519", "x": x})).unwrap();
-        Some(Jwt::parse(&token)?.verify(&[key], "issuer", "us", 1000.0).map(drop))
+            serde_json::from_value(json!({"kid": "1", "kty": "OKP", "crv": "Ed25519", "x": x}))
+                .unwrap();
+        Some(
+            Jwt::parse(&token)?
+                .verify(&[key], "issuer", "us", 1000.0)
+                .map(drop),
+        )
     }
 
     fn claims() -> Value {
@@ -188,8 +233,15 @@ mod tests {
         ] {
             let mut claims = claims();
             claims[name] = value;
-            claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-            assert_eq!(check(&json!({"alg": "EdDSA"}), &claims, signer(1)), Some(expected), "{claims}");
+            claims
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null());
+            assert_eq!(
+                check(&json!({"alg": "EdDSA"}), &claims, signer(1)),
+                Some(expected),
+                "{claims}"
+            );
         }
     }
 
@@ -198,11 +250,33 @@ mod tests {
         let public_as_secret = hmac::Key::new(hmac::HMAC_SHA256, pair(1).public_key().as_ref());
         let with_hmac = |message: &[u8]| hmac::sign(&public_as_secret, message).as_ref().to_vec();
         let refused = Some(Err(Fault::Signature));
-        assert_eq!(check(&json!({"alg": "EdDSA", "kid": "1"}), &claims(), signer(1)), Some(Ok(())));
-        assert_eq!(check(&json!({"alg": "EdDSA", "kid": "2"}), &claims(), signer(1)), refused);
-        assert_eq!(check(&json!({"alg": "EdDSA"}), &claims(), signer(2)), refused);
-        assert_eq!(check(&json!({"alg": "HS256"}), &claims(), with_hmac), refused);
-        assert_eq!(check(&json!({"alg": "none"}), &claims(), |_| Vec::new()), refused);
-        assert_eq!(check(&json!({"alg": "EdDSA", "crit": ["b64"]}), &claims(), signer(1)), None);
+        assert_eq!(
+            check(&json!({"alg": "EdDSA", "kid": "1"}), &claims(), signer(1)),
+            Some(Ok(()))
+        );
+        assert_eq!(
+            check(&json!({"alg": "EdDSA", "kid": "2"}), &claims(), signer(1)),
+            refused
+        );
+        assert_eq!(
+            check(&json!({"alg": "EdDSA"}), &claims(), signer(2)),
+            refused
+        );
+        assert_eq!(
+            check(&json!({"alg": "HS256"}), &claims(), with_hmac),
+            refused
+        );
+        assert_eq!(
+            check(&json!({"alg": "none"}), &claims(), |_| Vec::new()),
+            refused
+        );
+        assert_eq!(
+            check(
+                &json!({"alg": "EdDSA", "crit": ["b64"]}),
+                &claims(),
+                signer(1)
+            ),
+            None
+        );
     }
 }

@@ -12,8 +12,16 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub fn caller(&self, name: String, own: Option<&str>) -> Caller {
-        let namespace = self.by_caller.get(&name).map(String::as_str).or(own).unwrap_or(&self.release);
-        Caller { namespace: namespace.to_owned(), name }
+        let namespace = self
+            .by_caller
+            .get(&name)
+            .map(String::as_str)
+            .or(own)
+            .unwrap_or(&self.release);
+        Caller {
+            namespace: namespace.to_owned(),
+            name,
+        }
     }
 }
 
@@ -23,10 +31,18 @@ mod tests {
 
     #[test]
     fn a_mapping_outranks_a_callers_own_namespace_which_outranks_the_releases() {
-        let namespaces =
-            Namespaces { release: "release".into(), by_caller: [("ci".into(), "mapped".into())].into() };
-        assert_eq!(namespaces.caller("ci".into(), Some("own")).namespace, "mapped");
-        assert_eq!(namespaces.caller("other".into(), Some("own")).namespace, "own");
+        let namespaces = Namespaces {
+            release: "release".into(),
+            by_caller: [("ci".into(), "mapped".into())].into(),
+        };
+        assert_eq!(
+            namespaces.caller("ci".into(), Some("own")).namespace,
+            "mapped"
+        );
+        assert_eq!(
+            namespaces.caller("other".into(), Some("own")).namespace,
+            "own"
+        );
         assert_eq!(namespaces.caller("other".into(), None).namespace, "release");
     }
 }

@@ -37,7 +37,10 @@ pub struct Oidc {
 impl Oidc {
     /// Does not wait for the issuer, whose outage should not keep other callers out.
     pub fn start(settings: &OidcSettings) -> anyhow::Result<Arc<Self>> {
-        ensure!(!settings.audience.is_empty(), "gateway.auth.oidc.audience is required with an issuer");
+        ensure!(
+            !settings.audience.is_empty(),
+            "gateway.auth.oidc.audience is required with an issuer"
+        );
         secure_url(&settings.issuer).context("gateway.auth.oidc.issuer is not usable")?;
         let roots = reqwest::Certificate::from_pem_bundle(settings.ca_bundle.as_bytes())
             .context("gateway.auth.oidc.caBundle is not PEM")?;
@@ -47,7 +50,12 @@ impl Oidc {
             .timeout(FETCH_DEADLINE)
             .build()?;
         let keys = watch::Sender::default();
-        let oidc = Arc::new(Self { settings: settings.clone(), http, keys, last_fetch: Mutex::default() });
+        let oidc = Arc::new(Self {
+            settings: settings.clone(),
+            http,
+            keys,
+            last_fetch: Mutex::default(),
+        });
         let refreshed = oidc.clone();
         tokio::spawn(async move {
             loop {
@@ -63,9 +71,20 @@ impl Oidc {
     }
 
     pub(super) async fn caller_name(&self, token: &Jwt<'_>) -> Result<String, Error> {
-        let OidcSettings { issuer, audience, caller_claim, .. } = &self.settings;
-        let verify =
-            || token.verify(&self.keys.borrow(), issuer, audience, Timestamp::now().as_second() as f64);
+        let OidcSettings {
+            issuer,
+            audience,
+            caller_claim,
+            ..
+        } = &self.settings;
+        let verify = || {
+            token.verify(
+                &self.keys.borrow(),
+                issuer,
+                audience,
+                Timestamp::now().as_second() as f64,
+            )
+        };
         let claims = match verify() {
             Err(Fault::Signature) if self.refresh().await => verify(),
             Err(Fault::Signature) => {
@@ -84,7 +103,9 @@ impl Oidc {
         }
         let fetched = (self.fetch_keys().await)
             .map(|keys| self.keys.send_replace(keys))
-            .inspect_err(|error| tracing::warn!(error = format!("{error:#}"), "cannot fetch the OIDC keys"))
+            .inspect_err(|error| {
+                tracing::warn!(error = format!("{error:#}"), "cannot fetch the OIDC keys")
+            })
             .is_ok();
         *last_fetch = Some((Instant::now(), fetched));
         fetched
@@ -100,21 +121,37 @@ impl Oidc {
         struct KeySet {
             keys: Vec<Value>,
         }
-        let url = format!("{}/.well-known/openid-configuration", self.issuer().trim_end_matches('/'));
+        let url = format!(
+            "{}/.well-known/openid-configuration",
+            self.issuer().trim_end_matches('/')
+        );
         let Discovery { issuer, jwks_uri } = self.fetch(&url).await?;
-        ensure!(issuer == self.issuer(), "the issuer calls itself {issuer:?}, and the setting must match");
+        ensure!(
+            issuer == self.issuer(),
+            "the issuer calls itself {issuer:?}, and the setting must match"
+        );
         let KeySet { keys } = self.fetch(&jwks_uri).await?;
         // One key of a shape that is not known here should not spoil the set.
-        Ok(keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
+        Ok(keys
+            .into_iter()
+            .filter_map(|key| serde_json::from_value(key).ok())
+            .collect())
     }
 
     async fn fetch<T: DeserializeOwned>(&self, url: &str) -> anyhow::Result<T> {
         let mut response = self.http.get(secure_url(url)?).send().await?;
-        ensure!(response.status().is_success(), "{url} answered {}", response.status());
+        ensure!(
+            response.status().is_success(),
+            "{url} answered {}",
+            response.status()
+        );
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             body.extend_from_slice(&chunk);
-            ensure!(body.len() <= MAX_DOCUMENT_BYTES, "{url} is larger than {MAX_DOCUMENT_BYTES} bytes");
+            ensure!(
+                body.len() <= MAX_DOCUMENT_BYTES,
+                "{url} is larger than {MAX_DOCUMENT_BYTES} bytes"
+            );
         }
         serde_json::from_slice(&body).with_context(|| format!("{url} is not the expected JSON"))
     }
@@ -129,11 +166,17 @@ fn secure_url(text: &str) -> anyhow::Result<Url> {
 }
 
 fn name(claims: &Claims, claim: &str) -> Result<String, Error> {
-    if claim == "email" && claims.get("email_verified").is_some_and(|verified| verified != true) {
+    if claim == "email"
+        && claims
+            .get("email_verified")
+            .is_some_and(|verified| verified != true)
+    {
         return Err(bad_token("its email address is not verified"));
     }
     (claims.get(claim).and_then(Value::as_str))
-        .filter(|value| (1..=MAX_CLAIM_BYTES).contains(&value.len()) && !value.contains(char::is_control))
+        .filter(|value| {
+            (1..=MAX_CLAIM_BYTES).contains(&value.len()) && !value.contains(char::is_control)
+        })
         .map(|value| format!("oidc:{value}"))
         .ok_or_else(|| bad_token(format!("it has no `{claim}` claim that can name a caller")))
 }
@@ -148,13 +191,25 @@ mod tests {
     fn a_claim_names_the_caller_under_a_prefix() {
         for (claims, claim, expected) in [
             (json!({"sub": "default"}), "sub", Some("oidc:default")),
-            (json!({"email": "a@example.com", "email_verified": true}), "email", Some("oidc:a@example.com")),
-            (json!({"email": "a@example.com", "email_verified": false}), "email", None),
+            (
+                json!({"email": "a@example.com", "email_verified": true}),
+                "email",
+                Some("oidc:a@example.com"),
+            ),
+            (
+                json!({"email": "a@example.com", "email_verified": false}),
+                "email",
+                None,
+            ),
             (json!({"sub": ""}), "sub", None),
             (json!({"sub": "a\nb"}), "sub", None),
             (json!({"sub": 7}), "sub", None),
         ] {
-            assert_eq!(name(claims.as_object().unwrap(), claim).ok().as_deref(), expected, "{claims}");
+            assert_eq!(
+                name(claims.as_object().unwrap(), claim).ok().as_deref(),
+                expected,
+                "{claims}"
+            );
         }
     }
 

@@ -42,13 +42,26 @@ pub struct ServiceAccounts {
 impl ServiceAccounts {
     pub(super) fn new(client: Client, audience: &str, namespaces: Namespaces) -> Self {
         let reviews = Semaphore::new(MAX_REVIEWS);
-        Self { client, audience: audience.to_owned(), namespaces, reviews, remembered: Mutex::default() }
+        Self {
+            client,
+            audience: audience.to_owned(),
+            namespaces,
+            reviews,
+            remembered: Mutex::default(),
+        }
     }
 
     pub(super) async fn caller(&self, token: &str) -> Result<Caller, Error> {
         let hash = sha256_hex(token.as_bytes());
-        let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, caller)) = remembered().get(&hash).filter(|(at, _)| at.elapsed() < REMEMBER) {
+        let remembered = || {
+            self.remembered
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some((_, caller)) = remembered()
+            .get(&hash)
+            .filter(|(at, _)| at.elapsed() < REMEMBER)
+        {
             return Ok(caller.clone());
         }
         let caller = (tokio::time::timeout(DEADLINE, self.review(token)).await)
@@ -63,12 +76,22 @@ impl ServiceAccounts {
 
     async fn review(&self, token: &str) -> Result<Caller, Error> {
         let _turn = self.reviews.acquire().await;
-        let spec =
-            TokenReviewSpec { audiences: Some(vec![self.audience.clone()]), token: Some(token.into()) };
-        let review = TokenReview { spec, ..TokenReview::default() };
-        let review = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
+        let spec = TokenReviewSpec {
+            audiences: Some(vec![self.audience.clone()]),
+            token: Some(token.into()),
+        };
+        let review = TokenReview {
+            spec,
+            ..TokenReview::default()
+        };
+        let review = Api::all(self.client.clone())
+            .create(&PostParams::default(), &review)
+            .await;
         let (user, own_namespace) = account(review.map_err(not_reviewed)?.status, &self.audience)?;
-        let caller = self.namespaces.caller(user.username.clone().unwrap_or_default(), Some(&own_namespace));
+        let caller = self.namespaces.caller(
+            user.username.clone().unwrap_or_default(),
+            Some(&own_namespace),
+        );
 
         let spec = SubjectAccessReviewSpec {
             user: user.username,
@@ -84,9 +107,18 @@ impl ServiceAccounts {
             }),
             ..SubjectAccessReviewSpec::default()
         };
-        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
-        let review = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
-        if review.map_err(not_reviewed)?.status.is_some_and(|status| status.allowed) {
+        let review = SubjectAccessReview {
+            spec,
+            ..SubjectAccessReview::default()
+        };
+        let review = Api::all(self.client.clone())
+            .create(&PostParams::default(), &review)
+            .await;
+        if review
+            .map_err(not_reviewed)?
+            .status
+            .is_some_and(|status| status.allowed)
+        {
             return Ok(caller);
         }
         Err(Error::new(
@@ -109,10 +141,19 @@ fn not_reviewed(error: kube::Error) -> Error {
 fn account(status: Option<TokenReviewStatus>, audience: &str) -> Result<(UserInfo, String), Error> {
     let status = status.unwrap_or_default();
     // An authenticator that ignores audiences leaves them out of its answer.
-    let for_us = status.audiences.iter().flatten().any(|given| given == audience);
-    let user = status.user.filter(|_| for_us && status.authenticated == Some(true)).ok_or_else(|| {
-        bad_token(format!("Kubernetes does not accept it for the audience {audience:?}, or it has expired"))
-    })?;
+    let for_us = status
+        .audiences
+        .iter()
+        .flatten()
+        .any(|given| given == audience);
+    let user = status
+        .user
+        .filter(|_| for_us && status.authenticated == Some(true))
+        .ok_or_else(|| {
+            bad_token(format!(
+                "Kubernetes does not accept it for the audience {audience:?}, or it has expired"
+            ))
+        })?;
     let namespace = (user.username.as_deref())
         .and_then(|name| name.strip_prefix("system:serviceaccount:")?.split_once(':'))
         .map(|(namespace, _)| namespace.to_owned())
@@ -138,7 +179,11 @@ mod tests {
         ] {
             let status = json!({"authenticated": authenticated, "audiences": audiences, "user": {"username": username}});
             let found = account(serde_json::from_value(status.clone()).unwrap(), "sandglass");
-            assert_eq!(found.ok().map(|(_, namespace)| namespace).as_deref(), namespace, "{status}");
+            assert_eq!(
+                found.ok().map(|(_, namespace)| namespace).as_deref(),
+                namespace,
+                "{status}"
+            );
         }
     }
 }

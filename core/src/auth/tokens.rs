@@ -16,9 +16,14 @@ impl Tokens {
         let mut callers = HashMap::new();
         for (name, text) in entries {
             for token in lines(text) {
-                let owner = callers.entry(sha256_hex(token.as_bytes())).or_insert_with(|| Some(name.clone()));
+                let owner = callers
+                    .entry(sha256_hex(token.as_bytes()))
+                    .or_insert_with(|| Some(name.clone()));
                 if owner.as_ref() != Some(name) {
-                    tracing::warn!(caller = name, "a token that two callers share works for neither");
+                    tracing::warn!(
+                        caller = name,
+                        "a token that two callers share works for neither"
+                    );
                     *owner = None;
                 }
             }
@@ -42,8 +47,17 @@ mod tests {
 
     #[test]
     fn a_token_names_exactly_one_caller() {
-        let entries = [("a", "old\r\nnew\nnew\n"), ("b", "shared"), ("c", "shared\nown"), ("d", "\n")];
-        let tokens = Tokens::new(&entries.map(|(name, text)| (name.to_owned(), text.to_owned())).into());
+        let entries = [
+            ("a", "old\r\nnew\nnew\n"),
+            ("b", "shared"),
+            ("c", "shared\nown"),
+            ("d", "\n"),
+        ];
+        let tokens = Tokens::new(
+            &entries
+                .map(|(name, text)| (name.to_owned(), text.to_owned()))
+                .into(),
+        );
         for (token, caller) in [
             ("old", Some("a")),
             ("new", Some("a")),

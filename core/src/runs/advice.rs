@@ -54,7 +54,9 @@ pub fn has_escaped_line_breaks(code: &str) -> bool {
         match character {
             '\\' => {
                 let is_break = characters.next() == Some('n')
-                    && characters.peek().is_none_or(|next| next.is_alphanumeric() || " \t#}".contains(*next));
+                    && characters
+                        .peek()
+                        .is_none_or(|next| next.is_alphanumeric() || " \t#}".contains(*next));
                 if is_break && (quote.is_none() || is_all_comment) {
                     return true;
                 }
@@ -71,7 +73,9 @@ pub fn has_escaped_line_breaks(code: &str) -> bool {
 /// Whether the code seems to look for what is in a folder.
 pub fn lists_files(code: &str) -> bool {
     code.trim_start().starts_with("find ")
-        || code.split(|c: char| !c.is_alphanumeric()).any(|word| LISTING.contains(&word))
+        || code
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| LISTING.contains(&word))
 }
 
 /// Whether a run may have expected files that it did not find. Only then is the store asked if it had any.
@@ -131,23 +135,62 @@ mod tests {
     fn only_a_run_that_looked_for_files_costs_a_look_at_the_store() {
         let session = json!({"continued": true, "alive": true});
         for (status, given, code, expected) in [
-            (json!({"outcome": "Ok", "stdout": "1\n"}), true, "print(1)", false),
-            (json!({"outcome": "Ok", "stdout": "[]\n"}), true, "print(os.listdir())", true),
-            (json!({"outcome": "Ok", "fileCount": 1}), false, "touch a; ls", false),
+            (
+                json!({"outcome": "Ok", "stdout": "1\n"}),
+                true,
+                "print(1)",
+                false,
+            ),
+            (
+                json!({"outcome": "Ok", "stdout": "[]\n"}),
+                true,
+                "print(os.listdir())",
+                true,
+            ),
+            (
+                json!({"outcome": "Ok", "fileCount": 1}),
+                false,
+                "touch a; ls",
+                false,
+            ),
             (
                 json!({"outcome": "Ok", "stderr": "cat: a: No such file or directory"}),
                 false,
                 "cat a; true",
                 true,
             ),
-            (json!({"outcome": "Error", "stderr": "FileNotFoundError"}), false, "", true),
-            (json!({"outcome": "Error", "stderr": "no such table: t"}), true, "", true),
-            (json!({"outcome": "Error", "stderr": "ZeroDivisionError"}), false, "1 / 0", false),
-            (json!({"outcome": "Error", "session": session}), true, "", false),
+            (
+                json!({"outcome": "Error", "stderr": "FileNotFoundError"}),
+                false,
+                "",
+                true,
+            ),
+            (
+                json!({"outcome": "Error", "stderr": "no such table: t"}),
+                true,
+                "",
+                true,
+            ),
+            (
+                json!({"outcome": "Error", "stderr": "ZeroDivisionError"}),
+                false,
+                "1 / 0",
+                false,
+            ),
+            (
+                json!({"outcome": "Error", "session": session}),
+                true,
+                "",
+                false,
+            ),
             (json!({"outcome": "Rejected"}), true, "ls", false),
         ] {
             let parsed = serde_json::from_value(status.clone()).unwrap();
-            assert_eq!(may_have_missed_files(&parsed, given, lists_files(code)), expected, "{status}");
+            assert_eq!(
+                may_have_missed_files(&parsed, given, lists_files(code)),
+                expected,
+                "{status}"
+            );
         }
     }
 }

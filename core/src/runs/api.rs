@@ -66,23 +66,31 @@ impl From<kube::core::request::Error> for ApiError {
 
 impl ApiError {
     pub fn code(&self) -> Option<u16> {
-        if let Self::Status(status) = self { Some(status.code) } else { None }
+        if let Self::Status(status) = self {
+            Some(status.code)
+        } else {
+            None
+        }
     }
 
     /// Whether a write that failed this way is known to have changed nothing.
     pub fn had_no_effect(&self) -> bool {
         match self {
             Self::Status(status) => (400..500).contains(&status.code),
-            Self::Transport(error) => std::iter::successors(error.source(), |&cause| cause.source())
-                .filter_map(|cause| cause.downcast_ref::<io::Error>())
-                .any(|cause| cause.kind() == io::ErrorKind::ConnectionRefused),
+            Self::Transport(error) => {
+                std::iter::successors(error.source(), |&cause| cause.source())
+                    .filter_map(|cause| cause.downcast_ref::<io::Error>())
+                    .any(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
+            }
             Self::Timeout => false,
         }
     }
 }
 
 pub async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    Ok(tokio::time::timeout(DEADLINE, call).await.map_err(|_| ApiError::Timeout)??)
+    Ok(tokio::time::timeout(DEADLINE, call)
+        .await
+        .map_err(|_| ApiError::Timeout)??)
 }
 
 /// The Executions of one namespace.
@@ -103,34 +111,59 @@ impl Executions {
     }
 
     pub async fn create(&self, execution: &Execution) -> Result<(), ApiError> {
-        in_time(self.typed.create(&Default::default(), execution)).await.map(drop)
+        in_time(self.typed.create(&Default::default(), execution))
+            .await
+            .map(drop)
     }
 
     /// Asks whether a create would be admitted, and stores nothing.
     pub async fn dry_run_create(&self, execution: &Execution) -> Result<(), ApiError> {
-        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-        in_time(self.typed.create(&dry_run, execution)).await.map(drop)
+        let dry_run = PostParams {
+            dry_run: true,
+            ..PostParams::default()
+        };
+        in_time(self.typed.create(&dry_run, execution))
+            .await
+            .map(drop)
     }
 
     pub async fn get(&self, name: &str) -> Result<Observed, ApiError> {
-        in_time(self.client.request(self.requests.get(name, &GetParams::default())?)).await
+        in_time(
+            self.client
+                .request(self.requests.get(name, &GetParams::default())?),
+        )
+        .await
     }
 
     /// Gives the Execution as it was at the moment of the cancel.
     pub async fn cancel(&self, name: &str) -> Result<Observed, ApiError> {
         let patch = Patch::Merge(json!({"spec": {"cancel": true}}));
-        in_time(self.client.request(self.requests.patch(name, &PatchParams::default(), &patch)?)).await
+        in_time(
+            self.client
+                .request(self.requests.patch(name, &PatchParams::default(), &patch)?),
+        )
+        .await
     }
 
     pub async fn names(&self, label_selector: &str) -> Result<Vec<String>, ApiError> {
-        let list = in_time(self.typed.list_metadata(&ListParams::default().labels(label_selector))).await?;
-        Ok(list.into_iter().filter_map(|execution| execution.metadata.name).collect())
+        let list = in_time(
+            self.typed
+                .list_metadata(&ListParams::default().labels(label_selector)),
+        )
+        .await?;
+        Ok(list
+            .into_iter()
+            .filter_map(|execution| execution.metadata.name)
+            .collect())
     }
 
     /// A resource version for the present, from a list that selects nothing.
     pub async fn now(&self) -> Result<String, ApiError> {
-        let list =
-            in_time(self.typed.list_metadata(&ListParams::default().fields("metadata.name=-"))).await?;
+        let list = in_time(
+            self.typed
+                .list_metadata(&ListParams::default().fields("metadata.name=-")),
+        )
+        .await?;
         Ok(list.metadata.resource_version.unwrap_or_default())
     }
 
@@ -139,7 +172,11 @@ impl Executions {
         version: &str,
         seconds: u32,
     ) -> Result<impl Stream<Item = Result<WatchEvent<Observed>, ApiError>> + use<>, ApiError> {
-        let request = self.requests.watch(&WatchParams::default().timeout(seconds), version)?;
-        Ok(in_time(self.client.request_events(request)).await?.map(|event| Ok(event?)))
+        let request = self
+            .requests
+            .watch(&WatchParams::default().timeout(seconds), version)?;
+        Ok(in_time(self.client.request_events(request))
+            .await?
+            .map(|event| Ok(event?)))
     }
 }

@@ -38,8 +38,17 @@ impl Key {
         let key = order.idempotency_key.as_ref()?;
         let hash = |value: serde_json::Value| sha256_hex(value.to_string().as_bytes());
         // What the gateway made up, or took from the connection, differs between repeats of one call.
-        let spec = ExecutionSpec { workspace: None, stream_output: false, ..order.spec.clone() };
-        let conversation = order.spec.workspace.as_ref().filter(|it| !it.fresh).map(|it| &it.id);
+        let spec = ExecutionSpec {
+            workspace: None,
+            stream_output: false,
+            ..order.spec.clone()
+        };
+        let conversation = order
+            .spec
+            .workspace
+            .as_ref()
+            .filter(|it| !it.fresh)
+            .map(|it| &it.id);
         // Sixteen bits notice a changed value, and are too few to confirm a guess at a secret.
         let environment = &hash(json!([key, order.environment]))[..4];
         Some(Self {
@@ -60,14 +69,25 @@ impl Key {
     /// Only the latest attempt can have run.
     pub fn latest_attempt(&self, names: &[String]) -> Option<u64> {
         let prefix = format!("key-{}-", self.hash);
-        names.iter().filter_map(|name| name.strip_prefix(&prefix)?.parse::<u32>().ok()).max().map(u64::from)
+        names
+            .iter()
+            .filter_map(|name| name.strip_prefix(&prefix)?.parse::<u32>().ok())
+            .max()
+            .map(u64::from)
     }
 
     pub fn execution(&self, attempt: u64, spec: &ExecutionSpec) -> Execution {
-        let spec = ExecutionSpec { keep_seconds: Some(KEEP_SECONDS), ..spec.clone() };
+        let spec = ExecutionSpec {
+            keep_seconds: Some(KEEP_SECONDS),
+            ..spec.clone()
+        };
         let mut execution = Execution::new(&self.name(attempt), spec);
-        execution.labels_mut().insert(KEY_LABEL.to_owned(), self.hash.clone());
-        execution.annotations_mut().insert(ARGUMENTS_ANNOTATION.to_owned(), self.arguments.clone());
+        execution
+            .labels_mut()
+            .insert(KEY_LABEL.to_owned(), self.hash.clone());
+        execution
+            .annotations_mut()
+            .insert(ARGUMENTS_ANNOTATION.to_owned(), self.arguments.clone());
         execution
     }
 
@@ -87,8 +107,7 @@ impl Key {
     }
 
     pub fn reused() -> Verdict {
-        let message =
-            "This idempotency_key was already used with other arguments. Use a new key for a new call.";
+        let message = "This idempotency_key was already used with other arguments. Use a new key for a new call.";
         Verdict(Outcome::Rejected, message.to_owned())
     }
 }
@@ -101,10 +120,21 @@ mod tests {
     use crate::caller::Caller;
 
     fn key(change: impl FnOnce(&mut Order)) -> Key {
-        let workspace = WorkspaceRef { id: "made-up".into(), fresh: true, base_url: None };
+        let workspace = WorkspaceRef {
+            id: "made-up".into(),
+            fresh: true,
+            base_url: None,
+        };
         let mut order = Order {
-            caller: Caller { name: "a".into(), namespace: "team".into() },
-            spec: ExecutionSpec { code: "1".into(), workspace: Some(workspace), ..Default::default() },
+            caller: Caller {
+                name: "a".into(),
+                namespace: "team".into(),
+            },
+            spec: ExecutionSpec {
+                code: "1".into(),
+                workspace: Some(workspace),
+                ..Default::default()
+            },
             plan: Plan {
                 timeout_seconds: 1,
                 start_timeout_seconds: 1,
@@ -122,30 +152,54 @@ mod tests {
 
     fn first_attempt(spec: &serde_json::Value, status: &serde_json::Value) -> Observed {
         let metadata = key(|_| {}).execution(0, &ExecutionSpec::default()).metadata;
-        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap()
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status}))
+            .unwrap()
     }
 
     #[test]
     fn a_key_belongs_to_its_caller() {
-        assert_ne!(key(|_| {}).name(0), key(|order| order.caller.name = "b".into()).name(0));
+        assert_ne!(
+            key(|_| {}).name(0),
+            key(|order| order.caller.name = "b".into()).name(0)
+        );
     }
 
     #[test]
     fn a_repeat_must_have_the_same_arguments() {
         let first = first_attempt(&json!({"caller": "a"}), &json!({"outcome": "Ok"}));
-        let workspace =
-            |fresh| Some(WorkspaceRef { id: "other".into(), fresh, base_url: Some("url".into()) });
-        assert_eq!(key(|order| order.spec.workspace = workspace(true)).judge(&first), Prior::Same);
-        assert_eq!(key(|order| order.spec.stream_output = true).judge(&first), Prior::Same);
-        assert_eq!(key(|order| order.spec.workspace = workspace(false)).judge(&first), Prior::Different);
-        assert_eq!(key(|order| order.spec.code = "2".into()).judge(&first), Prior::Different);
+        let workspace = |fresh| {
+            Some(WorkspaceRef {
+                id: "other".into(),
+                fresh,
+                base_url: Some("url".into()),
+            })
+        };
+        assert_eq!(
+            key(|order| order.spec.workspace = workspace(true)).judge(&first),
+            Prior::Same
+        );
+        assert_eq!(
+            key(|order| order.spec.stream_output = true).judge(&first),
+            Prior::Same
+        );
+        assert_eq!(
+            key(|order| order.spec.workspace = workspace(false)).judge(&first),
+            Prior::Different
+        );
+        assert_eq!(
+            key(|order| order.spec.code = "2".into()).judge(&first),
+            Prior::Different
+        );
         let rotated = key(|order| drop(order.environment.insert("TOKEN".into(), "two".into())));
         assert_eq!(rotated.judge(&first), Prior::Different);
     }
 
     #[test]
     fn calls_that_compete_for_one_name_share_a_secret_only_if_they_agree() {
-        let spec = ExecutionSpec { environment_names: vec!["TOKEN".into()], ..Default::default() };
+        let spec = ExecutionSpec {
+            environment_names: vec!["TOKEN".into()],
+            ..Default::default()
+        };
         let secret = |token: &str| {
             let key = key(|order| drop(order.environment.insert("TOKEN".into(), token.into())));
             sandglass_crds::names::environment_secret(&key.execution(0, &spec)).unwrap()
@@ -156,23 +210,37 @@ mod tests {
 
     #[test]
     fn only_an_attempt_that_cannot_have_run_frees_the_key() {
-        let (own, cancelled) = (json!({"caller": "a"}), json!({"caller": "a", "cancel": true}));
+        let (own, cancelled) = (
+            json!({"caller": "a"}),
+            json!({"caller": "a", "cancel": true}),
+        );
         for (spec, status, expected) in [
             (&own, json!({}), Prior::Same),
             (&own, json!({"outcome": "Lost"}), Prior::Same),
             (&own, json!({"outcome": "Unavailable"}), Prior::NeverRan),
             (&cancelled, json!({}), Prior::NeverRan),
             (&cancelled, json!({"outcome": "Cancelled"}), Prior::NeverRan),
-            (&cancelled, json!({"outcome": "Cancelled", "pod": "p"}), Prior::Same),
+            (
+                &cancelled,
+                json!({"outcome": "Cancelled", "pod": "p"}),
+                Prior::Same,
+            ),
             (&json!({}), json!({"outcome": "Ok"}), Prior::NeverRan),
         ] {
-            assert_eq!(key(|_| {}).judge(&first_attempt(spec, &status)), expected, "{spec} {status}");
+            assert_eq!(
+                key(|_| {}).judge(&first_attempt(spec, &status)),
+                expected,
+                "{spec} {status}"
+            );
         }
     }
 
     #[test]
     fn attempts_are_compared_as_numbers() {
         let key = key(|_| {});
-        assert_eq!(key.latest_attempt(&[key.name(9), key.name(10), "other-99".into()]), Some(10));
+        assert_eq!(
+            key.latest_attempt(&[key.name(9), key.name(10), "other-99".into()]),
+            Some(10)
+        );
     }
 }

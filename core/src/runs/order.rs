@@ -31,7 +31,15 @@ pub struct Verdict(pub Outcome, pub String);
 
 impl From<Verdict> for Finished {
     fn from(Verdict(outcome, message): Verdict) -> Self {
-        let status = ExecutionStatus { outcome: Some(outcome), message: Some(message), ..Default::default() };
-        Self { execution: None, conversation: None, status }
+        let status = ExecutionStatus {
+            outcome: Some(outcome),
+            message: Some(message),
+            ..Default::default()
+        };
+        Self {
+            execution: None,
+            conversation: None,
+            status,
+        }
     }
 }

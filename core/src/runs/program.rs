@@ -22,25 +22,42 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn resolve(source: Source, runners: &[Arc<Runner>], snippets: &Entries) -> Result<Self, Error> {
+    pub fn resolve(
+        source: Source,
+        runners: &[Arc<Runner>],
+        snippets: &Entries,
+    ) -> Result<Self, Error> {
         let named = source
             .language
             .map(|language| find_shared_runner(&language, runners.iter().cloned()))
             .transpose()?;
         match (source.code, source.snippet_name) {
-            (Some(_), Some(_)) => Err(Error::invalid("Send either `code` or `snippet_name`, not both.")),
-            (None, None) => Err(Error::invalid("`code` is required, and is missing or empty.")),
+            (Some(_), Some(_)) => Err(Error::invalid(
+                "Send either `code` or `snippet_name`, not both.",
+            )),
+            (None, None) => Err(Error::invalid(
+                "`code` is required, and is missing or empty.",
+            )),
             (None, Some(name)) => snippet(&name, named, runners, snippets),
             (Some(code), None) => {
                 let runner = named.ok_or_else(|| {
-                    let mut known: Vec<_> =
-                        runners.iter().filter_map(|it| it.metadata.name.as_deref()).collect();
+                    let mut known: Vec<_> = runners
+                        .iter()
+                        .filter_map(|it| it.metadata.name.as_deref())
+                        .collect();
                     known.sort_unstable();
-                    Error::invalid(format!("`language` is required: one of {}.", known.join(", ")))
+                    Error::invalid(format!(
+                        "`language` is required: one of {}.",
+                        known.join(", ")
+                    ))
                 })?;
                 let unfenced = unfence(&code).map(str::to_owned);
                 let was_fenced = unfenced.is_some();
-                Ok(Self { runner, code: unfenced.unwrap_or(code), was_fenced })
+                Ok(Self {
+                    runner,
+                    code: unfenced.unwrap_or(code),
+                    was_fenced,
+                })
             }
         }
     }
@@ -50,7 +67,13 @@ impl Program {
 pub fn runner_of<'a>(file: &str, runners: &'a [Arc<Runner>]) -> Option<&'a Arc<Runner>> {
     let (_, extension) = file.rsplit_once('.')?;
     (runners.iter())
-        .filter(|runner| runner.spec.extensions.iter().any(|known| known.eq_ignore_ascii_case(extension)))
+        .filter(|runner| {
+            runner
+                .spec
+                .extensions
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(extension))
+        })
         .min_by_key(|runner| (&runner.metadata.creation_timestamp, &runner.metadata.name))
 }
 
@@ -65,11 +88,18 @@ fn snippet(
         false => file.rsplit_once('.').is_some_and(|(stem, _)| stem == name),
     };
     let mut found: Vec<_> = snippets.iter().filter(|(file, _)| is_it(file)).collect();
-    let in_language = |file: &str| language.is_some() && runner_of(file, runners) == language.as_ref();
+    let in_language =
+        |file: &str| language.is_some() && runner_of(file, runners) == language.as_ref();
     if found.iter().any(|(file, _)| in_language(file)) {
         found.retain(|(file, _)| in_language(file));
     }
-    let listed = |files: Vec<&str>| if files.is_empty() { "none".to_owned() } else { files.join(", ") };
+    let listed = |files: Vec<&str>| {
+        if files.is_empty() {
+            "none".to_owned()
+        } else {
+            files.join(", ")
+        }
+    };
     let (file, code) = match found[..] {
         [only] => only,
         [] => {
@@ -86,10 +116,19 @@ fn snippet(
             )));
         }
     };
-    let runner = runner_of(file, runners).cloned().or(language).ok_or_else(|| {
-        Error::invalid(format!("No language has the extension of the snippet {file}. Send `language` too."))
-    })?;
-    Ok(Program { runner, code: code.clone(), was_fenced: false })
+    let runner = runner_of(file, runners)
+        .cloned()
+        .or(language)
+        .ok_or_else(|| {
+            Error::invalid(format!(
+                "No language has the extension of the snippet {file}. Send `language` too."
+            ))
+        })?;
+    Ok(Program {
+        runner,
+        code: code.clone(),
+        was_fenced: false,
+    })
 }
 
 /// The code inside a Markdown fence that encloses all of it. No program starts and ends that way.
@@ -97,7 +136,10 @@ fn unfence(code: &str) -> Option<&str> {
     let (opening, rest) = code.trim().split_once('\n')?;
     let label = opening.trim_start_matches('`');
     let fence = &opening[..opening.len() - label.len()];
-    let is_label = label.trim().chars().all(|c| c.is_ascii_alphanumeric() || "+#-_".contains(c));
+    let is_label = label
+        .trim()
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "+#-_".contains(c));
     let inner = rest.strip_suffix(fence)?;
     (fence.len() >= 3 && is_label && !inner.ends_with('`')).then_some(inner)
 }
@@ -112,7 +154,14 @@ mod tests {
     fn runners() -> Vec<Arc<Runner>> {
         let runner = |name, short: &str| {
             let (aliases, extensions) = (vec![short.to_owned()], vec![short.to_owned()]);
-            Arc::new(Runner::new(name, RunnerSpec { aliases, extensions, ..RunnerSpec::default() }))
+            Arc::new(Runner::new(
+                name,
+                RunnerSpec {
+                    aliases,
+                    extensions,
+                    ..RunnerSpec::default()
+                },
+            ))
         };
         vec![runner("python", "py"), runner("bash", "sh")]
     }
@@ -120,17 +169,34 @@ mod tests {
     #[test]
     fn a_call_names_code_or_a_snippet() {
         let files = ["hello.py", "both.py", "both.sh", "odd.xyz"];
-        let snippets = files.map(|file| (file.to_owned(), format!("text of {file}"))).into();
+        let snippets = files
+            .map(|file| (file.to_owned(), format!("text of {file}")))
+            .into();
         for (arguments, expected) in [
             (r#"{"language": "PY", "code": "1"}"#, Ok("python: 1")),
             (r#"{"language": "sh", "code": "1"}"#, Ok("bash: 1")),
-            (r#"{"snippet_name": "hello"}"#, Ok("python: text of hello.py")),
-            (r#"{"snippet_name": "both.sh"}"#, Ok("bash: text of both.sh")),
-            (r#"{"snippet_name": "both", "language": "bash"}"#, Ok("bash: text of both.sh")),
-            (r#"{"snippet_name": "odd", "language": "bash"}"#, Ok("bash: text of odd.xyz")),
+            (
+                r#"{"snippet_name": "hello"}"#,
+                Ok("python: text of hello.py"),
+            ),
+            (
+                r#"{"snippet_name": "both.sh"}"#,
+                Ok("bash: text of both.sh"),
+            ),
+            (
+                r#"{"snippet_name": "both", "language": "bash"}"#,
+                Ok("bash: text of both.sh"),
+            ),
+            (
+                r#"{"snippet_name": "odd", "language": "bash"}"#,
+                Ok("bash: text of odd.xyz"),
+            ),
             (r#"{"snippet_name": "both"}"#, Err("both.py, both.sh")),
             (r#"{"snippet_name": "odd"}"#, Err("Send `language`")),
-            (r#"{"snippet_name": "../hello.py"}"#, Err("The snippets are: both.py")),
+            (
+                r#"{"snippet_name": "../hello.py"}"#,
+                Err("The snippets are: both.py"),
+            ),
             (r#"{"snippet_name": "hello", "code": "1"}"#, Err("not both")),
             (r#"{"code": "1"}"#, Err("one of bash, python")),
             (r#"{"language": "cobol", "code": "1"}"#, Err("bash, python")),
@@ -139,8 +205,18 @@ mod tests {
             let mut given: Entries = serde_json::from_str(arguments).unwrap();
             let [language, code, snippet_name] =
                 ["language", "code", "snippet_name"].map(|name| given.remove(name));
-            match (Program::resolve(Source { language, code, snippet_name }, &runners(), &snippets), expected)
-            {
+            match (
+                Program::resolve(
+                    Source {
+                        language,
+                        code,
+                        snippet_name,
+                    },
+                    &runners(),
+                    &snippets,
+                ),
+                expected,
+            ) {
                 (Ok(it), Ok(expected)) => {
                     assert_eq!(format!("{}: {}", it.runner.name_any(), it.code), expected)
                 }

@@ -39,14 +39,26 @@ impl From<Error> for RunReport {
 }
 
 impl RunReport {
-    pub(super) fn ended(self, Finished { execution, conversation, status }: Finished) -> Self {
+    pub(super) fn ended(
+        self,
+        Finished {
+            execution,
+            conversation,
+            status,
+        }: Finished,
+    ) -> Self {
         let useful = self.conversation_was_given
             || status.session.is_some_and(|session| session.alive)
             || !status.files.is_empty()
             || status.file_count.is_some_and(|count| count > 0)
             || status.stdout_file.is_some()
             || status.stderr_file.is_some();
-        Self { execution, conversation: conversation.filter(|_| useful), status, ..self }
+        Self {
+            execution,
+            conversation: conversation.filter(|_| useful),
+            status,
+            ..self
+        }
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -72,20 +84,35 @@ impl RunReport {
         }
         if self.was_new {
             notes.push(
-                if self.conversation_was_given { NEW_CONVERSATION } else { advice::NO_CONVERSATION }
-                    .to_owned(),
+                if self.conversation_was_given {
+                    NEW_CONVERSATION
+                } else {
+                    advice::NO_CONVERSATION
+                }
+                .to_owned(),
             );
         }
         notes.extend(self.files.notes.iter().cloned());
         if self.files.stdout_url.is_some() || self.files.stderr_url.is_some() {
             notes.push(
-                "To page through the saved output, pass the last part of its link to read_file.".to_owned(),
+                "To page through the saved output, pass the last part of its link to read_file."
+                    .to_owned(),
             );
         }
-        let (listed, made) = (self.status.files.len(), self.status.file_count.unwrap_or(0) as usize);
-        let in_folders: usize = self.status.folders.iter().map(|folder| folder.file_count as usize).sum();
+        let (listed, made) = (
+            self.status.files.len(),
+            self.status.file_count.unwrap_or(0) as usize,
+        );
+        let in_folders: usize = self
+            .status
+            .folders
+            .iter()
+            .map(|folder| folder.file_count as usize)
+            .sum();
         if made > listed + in_folders {
-            notes.push(format!("Only {listed} of the {made} files are listed; list_files shows the rest."));
+            notes.push(format!(
+                "Only {listed} of the {made} files are listed; list_files shows the rest."
+            ));
         }
         Some(notes.join("\n")).filter(|message| !message.is_empty())
     }
@@ -101,11 +128,18 @@ mod tests {
     fn a_made_up_conversation_is_returned_only_with_files() {
         let conversation = |conversation_was_given, files| {
             let status = serde_json::from_value(json!({"outcome": "Ok", "files": files})).unwrap();
-            let finished = Finished { execution: None, conversation: Some("chat".into()), status };
-            RunReport { conversation_was_given, ..RunReport::default() }
-                .ended(finished)
-                .conversation
-                .is_some()
+            let finished = Finished {
+                execution: None,
+                conversation: Some("chat".into()),
+                status,
+            };
+            RunReport {
+                conversation_was_given,
+                ..RunReport::default()
+            }
+            .ended(finished)
+            .conversation
+            .is_some()
         };
         assert!(!conversation(false, json!([])));
         assert!(conversation(true, json!([])));

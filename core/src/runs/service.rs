@@ -67,7 +67,12 @@ impl Runs {
             sandbox_namespace: catalog.settings.sandbox.namespace.clone(),
             client,
         };
-        Self { catalog, workspaces, submitter, stopping: CancellationToken::new() }
+        Self {
+            catalog,
+            workspaces,
+            submitter,
+            stopping: CancellationToken::new(),
+        }
     }
 
     /// Runs the code and waits for its end.
@@ -77,18 +82,25 @@ impl Runs {
             Err(error) => return error.into(),
         };
         order.spec.stream_output = listener.progress.is_some();
-        let (is_run, lists_files) = (order.spec.mode == Mode::Run, advice::lists_files(&order.spec.code));
+        let (is_run, lists_files) = (
+            order.spec.mode == Mode::Run,
+            advice::lists_files(&order.spec.code),
+        );
 
         let finished = self.submit_and_wait(order, listener).await;
         if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &finished.conversation) {
-            report.files = workspaces.of_run(origin, conversation, &finished.status).await;
+            report.files = workspaces
+                .of_run(origin, conversation, &finished.status)
+                .await;
             report.was_new = is_run
                 && advice::may_have_missed_files(
                     &finished.status,
                     report.conversation_was_given,
                     lists_files,
                 )
-                && workspaces.was_new(&origin.caller, conversation, &finished.status).await;
+                && workspaces
+                    .was_new(&origin.caller, conversation, &finished.status)
+                    .await;
         }
         report.ended(finished)
     }
@@ -102,8 +114,15 @@ impl Runs {
         listener: Listener,
     ) -> RunReport {
         let request = RunRequest {
-            source: Source { language: Some(language), code: Some(NO_CODE.into()), snippet_name: None },
-            spec: ExecutionSpec { session: Some(SessionAction::End), ..ExecutionSpec::default() },
+            source: Source {
+                language: Some(language),
+                code: Some(NO_CODE.into()),
+                snippet_name: None,
+            },
+            spec: ExecutionSpec {
+                session: Some(SessionAction::End),
+                ..ExecutionSpec::default()
+            },
             conversation: Some(conversation),
             ..RunRequest::default()
         };
@@ -117,12 +136,26 @@ impl Runs {
 
     /// Completes the spec, and applies the rules that the operator will. Also begins the report.
     fn check(&self, origin: &Origin, request: RunRequest) -> Result<(Order, RunReport), Error> {
-        let RunRequest { source, mut spec, conversation, environment, idempotency_key } = request;
-        let Program { runner, code, was_fenced } =
-            Program::resolve(source, &self.catalog.runners(), &self.catalog.snippets())?;
-        for (name, id) in [("conversation_id", &conversation), ("idempotency_key", &idempotency_key)] {
+        let RunRequest {
+            source,
+            mut spec,
+            conversation,
+            environment,
+            idempotency_key,
+        } = request;
+        let Program {
+            runner,
+            code,
+            was_fenced,
+        } = Program::resolve(source, &self.catalog.runners(), &self.catalog.snippets())?;
+        for (name, id) in [
+            ("conversation_id", &conversation),
+            ("idempotency_key", &idempotency_key),
+        ] {
             if id.as_ref().is_some_and(|id| id.len() > MAX_ID_BYTES) {
-                return Err(Error::invalid(format!("`{name}` may be at most {MAX_ID_BYTES} bytes long.")));
+                return Err(Error::invalid(format!(
+                    "`{name}` may be at most {MAX_ID_BYTES} bytes long."
+                )));
             }
         }
         let conversation_was_given = conversation.is_some();
@@ -131,10 +164,18 @@ impl Runs {
         spec.code = code;
         spec.caller = Some(origin.caller.name.clone());
         spec.environment_names = environment.keys().cloned().collect();
-        let plan = validate(&spec, &runner, &origin.caller.tenant(), &self.catalog.settings)?;
+        let plan = validate(
+            &spec,
+            &runner,
+            &origin.caller.tenant(),
+            &self.catalog.settings,
+        )?;
 
-        let variables: BTreeMap<String, IgnoredAny> =
-            spec.variables.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let variables: BTreeMap<String, IgnoredAny> = spec
+            .variables
+            .as_deref()
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
         let report = RunReport {
             language: spec.language.clone(),
             variables: variables.into_keys().collect(),
@@ -143,7 +184,16 @@ impl Runs {
             has_escaped_line_breaks: advice::has_escaped_line_breaks(&spec.code),
             ..RunReport::default()
         };
-        Ok((Order { caller: origin.caller.clone(), spec, plan, environment, idempotency_key }, report))
+        Ok((
+            Order {
+                caller: origin.caller.clone(),
+                spec,
+                plan,
+                environment,
+                idempotency_key,
+            },
+            report,
+        ))
     }
 
     /// A run that could leave files or a session gets a conversation, even if its caller named none.
@@ -161,10 +211,16 @@ impl Runs {
         }
         let base_url = (can_keep && spec.mode == Mode::Run).then(|| origin.base_url.0.clone());
         Ok(match conversation {
-            Some(id) => Some(WorkspaceRef { id, fresh: false, base_url }),
-            None if base_url.is_some() => {
-                Some(WorkspaceRef { id: new_conversation_id(), fresh: true, base_url })
-            }
+            Some(id) => Some(WorkspaceRef {
+                id,
+                fresh: false,
+                base_url,
+            }),
+            None if base_url.is_some() => Some(WorkspaceRef {
+                id: new_conversation_id(),
+                fresh: true,
+                base_url,
+            }),
             None => None,
         })
     }
@@ -184,7 +240,13 @@ impl Runs {
             disconnected: &listener.disconnected,
             stopping: &self.stopping,
         };
-        let status = wait.until_finished(submitted.subscription, submitted.status, listener.progress).await;
-        Finished { execution: Some(submitted.name), conversation: submitted.conversation, status }
+        let status = wait
+            .until_finished(submitted.subscription, submitted.status, listener.progress)
+            .await;
+        Finished {
+            execution: Some(submitted.name),
+            conversation: submitted.conversation,
+            status,
+        }
     }
 }

@@ -44,11 +44,16 @@ impl Submitter {
         let Some(key) = Key::of(&order) else {
             let name = format!("{}-{:016x}", order.spec.language, rand::random::<u64>());
             // Nobody else could have chosen the name, so if it exists, a try whose answer was lost made it.
-            return Ok(self.create(api, &order, Execution::new(&name, order.spec.clone())).await?.0);
+            return Ok(self
+                .create(api, &order, Execution::new(&name, order.spec.clone()))
+                .await?
+                .0);
         };
         for _ in 0..MAX_RACES {
             let mut attempt = 0;
-            if let Some(latest) = key.latest_attempt(&api.names(&key.selector()).await.map_err(unchecked)?) {
+            if let Some(latest) =
+                key.latest_attempt(&api.names(&key.selector()).await.map_err(unchecked)?)
+            {
                 let name = key.name(latest);
                 let subscription = self.watches.subscribe(&order.caller.namespace, &name);
                 let seen = match api.get(&name).await {
@@ -60,11 +65,19 @@ impl Submitter {
                     Prior::Different => return Err(Key::reused()),
                     Prior::Same => {
                         let conversation = seen.spec.workspace.map(|workspace| workspace.id);
-                        return Ok(Submitted { name, conversation, status: seen.status, subscription });
+                        return Ok(Submitted {
+                            name,
+                            conversation,
+                            status: seen.status,
+                            subscription,
+                        });
                     }
                 }
             }
-            if let (submitted, true) = self.create(api, &order, key.execution(attempt, &order.spec)).await? {
+            if let (submitted, true) = self
+                .create(api, &order, key.execution(attempt, &order.spec))
+                .await?
+            {
                 return Ok(submitted);
             }
         }
@@ -82,7 +95,9 @@ impl Submitter {
         mut execution: Execution,
     ) -> Result<(Submitted, bool), Verdict> {
         if let Some(parent) = Span::current_traceparent() {
-            execution.annotations_mut().insert(names::TRACEPARENT_ANNOTATION.into(), parent);
+            execution
+                .annotations_mut()
+                .insert(names::TRACEPARENT_ANNOTATION.into(), parent);
         }
         execution.metadata.namespace = Some(order.caller.namespace.clone());
         let name = execution.name_any();
@@ -91,12 +106,23 @@ impl Submitter {
             // next sweep. A flood of such calls would fill the quota of Secrets for everyone.
             persist(|| api.dry_run_create(&execution))
                 .await
-                .map_err(|failure| Failure { in_doubt: false, ..failure }.verdict(&name))?;
+                .map_err(|failure| {
+                    Failure {
+                        in_doubt: false,
+                        ..failure
+                    }
+                    .verdict(&name)
+                })?;
             let secrets = Api::namespaced(self.client.clone(), &self.sandbox_namespace);
             let params = Default::default();
-            persist(|| async { in_time(secrets.create(&params, &secret)).await.map(drop) }).await.map_err(
-                |failure| unavailable(&format!("The environment could not be stored: {}", failure.error)),
-            )?;
+            persist(|| async { in_time(secrets.create(&params, &secret)).await.map(drop) })
+                .await
+                .map_err(|failure| {
+                    unavailable(&format!(
+                        "The environment could not be stored: {}",
+                        failure.error
+                    ))
+                })?;
         }
         let subscription = self.watches.subscribe(&order.caller.namespace, &name);
         let new = match persist(|| api.create(&execution)).await {
@@ -115,7 +141,15 @@ impl Submitter {
             }
         };
         let conversation = execution.spec.workspace.map(|workspace| workspace.id);
-        Ok((Submitted { name, conversation, status: ExecutionStatus::default(), subscription }, new))
+        Ok((
+            Submitted {
+                name,
+                conversation,
+                status: ExecutionStatus::default(),
+                subscription,
+            },
+            new,
+        ))
     }
 }
 
@@ -139,7 +173,9 @@ struct Failure {
 }
 
 /// Repeats a create while it fails in a way that can pass. Says whether the object was new.
-async fn persist<F: Future<Output = Result<(), ApiError>>>(create: impl Fn() -> F) -> Result<bool, Failure> {
+async fn persist<F: Future<Output = Result<(), ApiError>>>(
+    create: impl Fn() -> F,
+) -> Result<bool, Failure> {
     let give_up = Instant::now() + RETRY_FOR;
     let in_doubt = AtomicBool::new(false);
     let attempt = || async {
@@ -153,13 +189,21 @@ async fn persist<F: Future<Output = Result<(), ApiError>>>(create: impl Fn() -> 
         }
     };
     // A conflict on create comes from a ResourceQuota that two creates updated at once.
-    let can_pass =
-        |error: &ApiError| matches!(error.code(), None | Some(409 | 429 | 500..)) && Instant::now() < give_up;
+    let can_pass = |error: &ApiError| {
+        matches!(error.code(), None | Some(409 | 429 | 500..)) && Instant::now() < give_up
+    };
     let result = attempt
-        .retry(ConstantBuilder::new().with_delay(RETRY_PAUSE).without_max_times())
+        .retry(
+            ConstantBuilder::new()
+                .with_delay(RETRY_PAUSE)
+                .without_max_times(),
+        )
         .when(can_pass)
         .await;
-    result.map_err(|error| Failure { error, in_doubt: in_doubt.into_inner() })
+    result.map_err(|error| Failure {
+        error,
+        in_doubt: in_doubt.into_inner(),
+    })
 }
 
 impl Failure {
@@ -172,7 +216,10 @@ impl Failure {
             );
             Verdict(Outcome::Lost, message)
         } else if matches!(error.code(), Some(400 | 413 | 422)) {
-            Verdict(Outcome::Rejected, format!("Kubernetes refused the Execution: {error}"))
+            Verdict(
+                Outcome::Rejected,
+                format!("Kubernetes refused the Execution: {error}"),
+            )
         } else {
             unavailable(&format!("The Execution could not be created: {error}"))
         }
@@ -180,11 +227,15 @@ impl Failure {
 }
 
 fn unavailable(cause: &str) -> Verdict {
-    Verdict(Outcome::Unavailable, format!("{cause}. The code did not run."))
+    Verdict(
+        Outcome::Unavailable,
+        format!("{cause}. The code did not run."),
+    )
 }
 
 fn unchecked(error: ApiError) -> Verdict {
-    let message = format!("The idempotency_key could not be looked up: {error}. Retry with the same key.");
+    let message =
+        format!("The idempotency_key could not be looked up: {error}. Retry with the same key.");
     Verdict(Outcome::Unavailable, message)
 }
 
@@ -197,21 +248,32 @@ mod tests {
     use super::*;
 
     fn status(code: u16, reason: &str) -> Result<(), ApiError> {
-        Err(ApiError::Status(Status::failure("cause", reason).with_code(code).boxed()))
+        Err(ApiError::Status(
+            Status::failure("cause", reason).with_code(code).boxed(),
+        ))
     }
 
     #[tokio::test]
     async fn a_create_is_called_unavailable_only_when_no_try_can_have_worked() {
         for (answers, expected) in [
             (vec![status(429, "TooManyRequests"), Ok(())], Ok(true)),
-            (vec![Err(ApiError::Timeout), status(409, "AlreadyExists")], Ok(false)),
+            (
+                vec![Err(ApiError::Timeout), status(409, "AlreadyExists")],
+                Ok(false),
+            ),
             (vec![status(403, "Forbidden")], Err(Outcome::Unavailable)),
             (vec![status(422, "Invalid")], Err(Outcome::Rejected)),
-            (vec![status(504, "Timeout"), status(403, "Forbidden")], Err(Outcome::Lost)),
+            (
+                vec![status(504, "Timeout"), status(403, "Forbidden")],
+                Err(Outcome::Lost),
+            ),
         ] {
             let answers = RefCell::new(answers.into_iter());
             let result = persist(|| std::future::ready(answers.borrow_mut().next().unwrap())).await;
-            assert_eq!(result.map_err(|failure| failure.verdict("name").0), expected);
+            assert_eq!(
+                result.map_err(|failure| failure.verdict("name").0),
+                expected
+            );
         }
     }
 }

@@ -76,7 +76,9 @@ impl Wait<'_> {
                 News::ReadAgain => match self.api.get(self.name).await {
                     Ok(seen) => status = seen.status,
                     Err(error) if error.code() == Some(404) => break Reason::Deleted,
-                    Err(error) => tracing::warn!(execution = self.name, %error, "cannot read an Execution"),
+                    Err(error) => {
+                        tracing::warn!(execution = self.name, %error, "cannot read an Execution")
+                    }
                 },
             }
         };
@@ -110,11 +112,17 @@ pub fn was_claimed(status: &ExecutionStatus) -> bool {
 }
 
 /// How long a call waits in all, given the last status and when the call saw the run get a sandbox.
-fn overdue_after(plan: &Plan, status: &ExecutionStatus, claimed_after: Option<Duration>) -> Duration {
+fn overdue_after(
+    plan: &Plan,
+    status: &ExecutionStatus,
+    claimed_after: Option<Duration>,
+) -> Duration {
     let start = Duration::from_secs(plan.start_timeout_seconds.into());
     let timeout = Duration::from_secs(plan.timeout_seconds.into());
     match claimed_after {
-        Some(claimed) => (claimed + status.overdue_after(timeout)).max(start + START_GRACE + timeout),
+        Some(claimed) => {
+            (claimed + status.overdue_after(timeout)).max(start + START_GRACE + timeout)
+        }
         None if status.phase == Some(Phase::Pending) => start + QUEUED_GRACE,
         None => start + START_GRACE,
     }
@@ -137,18 +145,29 @@ fn conclude(reason: Reason, status: ExecutionStatus, cancelled: bool) -> Executi
         Reason::Deleted => "The Execution was deleted before it ended",
     };
     let (outcome, consequence) = match (cancelled, was_claimed(&status), reason) {
-        (true, false, _) => (Outcome::Unavailable, "The code did not run, so it is safe to retry."),
-        (true, true, Reason::Overdue) => (Outcome::Lost, "The code may have run, and is being cancelled."),
-        (true, true, _) => (Outcome::Cancelled, "The code may have run in part, and is being cancelled."),
+        (true, false, _) => (
+            Outcome::Unavailable,
+            "The code did not run, so it is safe to retry.",
+        ),
+        (true, true, Reason::Overdue) => (
+            Outcome::Lost,
+            "The code may have run, and is being cancelled.",
+        ),
+        (true, true, _) => (
+            Outcome::Cancelled,
+            "The code may have run in part, and is being cancelled.",
+        ),
         (false, _, Reason::Deleted) => (Outcome::Lost, "The code may have run."),
-        (false, ..) => {
-            (Outcome::Lost, "The run could not be cancelled, so the code may have run or may yet.")
-        }
+        (false, ..) => (
+            Outcome::Lost,
+            "The run could not be cancelled, so the code may have run or may yet.",
+        ),
     };
     ExecutionStatus {
         outcome: Some(outcome),
         message: Some(format!("{cause}. {consequence}")),
-        retry_after_seconds: (was_queued && outcome == Outcome::Unavailable).then_some(RETRY_SECONDS),
+        retry_after_seconds: (was_queued && outcome == Outcome::Unavailable)
+            .then_some(RETRY_SECONDS),
         ..status
     }
 }
@@ -177,7 +196,11 @@ mod tests {
             (Some(Phase::Running), Some(Transfer::FilesIn), Some(0), 175),
             (Some(Phase::Running), Some(Transfer::FilesOut), Some(0), 295),
         ] {
-            let status = ExecutionStatus { phase, slow_transfer, ..ExecutionStatus::default() };
+            let status = ExecutionStatus {
+                phase,
+                slow_transfer,
+                ..ExecutionStatus::default()
+            };
             let wait = overdue_after(&plan, &status, claimed_after.map(Duration::from_secs));
             assert_eq!(wait.as_secs(), expected, "{status:?}");
         }
@@ -185,7 +208,10 @@ mod tests {
 
     #[test]
     fn a_run_that_the_operator_had_queued_is_not_reported_as_an_outage() {
-        let queued = ExecutionStatus { phase: Some(Phase::Pending), ..ExecutionStatus::default() };
+        let queued = ExecutionStatus {
+            phase: Some(Phase::Pending),
+            ..ExecutionStatus::default()
+        };
         let concluded = conclude(Reason::Overdue, queued, true);
         assert_eq!(concluded.retry_after_seconds, Some(RETRY_SECONDS));
         assert!(concluded.message.unwrap().contains("still queued"));
@@ -194,8 +220,14 @@ mod tests {
     #[test]
     fn the_code_is_said_not_to_have_run_only_when_that_is_certain() {
         let pending = ExecutionStatus::default();
-        let running = ExecutionStatus { phase: Some(Phase::Running), ..pending.clone() };
-        let done = ExecutionStatus { outcome: Some(Outcome::Ok), ..pending.clone() };
+        let running = ExecutionStatus {
+            phase: Some(Phase::Running),
+            ..pending.clone()
+        };
+        let done = ExecutionStatus {
+            outcome: Some(Outcome::Ok),
+            ..pending.clone()
+        };
         for (reason, status, cancelled, outcome) in [
             (Reason::Overdue, &pending, true, Outcome::Unavailable),
             (Reason::Stopping, &pending, true, Outcome::Unavailable),
@@ -206,7 +238,11 @@ mod tests {
             (Reason::Overdue, &done, true, Outcome::Ok),
         ] {
             let concluded = conclude(reason, status.clone(), cancelled);
-            assert_eq!(concluded.outcome, Some(outcome), "{reason:?} {status:?} {cancelled}");
+            assert_eq!(
+                concluded.outcome,
+                Some(outcome),
+                "{reason:?} {status:?} {cancelled}"
+            );
         }
     }
 }

@@ -77,10 +77,17 @@ impl Watches {
             tokio::spawn(self.clone().follow(namespace.to_owned()));
             HashMap::new()
         });
-        let news =
-            names.entry(name.to_owned()).or_insert_with(|| watch::Sender::new(News::ReadAgain)).subscribe();
+        let news = names
+            .entry(name.to_owned())
+            .or_insert_with(|| watch::Sender::new(News::ReadAgain))
+            .subscribe();
         self.waiting.inc();
-        Subscription { watches: self.clone(), namespace: namespace.to_owned(), name: name.to_owned(), news }
+        Subscription {
+            watches: self.clone(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            news,
+        }
     }
 
     fn waiters(&self) -> MutexGuard<'_, Waiters> {
@@ -92,7 +99,9 @@ impl Watches {
         let limit = Duration::from_secs(WATCH_SECONDS.into()) + OVERDUE;
         let mut resume = None;
         loop {
-            let ended = tokio::time::timeout(limit, self.relay(&executions, &namespace, resume.take())).await;
+            let ended =
+                tokio::time::timeout(limit, self.relay(&executions, &namespace, resume.take()))
+                    .await;
             match ended.unwrap_or(Err(ApiError::Timeout)) {
                 Ok(version) => resume = Some(version),
                 Err(error) => {
@@ -121,7 +130,12 @@ impl Watches {
             None => {
                 let now = api.now().await?;
                 // Whatever happened before `now` is found by a read, and whatever happens after by the watch.
-                for waiter in self.waiters().get(namespace).into_iter().flat_map(HashMap::values) {
+                for waiter in self
+                    .waiters()
+                    .get(namespace)
+                    .into_iter()
+                    .flat_map(HashMap::values)
+                {
                     waiter.send_replace(News::ReadAgain);
                 }
                 now
@@ -140,7 +154,11 @@ impl Watches {
                 }
                 WatchEvent::Error(status) => return Err(ApiError::Status(status)),
             };
-            if let Some(waiter) = self.waiters().get(namespace).and_then(|names| names.get(&metadata.name)) {
+            if let Some(waiter) = self
+                .waiters()
+                .get(namespace)
+                .and_then(|names| names.get(&metadata.name))
+            {
                 waiter.send_if_modified(|latest| supersede(latest, news));
             }
             version = metadata.resource_version;

@@ -19,7 +19,11 @@ pub struct Reservation(Arc<OwnedSemaphorePermit>);
 
 impl Budget {
     pub fn new(work: &'static str, capacity: u32) -> Self {
-        Self { work, capacity, free: Arc::new(Semaphore::new(capacity as usize)) }
+        Self {
+            work,
+            capacity,
+            free: Arc::new(Semaphore::new(capacity as usize)),
+        }
     }
 
     /// Waits for so many units, or for all if there are fewer.

@@ -16,7 +16,11 @@ impl Workspaces {
         path: &str,
         is_recursive: bool,
     ) -> Result<String, Error> {
-        let name = if is_recursive { folder_name(path)? } else { Some(file_name(path)?) };
+        let name = if is_recursive {
+            folder_name(path)?
+        } else {
+            Some(file_name(path)?)
+        };
         let name = name.ok_or_else(|| {
             Error::invalid(
                 "/data itself cannot be deleted. Name a file or folder in it, or start a new conversation.",
@@ -30,24 +34,27 @@ impl Workspaces {
             transaction.remove(name.clone());
             format!("Deleted /data/{name}.")
         } else if !snapshot.is_folder(name.as_str()) {
-            return Err(self.with_advice(no_such_file(&snapshot, &name), &snapshot, &name).await);
+            return Err(self
+                .with_advice(no_such_file(&snapshot, &name), &snapshot, &name)
+                .await);
         } else if is_recursive {
             let mut count = 0;
             for (inside, _) in snapshot.files_in(Some(&name)) {
                 transaction.remove(inside.clone());
                 count += 1;
             }
-            let kept =
-                snapshot.directories().iter().filter(|folder| **folder != name && !name.contains(folder));
+            let kept = snapshot
+                .directories()
+                .iter()
+                .filter(|folder| **folder != name && !name.contains(folder));
             transaction.set_directories(kept.cloned());
             format!(
                 "Deleted the folder /data/{name}, with {count} file{}.",
                 if count == 1 { "" } else { "s" }
             )
         } else {
-            return Err(
-                is_a_folder(&name).with_advice("To delete it with everything in it, set `recursive`.")
-            );
+            return Err(is_a_folder(&name)
+                .with_advice("To delete it with everything in it, set `recursive`."));
         };
         transaction.commit().await?;
         Ok(message)

@@ -27,27 +27,46 @@ pub struct Download {
 impl Workspaces {
     pub async fn download(&self, token: &str, filename: &str) -> Result<Download, Error> {
         let resolved = self.store.links().resolve(token);
-        let (id, area) =
-            resolved.ok_or_else(|| Error::not_found("This link is not valid, or has been revoked."))?;
+        let (id, area) = resolved
+            .ok_or_else(|| Error::not_found("This link is not valid, or has been revoked."))?;
         let name = file_name(filename)?;
-        let slot = self.downloads.try_acquire(&id.owner(), 1).ok_or_else(|| Error::busy("downloads"))?;
+        let slot = self
+            .downloads
+            .try_acquire(&id.owner(), 1)
+            .ok_or_else(|| Error::busy("downloads"))?;
         let snapshot = self.visit(id).await?;
         let file = match area {
             Area::Files => follow(&snapshot, &name)?.1,
-            Area::Outputs => {
-                snapshot.get(area, &name).ok_or_else(|| missing(&snapshot, "file", &name))?.clone()
-            }
+            Area::Outputs => snapshot
+                .get(area, &name)
+                .ok_or_else(|| missing(&snapshot, "file", &name))?
+                .clone(),
         };
-        Ok(Download { name, file, store: self.store.clone(), snapshot, slot })
+        Ok(Download {
+            name,
+            file,
+            store: self.store.clone(),
+            snapshot,
+            slot,
+        })
     }
 }
 
 impl Download {
     pub fn read(self, range: Range<u64>) -> ByteStream {
-        let Self { file, store, snapshot, slot, .. } = self;
+        let Self {
+            file,
+            store,
+            snapshot,
+            slot,
+            ..
+        } = self;
         let hold_slot = move |_: &_| {
             let _held = &slot;
         };
-        store.read(&snapshot, &file, range).inspect(hold_slot).boxed()
+        store
+            .read(&snapshot, &file, range)
+            .inspect(hold_slot)
+            .boxed()
     }
 }

@@ -47,7 +47,11 @@ impl Room {
     /// For a reply's only image.
     pub fn whole() -> Self {
         let deadline = Instant::now() + REDUCTION_TIME;
-        Self { original_bytes: MAX_IMAGE_BYTES, reduced_bytes: MAX_IMAGE_BYTES, deadline }
+        Self {
+            original_bytes: MAX_IMAGE_BYTES,
+            reduced_bytes: MAX_IMAGE_BYTES,
+            deadline,
+        }
     }
 }
 
@@ -59,7 +63,12 @@ impl Workspaces {
         file: &File,
         room: Room,
     ) -> Result<Image, NotShown> {
-        let read = async || self.store.read_to_vec(snapshot, file, 0..file.size).await.map_err(Error::from);
+        let read = async || {
+            self.store
+                .read_to_vec(snapshot, file, 0..file.size)
+                .await
+                .map_err(Error::from)
+        };
         if file.size > MAX_ORIGINAL_BYTES {
             return Err(NotShown::TooLarge);
         }
@@ -70,14 +79,21 @@ impl Workspaces {
             }
             structure(&bytes).ok_or(NotShown::Damaged)?;
         }
-        let wait = room.deadline.checked_duration_since(Instant::now()).ok_or(NotShown::Unavailable)?;
+        let wait = room
+            .deadline
+            .checked_duration_since(Instant::now())
+            .ok_or(NotShown::Unavailable)?;
         let turn = self.reductions.reserve(1, wait).await?;
         let bytes = read().await?;
         let reduction = turn.run(move || {
             // The JPEG decoder would fill in the rest of a file that was cut short.
             let (format, _) = structure(&bytes).ok_or(NotShown::Damaged)?;
             let reduced = reduce(&bytes, format, room.reduced_bytes)?;
-            Ok(Image::new(&reduced.bytes, reduced.format.to_mime_type(), true))
+            Ok(Image::new(
+                &reduced.bytes,
+                reduced.format.to_mime_type(),
+                true,
+            ))
         });
         reduction.await?
     }
@@ -85,11 +101,19 @@ impl Workspaces {
 
 impl Image {
     fn new(bytes: &[u8], mime_type: &'static str, is_reduced: bool) -> Self {
-        Self { base64: STANDARD.encode(bytes), mime_type, is_reduced, bytes: bytes.len() as u64 }
+        Self {
+            base64: STANDARD.encode(bytes),
+            mime_type,
+            is_reduced,
+            bytes: bytes.len() as u64,
+        }
     }
 }
 
 /// Whether a file that starts with these bytes claims to be a PNG or JPEG.
 pub fn starts_like_an_image(start: &[u8]) -> bool {
-    matches!(image::guess_format(start), Ok(ImageFormat::Png | ImageFormat::Jpeg))
+    matches!(
+        image::guess_format(start),
+        Ok(ImageFormat::Png | ImageFormat::Jpeg)
+    )
 }

@@ -10,7 +10,15 @@ const LF: u16 = 10;
 /// The first line end in `bytes` at or after `from`.
 pub fn next_line_end(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let start = from + memchr::memchr2(b'\r', b'\n', &bytes[from..])?;
-    Some(start..start + if bytes[start..].starts_with(b"\r\n") { 2 } else { 1 })
+    Some(
+        start
+            ..start
+                + if bytes[start..].starts_with(b"\r\n") {
+                    2
+                } else {
+                    1
+                },
+    )
 }
 
 /// Each line of `bytes`, with its line end.
@@ -38,7 +46,14 @@ pub struct LineSeeker {
 impl LineSeeker {
     /// `wanted` is counted from 1. The first chunk starts at `offset`, which is the start of the first line.
     pub fn new(encoding: Encoding, wanted: u64, offset: u64) -> Self {
-        Self { encoding, wanted, lines: 0, offset, half: None, previous: LF }
+        Self {
+            encoding,
+            wanted,
+            lines: 0,
+            offset,
+            half: None,
+            previous: LF,
+        }
     }
 
     /// The wanted line's offset in the file, if it begins in this chunk.
@@ -46,7 +61,9 @@ impl LineSeeker {
         for &byte in chunk {
             let (unit, width) = match (self.encoding, self.half.take()) {
                 (Encoding::Utf8, _) => (byte.into(), 1),
-                (Encoding::Utf16 { big_endian: true }, Some(first)) => (u16::from_be_bytes([first, byte]), 2),
+                (Encoding::Utf16 { big_endian: true }, Some(first)) => {
+                    (u16::from_be_bytes([first, byte]), 2)
+                }
                 (Encoding::Utf16 { big_endian: false }, Some(first)) => {
                     (u16::from_le_bytes([first, byte]), 2)
                 }
@@ -100,7 +117,11 @@ mod tests {
 
     #[test]
     fn a_page_of_lines_never_ends_within_one() {
-        let page = |bytes, count, is_last| Encoding::Utf8.lines(bytes, count, is_last).map(|page| page.text);
+        let page = |bytes, count, is_last| {
+            Encoding::Utf8
+                .lines(bytes, count, is_last)
+                .map(|page| page.text)
+        };
         assert_eq!(page(b"a\r\nb\r\nc", Some(1), true).unwrap(), "a\r\n");
         assert_eq!(page(b"a\r\nb\r\nc", Some(9), true).unwrap(), "a\r\nb\r\nc");
         assert_eq!(page(b"a\r\nb\r", None, false).unwrap(), "a\r\n");
@@ -118,7 +139,9 @@ mod tests {
             for size in 1..5 {
                 let seek = |line| {
                     let mut seeker = LineSeeker::new(encoding, line, 0);
-                    file.chunks(size).find_map(|chunk| seeker.feed(chunk)).ok_or(seeker.lines)
+                    file.chunks(size)
+                        .find_map(|chunk| seeker.feed(chunk))
+                        .ok_or(seeker.lines)
                 };
                 assert_eq!([1, 2, 3, 4].map(seek), starts.map(Ok));
                 assert_eq!(seek(5), Err(4));

@@ -56,18 +56,25 @@ impl Workspaces {
             Some(name) => self.find_folder(&snapshot, &name).await?,
             None => None,
         };
-        let (url, offset) = (self.folder_url(&origin.base_url, snapshot.id(), Area::Files), request.offset);
+        let (url, offset) = (
+            self.folder_url(&origin.base_url, snapshot.id(), Area::Files),
+            request.offset,
+        );
         self.reserve_for_text(0)
             .await?
             .run(move || page(&snapshot, &url, folder, pattern.as_ref(), offset))
             .await
     }
 
-    async fn find_folder(&self, snapshot: &Snapshot, name: &FileName) -> Result<Option<FileName>, Error> {
+    async fn find_folder(
+        &self,
+        snapshot: &Snapshot,
+        name: &FileName,
+    ) -> Result<Option<FileName>, Error> {
         let error = match snapshot.resolve(name)? {
-            Some(found) if snapshot.files().contains_key(&found) => {
-                Error::invalid(format!("\"{name}\" is a file, not a folder. read_file shows it."))
-            }
+            Some(found) if snapshot.files().contains_key(&found) => Error::invalid(format!(
+                "\"{name}\" is a file, not a folder. read_file shows it."
+            )),
             Some(found) if !snapshot.is_folder(found.as_str()) => missing(snapshot, "folder", name),
             found => return Ok(found),
         };
@@ -82,30 +89,60 @@ fn page(
     pattern: Option<&Pattern>,
     offset: usize,
 ) -> Listing {
-    let is_wanted = |(name, _): &Entry| pattern.is_none_or(|pattern| pattern.matches(name, folder.as_ref()));
-    let entries: Vec<_> = snapshot.files_in(folder.as_ref()).filter(is_wanted).collect();
-    let (total, total_bytes) = (entries.len(), entries.iter().map(|(_, file)| file.size).sum());
-    let Overview { listed, folders, summarised } = match pattern {
-        Some(_) => Overview { listed: entries, ..Overview::default() },
+    let is_wanted =
+        |(name, _): &Entry| pattern.is_none_or(|pattern| pattern.matches(name, folder.as_ref()));
+    let entries: Vec<_> = snapshot
+        .files_in(folder.as_ref())
+        .filter(is_wanted)
+        .collect();
+    let (total, total_bytes) = (
+        entries.len(),
+        entries.iter().map(|(_, file)| file.size).sum(),
+    );
+    let Overview {
+        listed,
+        folders,
+        summarised,
+    } = match pattern {
+        Some(_) => Overview {
+            listed: entries,
+            ..Overview::default()
+        },
         None => Overview::new(&entries, folder.as_ref()),
     };
 
     // Paging reaches every file, but a page that starts before the summarised ones stops short of them.
     // It holds at least one file, so that `next_offset` always advances.
-    let end = if offset < listed.len().max(1) { listed.len().max(1) } else { total };
+    let end = if offset < listed.len().max(1) {
+        listed.len().max(1)
+    } else {
+        total
+    };
     let wanted = listed.iter().chain(&summarised).take(end).skip(offset);
-    let files = take_bytes(wanted.map(|(name, file)| FileLink::of(url, name, file)), PAGE_BYTES, |link| {
-        link.name.len() + link.url.len() + link.mime_type.len() + link.link.as_ref().map_or(0, String::len)
-    });
+    let files = take_bytes(
+        wanted.map(|(name, file)| FileLink::of(url, name, file)),
+        PAGE_BYTES,
+        |link| {
+            link.name.len()
+                + link.url.len()
+                + link.mime_type.len()
+                + link.link.as_ref().map_or(0, String::len)
+        },
+    );
     let all_folders = if offset == 0 { folders.len() } else { 0 };
-    let folders =
-        take_bytes(folders.into_iter().take(all_folders), FOLDER_BYTES, |folder| folder_line(folder).len());
+    let folders = take_bytes(
+        folders.into_iter().take(all_folders),
+        FOLDER_BYTES,
+        |folder| folder_line(folder).len(),
+    );
 
     Listing {
         next_offset: Some(offset + files.len()).filter(|next| *next < total),
         more_folders: all_folders - folders.len(),
         has_expired: snapshot.expired().is_some(),
-        notice: snapshot.expiry_notice().or((snapshot.version() == 0).then(|| NEW_CONVERSATION.to_owned())),
+        notice: snapshot
+            .expiry_notice()
+            .or((snapshot.version() == 0).then(|| NEW_CONVERSATION.to_owned())),
         folder: folder.clone(),
         files,
         folders,
@@ -115,7 +152,11 @@ fn page(
 }
 
 /// The first of `items` whose sizes add up to at most `limit`.
-fn take_bytes<T>(items: impl Iterator<Item = T>, limit: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
+fn take_bytes<T>(
+    items: impl Iterator<Item = T>,
+    limit: usize,
+    size: impl Fn(&T) -> usize,
+) -> Vec<T> {
     let mut used = 0;
     let fits = |item: &T| {
         used += size(item);

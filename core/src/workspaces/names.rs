@@ -28,14 +28,22 @@ pub fn check_conversation(id: &str) -> Result<(), Error> {
 }
 
 pub fn file_name(text: &str) -> Result<FileName, Error> {
-    FileName::new(text)
-        .map_err(|cause| Error::invalid(format!("{:?} cannot be a file's name: {cause}.", excerpt(text, 80))))
+    FileName::new(text).map_err(|cause| {
+        Error::invalid(format!(
+            "{:?} cannot be a file's name: {cause}.",
+            excerpt(text, 80)
+        ))
+    })
 }
 
 /// A folder's name, with or without a final slash. `None` is the workspace itself.
 pub fn folder_name(path: &str) -> Result<Option<FileName>, Error> {
     let path = path.trim_end_matches("/.").trim_end_matches('/');
-    if matches!(path, "" | ".") || FileName::ROOTS.iter().any(|root| root.trim_end_matches('/') == path) {
+    if matches!(path, "" | ".")
+        || FileName::ROOTS
+            .iter()
+            .any(|root| root.trim_end_matches('/') == path)
+    {
         return Ok(None);
     }
     Ok(Some(file_name(path)?))

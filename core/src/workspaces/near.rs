@@ -23,19 +23,31 @@ enum Likeness {
 /// A sentence that names the files or folders most like `wanted`, if any is like it.
 pub fn suggestion(snapshot: &Snapshot, wanted: &FileName) -> Option<String> {
     let files = snapshot.files().keys().map(FileName::as_str);
-    let folders: BTreeSet<&str> =
-        files.clone().flat_map(|name| name.match_indices('/').map(move |(end, _)| &name[..end])).collect();
+    let folders: BTreeSet<&str> = files
+        .clone()
+        .flat_map(|name| name.match_indices('/').map(move |(end, _)| &name[..end]))
+        .collect();
     suggest(files.chain(folders), wanted.as_str())
 }
 
 fn suggest<'a>(names: impl Iterator<Item = &'a str>, wanted: &str) -> Option<String> {
     let wanted = Key::new(wanted);
-    let mut alike: Vec<_> =
-        names.filter_map(|name| Some((wanted.likeness(&Key::new(name))?, name))).collect();
+    let mut alike: Vec<_> = names
+        .filter_map(|name| Some((wanted.likeness(&Key::new(name))?, name)))
+        .collect();
     alike.sort_by_key(|(likeness, name)| (*likeness, name.len()));
     let closest = alike.first()?.0;
-    let names = alike.iter().take(MAX_SUGGESTIONS).filter(|(likeness, _)| *likeness == closest);
-    Some(format!("Did you mean {}?", names.map(|(_, name)| quote(name)).collect::<Vec<_>>().join(" or ")))
+    let names = alike
+        .iter()
+        .take(MAX_SUGGESTIONS)
+        .filter(|(likeness, _)| *likeness == closest);
+    Some(format!(
+        "Did you mean {}?",
+        names
+            .map(|(_, name)| quote(name))
+            .collect::<Vec<_>>()
+            .join(" or ")
+    ))
 }
 
 /// The parts of a name, with nothing but their letters and digits, in lower case.
@@ -48,8 +60,12 @@ struct Key {
 
 impl Key {
     fn new(name: &str) -> Self {
-        let fold =
-            |part: &str| part.nfkd().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        let fold = |part: &str| {
+            part.nfkd()
+                .filter(|c| c.is_alphanumeric())
+                .flat_map(char::to_lowercase)
+                .collect()
+        };
         let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
         Self {
             folder: fold(folder),
@@ -89,7 +105,10 @@ fn quote(name: &str) -> String {
         Ok(byte) if byte.is_ascii() && !b"\"\\".contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
     };
-    format!("\"{name}\" (in JSON, \"{}\")", name.encode_utf16().map(escape).collect::<String>())
+    format!(
+        "\"{name}\" (in JSON, \"{}\")",
+        name.encode_utf16().map(escape).collect::<String>()
+    )
 }
 
 #[cfg(test)]
@@ -107,8 +126,14 @@ mod tests {
             "sales.xlsx",
         ];
         for (wanted, expected) in [
-            ("Shot 9.41 AM.txt", Some("\"Shot 9.41\u{202f}AM.txt\" (in JSON, \"Shot 9.41\\u202fAM.txt\")")),
-            ("caf\u{e9}.csv", Some("\"cafe\u{301}.csv\" (in JSON, \"cafe\\u0301.csv\")")),
+            (
+                "Shot 9.41 AM.txt",
+                Some("\"Shot 9.41\u{202f}AM.txt\" (in JSON, \"Shot 9.41\\u202fAM.txt\")"),
+            ),
+            (
+                "caf\u{e9}.csv",
+                Some("\"cafe\u{301}.csv\" (in JSON, \"cafe\\u0301.csv\")"),
+            ),
             ("my_report.DOCX", Some("\"My Report.docx\"")),
             ("chart.png", Some("\"out/chart.png\"")),
             ("slaes.csv", Some("\"sales.csv\"")),

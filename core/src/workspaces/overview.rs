@@ -4,7 +4,14 @@ use sandglass_crds::{FileName, OutputFolder};
 use sandglass_store::File;
 
 /// Folders that tools fill.
-const CLUTTER: [&str; 6] = [".git", ".pytest_cache", ".venv", "__pycache__", "node_modules", "venv"];
+const CLUTTER: [&str; 6] = [
+    ".git",
+    ".pytest_cache",
+    ".venv",
+    "__pycache__",
+    "node_modules",
+    "venv",
+];
 /// The most lines that a folder may take before it is summarised.
 const MAX_LINES: usize = 100;
 const MAX_CLUTTER_LINES: usize = LINES_OF_A_SUMMARY - 1;
@@ -26,14 +33,20 @@ impl<'a> Overview<'a> {
     /// `entries` are all that `folder` holds, by name.
     pub fn new(entries: &[Entry<'a>], folder: Option<&FileName>) -> Self {
         let mut overview = Self::default();
-        overview.add(entries, folder.map_or(0, |folder| folder.as_str().len() + 1));
+        overview.add(
+            entries,
+            folder.map_or(0, |folder| folder.as_str().len() + 1),
+        );
         overview
     }
 
     /// Adds the content of the folder whose name, with its slash, is the first `prefix` bytes of each entry's.
     fn add(&mut self, entries: &[Entry<'a>], prefix: usize) {
-        let subfolder =
-            |(name, _): &Entry<'a>| name.as_str()[prefix..].split_once('/').map(|(first, _)| first);
+        let subfolder = |(name, _): &Entry<'a>| {
+            name.as_str()[prefix..]
+                .split_once('/')
+                .map(|(first, _)| first)
+        };
         for group in entries.chunk_by(|a, b| subfolder(a) == subfolder(b)) {
             let Some(part) = subfolder(&group[0]) else {
                 self.listed.extend(group);
@@ -41,7 +54,11 @@ impl<'a> Overview<'a> {
             };
             let mut inner = Self::default();
             inner.add(group, prefix + part.len() + 1);
-            let max_lines = if CLUTTER.contains(&part) { MAX_CLUTTER_LINES } else { MAX_LINES };
+            let max_lines = if CLUTTER.contains(&part) {
+                MAX_CLUTTER_LINES
+            } else {
+                MAX_LINES
+            };
             if inner.listed.len() + LINES_OF_A_SUMMARY * inner.folders.len() > max_lines {
                 self.folders.push(OutputFolder {
                     name: group[0].0.as_str()[..prefix + part.len()].to_owned(),
@@ -61,7 +78,10 @@ impl<'a> Overview<'a> {
 /// One line, for a model to read.
 pub fn folder_line(folder: &OutputFolder) -> String {
     let plural = if folder.file_count == 1 { "" } else { "s" };
-    format!("{}/ ({} file{plural}, {} bytes)", folder.name, folder.file_count, folder.size)
+    format!(
+        "{}/ ({} file{plural}, {} bytes)",
+        folder.name, folder.file_count, folder.size
+    )
 }
 
 #[cfg(test)]
@@ -76,16 +96,29 @@ mod tests {
             r#"{"size": 2, "sha256": "", "modified": "2026-01-01T00:00:00Z", "extents": []}"#,
         )
         .unwrap();
-        let mut names = vec!["deck.pptx".to_owned(), "app/main.py".into(), "app/__pycache__/main.pyc".into()];
+        let mut names = vec![
+            "deck.pptx".to_owned(),
+            "app/main.py".into(),
+            "app/__pycache__/main.pyc".into(),
+        ];
         names.extend((0..30).map(|n| format!("app/.git/objects/{n}/x")));
         names.extend((0..101).map(|n| format!("app/data/{n}.csv")));
         names.extend((0..2500).map(|n| format!("photos/{}/{n}.jpg", n % 20)));
-        let files: BTreeMap<_, _> =
-            names.iter().map(|name| (FileName::new(name).unwrap(), file.clone())).collect();
+        let files: BTreeMap<_, _> = names
+            .iter()
+            .map(|name| (FileName::new(name).unwrap(), file.clone()))
+            .collect();
 
         let overview = Overview::new(&files.iter().collect::<Vec<_>>(), None);
-        let listed: Vec<_> = overview.listed.iter().map(|(name, _)| name.as_str()).collect();
-        assert_eq!(listed, ["app/__pycache__/main.pyc", "app/main.py", "deck.pptx"]);
+        let listed: Vec<_> = overview
+            .listed
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect();
+        assert_eq!(
+            listed,
+            ["app/__pycache__/main.pyc", "app/main.py", "deck.pptx"]
+        );
         assert_eq!(
             overview.folders.iter().map(folder_line).collect::<Vec<_>>(),
             [

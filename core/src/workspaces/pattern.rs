@@ -13,9 +13,14 @@ pub struct Pattern(GlobSet);
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, Error> {
         if text.len() > MAX_PATTERN_BYTES {
-            return Err(Error::invalid(format!("`pattern` may have at most {MAX_PATTERN_BYTES} bytes.")));
+            return Err(Error::invalid(format!(
+                "`pattern` may have at most {MAX_PATTERN_BYTES} bytes."
+            )));
         }
-        let anchored = FileName::ROOTS.iter().chain(&["./"]).find_map(|root| text.strip_prefix(root));
+        let anchored = FileName::ROOTS
+            .iter()
+            .chain(&["./"])
+            .find_map(|root| text.strip_prefix(root));
         let mut glob = match anchored {
             Some(relative) => relative.to_owned(),
             None if text.contains('/') => text.to_owned(),
@@ -26,8 +31,9 @@ impl Pattern {
         }
         let glob = GlobBuilder::new(&glob).literal_separator(true).build();
         let set = glob.and_then(|glob| GlobSetBuilder::new().add(glob).build());
-        set.map(Self)
-            .map_err(|error| Error::invalid(format!("`pattern` is not a valid glob: {}.", error.kind())))
+        set.map(Self).map_err(|error| {
+            Error::invalid(format!("`pattern` is not a valid glob: {}.", error.kind()))
+        })
     }
 
     /// A path may be given from `folder`, which holds the file, or from the top of the workspace.
@@ -44,7 +50,10 @@ mod tests {
 
     #[test]
     fn a_pattern_without_a_slash_matches_at_any_depth() {
-        let (file, folder) = (FileName::new("app/src/main.py").unwrap(), FileName::new("app").unwrap());
+        let (file, folder) = (
+            FileName::new("app/src/main.py").unwrap(),
+            FileName::new("app").unwrap(),
+        );
         for (pattern, expected) in [
             ("*.py", true),
             ("*.{js,py}", true),
@@ -58,14 +67,25 @@ mod tests {
             ("app/*.py", false),
             ("main", false),
         ] {
-            assert_eq!(Pattern::new(pattern).unwrap().matches(&file, Some(&folder)), expected, "{pattern}");
+            assert_eq!(
+                Pattern::new(pattern).unwrap().matches(&file, Some(&folder)),
+                expected,
+                "{pattern}"
+            );
         }
     }
 
     #[test]
     fn a_bad_pattern_says_why() {
         for (pattern, cause) in [("[a", "unclosed"), (&"*".repeat(257), "256 bytes")] {
-            assert!(Pattern::new(pattern).err().unwrap().to_string().contains(cause), "{pattern}");
+            assert!(
+                Pattern::new(pattern)
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains(cause),
+                "{pattern}"
+            );
         }
     }
 }

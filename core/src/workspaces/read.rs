@@ -64,20 +64,33 @@ impl Workspaces {
         let name = file_name(filename)?;
         let snapshot = self.open(&origin.caller, conversation).await?;
         let (area, file) = match snapshot.get(Area::Outputs, &name) {
-            Some(output) if !snapshot.files().contains_key(&name) => (Area::Outputs, output.clone()),
+            Some(output) if !snapshot.files().contains_key(&name) => {
+                (Area::Outputs, output.clone())
+            }
             _ => (Area::Files, self.find(&snapshot, &name).await?.1),
         };
-        let link =
-            FileLink::new(&self.folder_url(&origin.base_url, snapshot.id(), area), name.as_str(), file.size);
-        let reader = Reader { workspaces: self, snapshot: snapshot.narrowed_to(&name), name, file };
+        let link = FileLink::new(
+            &self.folder_url(&origin.base_url, snapshot.id(), area),
+            name.as_str(),
+            file.size,
+        );
+        let reader = Reader {
+            workspaces: self,
+            snapshot: snapshot.narrowed_to(&name),
+            name,
+            file,
+        };
         let start = reader.bytes(0, SNIFF_BYTES).await?;
         let content = match Encoding::of(&start) {
-            Some(encoding) => {
-                Content::Text(reader.text(encoding, encoding.mark_bytes(&start) as u64, selection).await?)
-            }
-            None if starts_like_an_image(&start) => {
-                Content::Image(self.image(&reader.snapshot, &reader.file, Room::whole()).await)
-            }
+            Some(encoding) => Content::Text(
+                reader
+                    .text(encoding, encoding.mark_bytes(&start) as u64, selection)
+                    .await?,
+            ),
+            None if starts_like_an_image(&start) => Content::Image(
+                self.image(&reader.snapshot, &reader.file, Room::whole())
+                    .await,
+            ),
             None => Content::Other,
         };
         Ok((link, content))
@@ -86,7 +99,11 @@ impl Workspaces {
 
 impl Reader<'_> {
     async fn bytes(&self, start: u64, end: u64) -> Result<Vec<u8>, Error> {
-        Ok(self.workspaces.store.read_to_vec(&self.snapshot, &self.file, start..end).await?)
+        Ok(self
+            .workspaces
+            .store
+            .read_to_vec(&self.snapshot, &self.file, start..end)
+            .await?)
     }
 
     /// `mark_bytes` is the length of the file's byte order mark, which is no part of its first line.
@@ -107,32 +124,52 @@ impl Reader<'_> {
             Some(1) => mark_bytes,
             Some(line) => self.seek(encoding, mark_bytes, line).await?,
         };
-        let max_bytes = selection.length.unwrap_or(u64::MAX).min(self.workspaces.limits.output_chars as u64);
+        let max_bytes = selection
+            .length
+            .unwrap_or(u64::MAX)
+            .min(self.workspaces.limits.output_chars as u64);
         let end = start + max_bytes.max(MIN_PAGE_BYTES);
         let bytes = self.bytes(start, end).await?;
         let by_lines = selection.start_line.or(selection.line_count).is_some();
-        let whole_lines =
-            by_lines.then(|| encoding.lines(&bytes, selection.line_count, end >= size)).flatten();
+        let whole_lines = by_lines
+            .then(|| encoding.lines(&bytes, selection.line_count, end >= size))
+            .flatten();
         let ends_a_line = whole_lines.is_some();
-        let Page { text, bytes, lossy } = whole_lines.unwrap_or_else(|| encoding.page(&bytes, end >= size));
+        let Page { text, bytes, lossy } =
+            whole_lines.unwrap_or_else(|| encoding.page(&bytes, end >= size));
 
         let next_offset = Some(start + bytes as u64).filter(|next| *next < size);
         let first_line = selection.start_line.filter(|_| !text.is_empty());
-        let lines = first_line.map(|first| (first, first + lines(text.as_bytes()).count() as u64 - 1));
-        let next_line = lines.filter(|_| ends_a_line && next_offset.is_some()).map(|(_, last)| last + 1);
-        Ok(TextPage { text, is_lossy: lossy, offset: start, next_offset, lines, next_line })
+        let lines =
+            first_line.map(|first| (first, first + lines(text.as_bytes()).count() as u64 - 1));
+        let next_line = lines
+            .filter(|_| ends_a_line && next_offset.is_some())
+            .map(|(_, last)| last + 1);
+        Ok(TextPage {
+            text,
+            is_lossy: lossy,
+            offset: start,
+            next_offset,
+            lines,
+            next_line,
+        })
     }
 
     /// The offset at which a line starts. Only one chunk of the file is in memory at a time.
     async fn seek(&self, encoding: Encoding, mark_bytes: u64, line: u64) -> Result<u64, Error> {
         let mut seeker = LineSeeker::new(encoding, line, mark_bytes);
-        let mut chunks = self.workspaces.store.read(&self.snapshot, &self.file, mark_bytes..self.file.size);
+        let mut chunks =
+            self.workspaces
+                .store
+                .read(&self.snapshot, &self.file, mark_bytes..self.file.size);
         while let Some(chunk) = chunks.try_next().await? {
             if let Some(offset) = seeker.feed(&chunk) {
                 return Ok(offset);
             }
         }
         let (name, count) = (&self.name, seeker.lines);
-        Err(Error::invalid(format!("`start_line` is past the end of \"{name}\", which has {count} lines.")))
+        Err(Error::invalid(format!(
+            "`start_line` is past the end of \"{name}\", which has {count} lines."
+        )))
     }
 }

@@ -3,7 +3,8 @@
 use std::io::Cursor;
 
 use image::{
-    DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, Rgb, RgbImage, codecs::jpeg::JpegEncoder,
+    DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, Rgb, RgbImage,
+    codecs::jpeg::JpegEncoder,
 };
 use sandglass_crds::MIB;
 
@@ -46,7 +47,10 @@ pub fn reduce(original: &[u8], format: ImageFormat, max_bytes: u64) -> Result<Re
     let mut image = decode_small(original, format)?;
     loop {
         // A chart is sharper and often smaller as a PNG.
-        let formats = (format == ImageFormat::Png).then_some(format).into_iter().chain([ImageFormat::Jpeg]);
+        let formats = (format == ImageFormat::Png)
+            .then_some(format)
+            .into_iter()
+            .chain([ImageFormat::Jpeg]);
         for format in formats {
             let bytes = encode(&image, format).map_err(|_| NotShown::Damaged)?;
             if bytes.len() as u64 <= max_bytes {
@@ -62,7 +66,11 @@ pub fn reduce(original: &[u8], format: ImageFormat, max_bytes: u64) -> Result<Re
 }
 
 fn decode_small(original: &[u8], format: ImageFormat) -> Result<DynamicImage, NotShown> {
-    let max_bytes = if format == ImageFormat::Png { MAX_PNG_PIXEL_BYTES } else { MAX_JPEG_PIXEL_BYTES };
+    let max_bytes = if format == ImageFormat::Png {
+        MAX_PNG_PIXEL_BYTES
+    } else {
+        MAX_JPEG_PIXEL_BYTES
+    };
     let mut reader = ImageReader::with_format(Cursor::new(original), format);
     // These bound the decoder's own buffers, such as that of a compressed colour profile.
     let mut limits = Limits::default();
@@ -114,11 +122,16 @@ mod tests {
 
     #[test]
     fn a_copy_keeps_its_shape_and_is_put_on_white() {
-        let half_clear = RgbaImage::from_fn(3136, 20, |x, _| Rgba([0, 0, 0, if x < 1000 { 255 } else { 0 }]));
+        let half_clear = RgbaImage::from_fn(3136, 20, |x, _| {
+            Rgba([0, 0, 0, if x < 1000 { 255 } else { 0 }])
+        });
         let reduced = reduce(&png(half_clear), ImageFormat::Png, 100_000).unwrap();
         let copy = image::load_from_memory_with_format(&reduced.bytes, ImageFormat::Png).unwrap();
         assert_eq!(copy.dimensions(), (1568, 10));
-        assert_eq!([0, 1567].map(|x| copy.get_pixel(x, 5).0), [[0, 0, 0, 255], [255; 4]]);
+        assert_eq!(
+            [0, 1567].map(|x| copy.get_pixel(x, 5).0),
+            [[0, 0, 0, 255], [255; 4]]
+        );
     }
 
     #[test]
@@ -126,7 +139,10 @@ mod tests {
         let noise = png(RgbImage::from_fn(600, 600, |_, _| Rgb(rand::random())));
         let reduced = reduce(&noise, ImageFormat::Png, 150_000).unwrap();
         assert!(reduced.format == ImageFormat::Jpeg && reduced.bytes.len() <= 150_000);
-        assert_eq!(reduce(&noise, ImageFormat::Png, 1000).err(), Some(NotShown::NoRoom));
+        assert_eq!(
+            reduce(&noise, ImageFormat::Png, 1000).err(),
+            Some(NotShown::NoRoom)
+        );
     }
 
     #[test]
@@ -135,6 +151,9 @@ mod tests {
         claim[16..24].copy_from_slice(&[50_000_u32.to_be_bytes(); 2].concat());
         let checksum = crc32fast::hash(&claim[12..29]);
         claim[29..33].copy_from_slice(&checksum.to_be_bytes());
-        assert_eq!(reduce(&claim, ImageFormat::Png, 1000).err(), Some(NotShown::TooLarge));
+        assert_eq!(
+            reduce(&claim, ImageFormat::Png, 1000).err(),
+            Some(NotShown::TooLarge)
+        );
     }
 }

@@ -41,22 +41,41 @@ impl Workspaces {
     /// What the run added or changed. Only images, and truncated streams with control codes, cost any I/O.
     pub(crate) async fn of_run(
         &self,
-        Origin { caller, base_url: base }: &Origin,
+        Origin {
+            caller,
+            base_url: base,
+        }: &Origin,
         conversation: &str,
         status: &ExecutionStatus,
     ) -> RunFiles {
         let id = workspace(caller, conversation);
-        let link =
-            |area, file: &OutputFile| FileLink::new(&self.folder_url(base, id, area), &file.name, file.size);
+        let link = |area, file: &OutputFile| {
+            FileLink::new(&self.folder_url(base, id, area), &file.name, file.size)
+        };
         let mut run = RunFiles {
-            files: status.files.iter().map(|file| link(Area::Files, file)).collect(),
-            stdout_url: status.stdout_file.as_ref().map(|file| link(Area::Outputs, file).url),
-            stderr_url: status.stderr_file.as_ref().map(|file| link(Area::Outputs, file).url),
-            stdout_screen: self.screen(id, &status.stdout, status.stdout_bytes, &status.stdout_file).await,
-            stderr_screen: self.screen(id, &status.stderr, status.stderr_bytes, &status.stderr_file).await,
+            files: status
+                .files
+                .iter()
+                .map(|file| link(Area::Files, file))
+                .collect(),
+            stdout_url: status
+                .stdout_file
+                .as_ref()
+                .map(|file| link(Area::Outputs, file).url),
+            stderr_url: status
+                .stderr_file
+                .as_ref()
+                .map(|file| link(Area::Outputs, file).url),
+            stdout_screen: self
+                .screen(id, &status.stdout, status.stdout_bytes, &status.stdout_file)
+                .await,
+            stderr_screen: self
+                .screen(id, &status.stderr, status.stderr_bytes, &status.stderr_file)
+                .await,
             ..RunFiles::default()
         };
-        let is_image = |file: &&OutputFile| matches!(mime_type(&file.name), "image/png" | "image/jpeg");
+        let is_image =
+            |file: &&OutputFile| matches!(mime_type(&file.name), "image/png" | "image/jpeg");
         let images: Vec<_> = status.files.iter().filter(is_image).collect();
         // The run itself went well, so a store that fails now costs only the pictures. `Error` logs it.
         if !images.is_empty()
@@ -70,18 +89,28 @@ impl Workspaces {
     /// The first `limit` regular files of the workspace, and the number of them all.
     pub async fn first_files(
         &self,
-        Origin { caller, base_url: base }: &Origin,
+        Origin {
+            caller,
+            base_url: base,
+        }: &Origin,
         conversation: &str,
         limit: usize,
     ) -> Result<(Vec<FileLink>, usize), Error> {
         let snapshot = self.visit(workspace(caller, conversation)).await?;
         let folder = self.folder_url(base, snapshot.id(), Area::Files);
-        let mut entries: Vec<_> = snapshot.files().iter().filter(|(_, file)| file.link.is_none()).collect();
+        let mut entries: Vec<_> = snapshot
+            .files()
+            .iter()
+            .filter(|(_, file)| file.link.is_none())
+            .collect();
         if entries.len() > limit {
             let overview = Overview::new(&entries, None);
             entries = [overview.listed, overview.summarised].concat();
         }
-        let links = entries.iter().take(limit).map(|(name, file)| FileLink::of(&folder, name, file));
+        let links = entries
+            .iter()
+            .take(limit)
+            .map(|(name, file)| FileLink::of(&folder, name, file));
         Ok((links.collect(), entries.len()))
     }
 
@@ -93,12 +122,15 @@ impl Workspaces {
         status: &ExecutionStatus,
     ) -> bool {
         let made_files = status.file_count.is_some_and(|count| count > 0);
-        self.store.snapshot(workspace(caller, conversation)).await.is_ok_and(|now| match now.version() {
-            0 => true,
-            // The only commit is this run's own, or holds no file.
-            1 => made_files || now.files().is_empty(),
-            _ => false,
-        })
+        self.store
+            .snapshot(workspace(caller, conversation))
+            .await
+            .is_ok_and(|now| match now.version() {
+                0 => true,
+                // The only commit is this run's own, or holds no file.
+                1 => made_files || now.files().is_empty(),
+                _ => false,
+            })
     }
 
     /// Redraws can push a program's real output into the part that truncation drops, so the saved copy is read.
@@ -110,14 +142,23 @@ impl Workspaces {
         saved: &Option<OutputFile>,
     ) -> Option<String> {
         let saved = saved.as_ref().filter(|saved| Some(saved.size) == bytes)?;
-        truncated.as_deref().filter(|text| terminal::has_controls(text))?;
+        truncated
+            .as_deref()
+            .filter(|text| terminal::has_controls(text))?;
         let name = file_name(&saved.name).ok()?;
         let snapshot = self.store.snapshot(id).await.ok()?;
         let file = snapshot.get(Area::Outputs, &name)?;
         let memory = self.reserve_for_text(file.size).await.ok()?;
-        let whole = self.store.read_to_vec(&snapshot, file, 0..file.size).await.ok()?;
+        let whole = self
+            .store
+            .read_to_vec(&snapshot, file, 0..file.size)
+            .await
+            .ok()?;
         let max_chars = self.limits.output_chars;
-        memory.run(move || terminal::render(&String::from_utf8_lossy(&whole), max_chars)).await.ok()
+        memory
+            .run(move || terminal::render(&String::from_utf8_lossy(&whole), max_chars))
+            .await
+            .ok()
     }
 
     async fn add_images(&self, snapshot: &Snapshot, made: &[&OutputFile], run: &mut RunFiles) {
@@ -125,15 +166,26 @@ impl Workspaces {
         let mut notes = Vec::<(String, Vec<&str>)>::new();
         for (index, made_file) in made.iter().enumerate() {
             // Another size means that a later call has replaced it already.
-            let file =
-                snapshot.files().get(made_file.name.as_str()).filter(|file| file.size == made_file.size);
+            let file = snapshot
+                .files()
+                .get(made_file.name.as_str())
+                .filter(|file| file.size == made_file.size);
             let Some(file) = file else { continue };
             let shown = match (MAX_IMAGES - run.images.len()).min(made.len() - index) as u64 {
                 0 => Err(NotShown::NoRoom),
                 still_to_show => {
                     let original_bytes = whole.original_bytes.min(free);
                     let reduced_bytes = whole.reduced_bytes.min(free / still_to_show);
-                    self.image(snapshot, file, Room { original_bytes, reduced_bytes, ..whole }).await
+                    self.image(
+                        snapshot,
+                        file,
+                        Room {
+                            original_bytes,
+                            reduced_bytes,
+                            ..whole
+                        },
+                    )
+                    .await
                 }
             };
             let note = match shown {
@@ -153,13 +205,19 @@ impl Workspaces {
                 None => notes.push((note, vec![&made_file.name])),
             }
         }
-        run.notes.extend(notes.iter().map(|(note, names)| format!("{note}: {}.", first_few(names))));
+        run.notes.extend(
+            notes
+                .iter()
+                .map(|(note, names)| format!("{note}: {}.", first_few(names))),
+        );
     }
 }
 
 fn first_few(names: &[&str]) -> String {
     match names.split_at_checked(MAX_IMAGES_NAMED) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
         _ => names.join(", "),
     }
 }

@@ -40,7 +40,12 @@ pub struct Saved {
 
 impl Workspaces {
     /// An upload into one of the caller's own conversations.
-    pub fn upload(&self, caller: &Caller, conversation: &str, filename: &str) -> Result<Upload, Error> {
+    pub fn upload(
+        &self,
+        caller: &Caller,
+        conversation: &str,
+        filename: &str,
+    ) -> Result<Upload, Error> {
         check_conversation(conversation)?;
         Ok(Upload {
             id: workspace(caller, conversation),
@@ -56,18 +61,32 @@ impl Workspaces {
         size: Option<u64>,
         content: impl Stream<Item = Result<Bytes, Error>>,
     ) -> Result<Saved, Error> {
-        let Upload { id, storage_mb, name } = upload;
-        let buffer_bytes = size.unwrap_or(u64::MAX).clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES);
+        let Upload {
+            id,
+            storage_mb,
+            name,
+        } = upload;
+        let buffer_bytes = size
+            .unwrap_or(u64::MAX)
+            .clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES);
         let owner = id.owner();
-        let buffer = tokio::time::timeout(QUEUE_TIME, self.upload_buffers.acquire(&owner, buffer_bytes));
+        let buffer = tokio::time::timeout(
+            QUEUE_TIME,
+            self.upload_buffers.acquire(&owner, buffer_bytes),
+        );
         let _buffer = buffer.await.map_err(|_| Error::busy("uploads"))?;
 
         let before = self.visit(id).await?;
         let name = before.resolve_folders(&name)?;
         let before = before.narrowed_to(&name);
-        let mut transaction = self.store.begin(&before, Quota::new(&self.limits, storage_mb));
+        let mut transaction = self
+            .store
+            .begin(&before, Quota::new(&self.limits, storage_mb));
         let modified = modified_after(before.files().get(&name));
-        transaction.start_file(NewFile { modified, ..NewFile::new(Area::Files, name.clone(), size) })?;
+        transaction.start_file(NewFile {
+            modified,
+            ..NewFile::new(Area::Files, name.clone(), size)
+        })?;
         let (mut content, mut size) = (pin!(content), 0);
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
@@ -76,7 +95,11 @@ impl Workspaces {
         transaction.finish_file().await?;
         let committed = transaction.commit().await?;
         if !committed.clashes.is_empty() {
-            let other = committed.snapshot.files().keys().find(|other| other.clashes_with(&name));
+            let other = committed
+                .snapshot
+                .files()
+                .keys()
+                .find(|other| other.clashes_with(&name));
             let message = format!(
                 "\"{name}\" cannot be stored beside \"{}\": one name cannot be both a file and a folder.",
                 other.unwrap_or(&name)
@@ -84,15 +107,31 @@ impl Workspaces {
             return Err(Error::new(ErrorKind::Conflict, message));
         }
 
-        let verb = if before.files().contains_key(&name) { "Replaced" } else { "Stored" };
+        let verb = if before.files().contains_key(&name) {
+            "Replaced"
+        } else {
+            "Stored"
+        };
         let stored = format!("{verb} /data/{name} ({size} bytes).");
-        let message = before.expiry_notice().map_or(stored.clone(), |notice| format!("{notice} {stored}"));
-        Ok(Saved { id, name, size, message, is_first: before.version() == 0 })
+        let message = before
+            .expiry_notice()
+            .map_or(stored.clone(), |notice| format!("{notice} {stored}"));
+        Ok(Saved {
+            id,
+            name,
+            size,
+            message,
+            is_first: before.version() == 0,
+        })
     }
 
     /// The download link of a saved file, which only the workspace's owner may be given.
     pub fn link_to(&self, saved: &Saved, base: &BaseUrl) -> FileLink {
-        FileLink::new(&self.folder_url(base, saved.id, Area::Files), saved.name.as_str(), saved.size)
+        FileLink::new(
+            &self.folder_url(base, saved.id, Area::Files),
+            saved.name.as_str(),
+            saved.size,
+        )
     }
 }
 

@@ -52,7 +52,11 @@ impl Workspaces {
     }
 
     /// The caller's own workspace for that conversation. No other caller's can be named.
-    pub(super) async fn open(&self, caller: &Caller, conversation: &str) -> Result<Snapshot, Error> {
+    pub(super) async fn open(
+        &self,
+        caller: &Caller,
+        conversation: &str,
+    ) -> Result<Snapshot, Error> {
         check_conversation(conversation)?;
         self.visit(workspace(caller, conversation)).await
     }
@@ -64,7 +68,9 @@ impl Workspaces {
 
     /// Waits until there is memory for working on so many bytes of text.
     pub(super) async fn reserve_for_text(&self, bytes: u64) -> Result<Reservation, Error> {
-        self.text.reserve(bytes.div_ceil(MIB), TEXT_QUEUE_TIME).await
+        self.text
+            .reserve(bytes.div_ceil(MIB), TEXT_QUEUE_TIME)
+            .await
     }
 
     pub(super) fn storage_mb(&self, caller: &Caller) -> u32 {

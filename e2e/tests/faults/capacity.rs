@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use sandglass_crds::{Execution, names};
-use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
+use sandglass_e2e::{
+    Cluster, Outcome, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until,
+};
 
 use crate::support;
 
@@ -17,7 +19,13 @@ async fn quota(pods: usize) -> Scratch {
         "spec": {"hard": {"pods": pods.to_string()}},
     }))
     .await;
-    let wait = kubectl(&["wait", "resourcequota", &quota.name, "--namespace", SANDBOX_NAMESPACE]);
+    let wait = kubectl(&[
+        "wait",
+        "resourcequota",
+        &quota.name,
+        "--namespace",
+        SANDBOX_NAMESPACE,
+    ]);
     wait.args(["--for=jsonpath={.status.used.pods}"]).ok().await;
     quota
 }
@@ -28,7 +36,9 @@ async fn a_full_quota_is_named() {
     let (runner, full) = tokio::join!(cluster.scratch_runner("bash", |_| ()), quota(0));
 
     let run = cluster.mcp().run(&runner.name, "true").await;
-    run.ended(Outcome::Unavailable).says("quota").says("did not run");
+    run.ended(Outcome::Unavailable)
+        .says("quota")
+        .says("did not run");
     assert_eq!(cluster.sandboxes_of(&runner.name).await, []);
 
     drop(full);
@@ -47,13 +57,20 @@ async fn a_pod_that_fits_no_node_is_named() {
         .await;
     drop(uncordon);
     assert_eq!(status.outcome, Some(Outcome::Unavailable), "{status:#?}");
-    assert!(status.message.as_ref().unwrap().contains("unschedulable"), "{status:#?}");
+    assert!(
+        status.message.as_ref().unwrap().contains("unschedulable"),
+        "{status:#?}"
+    );
 }
 
 #[tokio::test]
 async fn no_used_pod_is_left_once_the_runs_have_ended() {
     let cluster = Cluster::connect().await;
-    let ends = [("true", Outcome::Ok), ("exit 3", Outcome::Error), ("sleep 60", Outcome::TimedOut)];
+    let ends = [
+        ("true", Outcome::Ok),
+        ("exit 3", Outcome::Error),
+        ("sleep 60", Outcome::TimedOut),
+    ];
     for (code, outcome) in ends {
         cluster
             .mcp()
@@ -61,21 +78,37 @@ async fn no_used_pod_is_left_once_the_runs_have_ended() {
             .await
             .ended(outcome);
     }
-    until("every sandbox is an unused one of a Runner that exists", async || {
-        let runners = cluster.runners().list(&ListParams::default()).await.unwrap();
-        let executions =
-            Api::<Execution>::all(cluster.client.clone()).list(&ListParams::default()).await.unwrap();
-        let used: BTreeSet<_> = executions.into_iter().filter_map(|it| it.status?.pod).collect();
-        // A kept session holds its Pod between runs.
-        let one_shot = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));
-        let pods = cluster.sandboxes().list(&one_shot).await.unwrap();
-        let strays = pods.iter().filter(|pod| {
-            let owned = runners.iter().any(|runner| runner.name_any() == pod.labels()[names::RUNNER_LABEL]);
-            !owned || pod.labels()[names::STATE_LABEL] != names::POOLED || used.contains(&pod.name_any())
-        });
-        let strays: Vec<_> = strays.map(ResourceExt::name_any).collect();
-        ensure(strays.is_empty(), strays)
-    })
+    until(
+        "every sandbox is an unused one of a Runner that exists",
+        async || {
+            let runners = cluster
+                .runners()
+                .list(&ListParams::default())
+                .await
+                .unwrap();
+            let executions = Api::<Execution>::all(cluster.client.clone())
+                .list(&ListParams::default())
+                .await
+                .unwrap();
+            let used: BTreeSet<_> = executions
+                .into_iter()
+                .filter_map(|it| it.status?.pod)
+                .collect();
+            // A kept session holds its Pod between runs.
+            let one_shot = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));
+            let pods = cluster.sandboxes().list(&one_shot).await.unwrap();
+            let strays = pods.iter().filter(|pod| {
+                let owned = runners
+                    .iter()
+                    .any(|runner| runner.name_any() == pod.labels()[names::RUNNER_LABEL]);
+                !owned
+                    || pod.labels()[names::STATE_LABEL] != names::POOLED
+                    || used.contains(&pod.name_any())
+            });
+            let strays: Vec<_> = strays.map(ResourceExt::name_any).collect();
+            ensure(strays.is_empty(), strays)
+        },
+    )
     .await;
 }
 
@@ -89,12 +122,32 @@ async fn a_call_whose_execution_is_refused_leaves_no_secret() {
         "spec": {"hard": {"count/executions.sandglass.dev": "0"}},
     }))
     .await;
-    let wait = kubectl(&["wait", "resourcequota", &quota.name, "--namespace", &namespace.name]);
+    let wait = kubectl(&[
+        "wait",
+        "resourcequota",
+        &quota.name,
+        "--namespace",
+        &namespace.name,
+    ]);
     wait.args(["--for=jsonpath={.status.hard}"]).ok().await;
 
     let secret = unique("KEY").replace('-', "_");
     let call = json!({"language": "bash", "code": "true", "environment": {&secret: "value"}});
-    cluster.scratch_caller(&namespace).await.execute(call).await.ended(Outcome::Unavailable).says("quota");
-    let secrets = kubectl(&["get", "secrets", "--namespace", SANDBOX_NAMESPACE, "--output=json"]).ok().await;
+    cluster
+        .scratch_caller(&namespace)
+        .await
+        .execute(call)
+        .await
+        .ended(Outcome::Unavailable)
+        .says("quota");
+    let secrets = kubectl(&[
+        "get",
+        "secrets",
+        "--namespace",
+        SANDBOX_NAMESPACE,
+        "--output=json",
+    ])
+    .ok()
+    .await;
     assert!(!secrets.contains(&secret), "{secrets}");
 }

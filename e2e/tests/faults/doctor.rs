@@ -1,17 +1,24 @@
 //! `kubectl sandglass doctor`, on a healthy cluster and on one that is broken in each way it looks for.
 
-use sandglass_e2e::{Cluster, Enforcement, Finished, Outage, PolicyFixture, ensure, json, kubectl, until};
+use sandglass_e2e::{
+    Cluster, Enforcement, Finished, Outage, PolicyFixture, ensure, json, kubectl, until,
+};
 
 use crate::runtime_class::Removed;
 
 async fn doctor(arguments: &[&str]) -> Finished {
-    kubectl(&["sandglass", "doctor"]).args(arguments).run().await
+    kubectl(&["sandglass", "doctor"])
+        .args(arguments)
+        .run()
+        .await
 }
 
 /// Whether a line starts with `start`, and it or its advice has `words`.
 fn has(report: &Finished, start: &str, words: &str) -> bool {
     let entries = report.stdout.replace("\n      ", " ");
-    entries.lines().any(|entry| entry.starts_with(start) && entry.contains(words))
+    entries
+        .lines()
+        .any(|entry| entry.starts_with(start) && entry.contains(words))
 }
 
 #[tokio::test]
@@ -23,14 +30,25 @@ async fn a_healthy_cluster_passes_every_check() {
         ensure(report.success, &report).map(|()| report)
     })
     .await;
-    for subject in
-        ["servers", "runtime-class", "memory", "network-policy", "storage", "runner go", "runner python"]
-    {
-        assert!(has(&report, &format!("ok    {subject}:"), ""), "{subject}: {report:#?}");
+    for subject in [
+        "servers",
+        "runtime-class",
+        "memory",
+        "network-policy",
+        "storage",
+        "runner go",
+        "runner python",
+    ] {
+        assert!(
+            has(&report, &format!("ok    {subject}:"), ""),
+            "{subject}: {report:#?}"
+        );
     }
     // On a busy machine it warns that the limit was not reached.
     assert!(report.stdout.contains(" cpu: "), "{report:#?}");
-    doctor(&["--namespace=default"]).await.failed_with("not installed in the namespace default");
+    doctor(&["--namespace=default"])
+        .await
+        .failed_with("not installed in the namespace default");
 }
 
 #[tokio::test]
@@ -42,16 +60,29 @@ async fn each_fault_is_named_with_its_remedy() {
         PolicyFixture::new(Enforcement::Off),
         Outage::of_store()
     );
-    let checks = kubectl(&["sandglass", "doctor", "servers", "network-policy", "storage", "runners"]);
+    let checks = kubectl(&[
+        "sandglass",
+        "doctor",
+        "servers",
+        "network-policy",
+        "storage",
+        "runners",
+    ]);
     let report = checks.env("SANDGLASS_TOKEN", "wrong").run().await;
     for (start, words) in [
         ("FAIL  servers", "SANDGLASS_TOKEN"),
         ("warn  network-policy", "network plugin"),
         ("FAIL  storage", "file store"),
-        (&format!("FAIL  runner {}", runner.name), "localhost/absent:1 exists"),
+        (
+            &format!("FAIL  runner {}", runner.name),
+            "localhost/absent:1 exists",
+        ),
         ("ok    runner bash", ""),
     ] {
-        assert!(!report.success && has(&report, start, words), "{start}: {report:#?}");
+        assert!(
+            !report.success && has(&report, start, words),
+            "{start}: {report:#?}"
+        );
     }
 }
 
@@ -59,11 +90,21 @@ async fn each_fault_is_named_with_its_remedy() {
 async fn limits_that_are_not_enforced_are_found() {
     let cluster = Cluster::connect().await;
     // With a whole core as its limit, a probe on a two-core machine could hardly go far past it.
-    let release = cluster.reconfigure(json!({"runners": {"bash": {"resources": {"cpuMillis": 500}}}})).await;
-    let before = cluster.sandboxes().list(&Default::default()).await.unwrap().items;
+    let release = cluster
+        .reconfigure(json!({"runners": {"bash": {"resources": {"cpuMillis": 500}}}}))
+        .await;
+    let before = cluster
+        .sandboxes()
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .items;
     let outage = Outage::of_limits().await;
     let report = doctor(&["memory"]).await;
-    assert!(!report.success && has(&report, "FAIL  memory", "used twice that"), "{report:#?}");
+    assert!(
+        !report.success && has(&report, "FAIL  memory", "used twice that"),
+        "{report:#?}"
+    );
     until("the doctor gets more CPU than its limit", async || {
         let report = doctor(&["cpu"]).await;
         ensure(has(&report, "FAIL  cpu", "systemd-cgroup"), report)
@@ -72,12 +113,21 @@ async fn limits_that_are_not_enforced_are_found() {
     drop(outage);
     // A pool that filled meanwhile would hand later tests a Pod without limits.
     for pod in cluster.sandboxes().list(&Default::default()).await.unwrap() {
-        if before.iter().all(|old| old.metadata.uid != pod.metadata.uid) {
+        if before
+            .iter()
+            .all(|old| old.metadata.uid != pod.metadata.uid)
+        {
             let name = pod.metadata.name.unwrap();
-            kubectl(&["--namespace", sandglass_e2e::SANDBOX_NAMESPACE, "delete", "pod", &name])
-                .args(["--ignore-not-found", "--wait=false"])
-                .ok()
-                .await;
+            kubectl(&[
+                "--namespace",
+                sandglass_e2e::SANDBOX_NAMESPACE,
+                "delete",
+                "pod",
+                &name,
+            ])
+            .args(["--ignore-not-found", "--wait=false"])
+            .ok()
+            .await;
         }
     }
     release.restore().await;
@@ -88,10 +138,16 @@ async fn a_runtime_class_that_is_missing_or_false_is_found() {
     Cluster::connect().await;
     let removed = Removed::new().await;
     let report = doctor(&["runtime-class"]).await;
-    assert!(!report.success && has(&report, "FAIL  runtime-class", "no RuntimeClass gvisor"), "{report:#?}");
+    assert!(
+        !report.success && has(&report, "FAIL  runtime-class", "no RuntimeClass gvisor"),
+        "{report:#?}"
+    );
     removed.replace(&json!("runc")).ok().await;
     let report = doctor(&["runtime-class"]).await;
-    assert!(has(&report, "FAIL  runtime-class", "not under gVisor"), "{report:#?}");
+    assert!(
+        has(&report, "FAIL  runtime-class", "not under gVisor"),
+        "{report:#?}"
+    );
     drop(removed);
     until("the doctor is content again", async || {
         let report = doctor(&["runtime-class"]).await;

@@ -12,25 +12,47 @@ async fn the_inner_namespace_blocks_the_network_where_policies_are_ignored() {
     let (listener, _off) = tokio::join!(Listener::start(), PolicyFixture::new(Enforcement::Off));
     let cold = cluster.scratch_runner("python", |_| ()).await;
 
-    let run = cluster.mcp().run(&cold.name, &listener.visitor()).await.printed("blocked\n");
+    let run = cluster
+        .mcp()
+        .run(&cold.name, &listener.visitor())
+        .await
+        .printed("blocked\n");
     let isolation = cluster.status_of(&run).await.isolation.unwrap();
-    assert!(isolation.network_namespace && !isolation.network_policy, "{isolation:?}");
+    assert!(
+        isolation.network_namespace && !isolation.network_policy,
+        "{isolation:?}"
+    );
     assert_eq!(listener.visits(), 0);
 }
 
 #[tokio::test]
 async fn a_deleted_or_edited_policy_is_put_back() {
-    let policies: Api<NetworkPolicy> = Api::namespaced(Cluster::connect().await.client, SANDBOX_NAMESPACE);
+    let policies: Api<NetworkPolicy> =
+        Api::namespaced(Cluster::connect().await.client, SANDBOX_NAMESPACE);
     for name in ["sandglass-deny-all", "sandglass-network"] {
         let original = policies.get(name).await.unwrap().spec;
         let is_back = async || {
-            let found = policies.get(name).await.map_err(|error| error.to_string())?.spec;
+            let found = policies
+                .get(name)
+                .await
+                .map_err(|error| error.to_string())?
+                .spec;
             ensure(found == original, found)
         };
         let open = Patch::Merge(json!({"spec": {"egress": [{}]}}));
-        assert_ne!(policies.patch(name, &PatchParams::default(), &open).await.unwrap().spec, original);
+        assert_ne!(
+            policies
+                .patch(name, &PatchParams::default(), &open)
+                .await
+                .unwrap()
+                .spec,
+            original
+        );
         until(&format!("the edit to {name} is undone"), is_back).await;
-        policies.delete(name, &DeleteParams::default()).await.unwrap();
+        policies
+            .delete(name, &DeleteParams::default())
+            .await
+            .unwrap();
         until(&format!("{name} is back"), is_back).await;
     }
 }

@@ -16,12 +16,22 @@ async fn a_flood_is_refused_with_its_cause_and_does_not_shut_out_another_caller(
     }
     let mark = unique("flood");
     let code = format!("# {mark}");
-    let flood = join_all(callers.iter().cycle().take(300).map(|caller| caller.bash(&code)));
+    let flood = join_all(
+        callers
+            .iter()
+            .cycle()
+            .take(300)
+            .map(|caller| caller.bash(&code)),
+    );
     let fifth = async {
         let busy = cluster.executions_in(&namespaces[3].name);
         until("one caller's share of the queue is full", async || {
             let runs = busy.containing(&mark).await;
-            ensure(runs.iter().any(|run| run.outcome() == Some(Outcome::Unavailable)), runs.len())
+            ensure(
+                runs.iter()
+                    .any(|run| run.outcome() == Some(Outcome::Unavailable)),
+                runs.len(),
+            )
         })
         .await;
         cluster.mcp().bash("echo served").await
@@ -29,10 +39,20 @@ async fn a_flood_is_refused_with_its_cause_and_does_not_shut_out_another_caller(
     let (results, fifth) = tokio::join!(flood, fifth);
 
     fifth.printed("served\n");
-    let refused: Vec<_> = results.iter().filter(|result| result["outcome"] != "Ok").collect();
-    assert!(!refused.is_empty() && refused.len() < results.len(), "{} were refused", refused.len());
+    let refused: Vec<_> = results
+        .iter()
+        .filter(|result| result["outcome"] != "Ok")
+        .collect();
+    assert!(
+        !refused.is_empty() && refused.len() < results.len(),
+        "{} were refused",
+        refused.len()
+    );
     for result in refused {
-        assert!(result["outcome"] == "Unavailable" && result["retryAfterSeconds"].is_u64(), "{result:?}");
+        assert!(
+            result["outcome"] == "Unavailable" && result["retryAfterSeconds"].is_u64(),
+            "{result:?}"
+        );
     }
 }
 
@@ -58,10 +78,14 @@ async fn one_callers_slow_uploads_do_not_hold_up_anothers() {
     }
     let small = async {
         for _ in 0..10 {
-            other.call("upload_file", json!({"filename": "small", "text": "x"})).await.ok();
+            other
+                .call("upload_file", json!({"filename": "small", "text": "x"}))
+                .await
+                .ok();
         }
     };
-    let any_answer = futures::future::select_all(uploads.iter_mut().map(|stream| Box::pin(stream.read_u8())));
+    let any_answer =
+        futures::future::select_all(uploads.iter_mut().map(|stream| Box::pin(stream.read_u8())));
     tokio::select! {
         () = small => {}
         _ = any_answer => panic!("the small uploads were held up until a slow one was given up"),

@@ -11,7 +11,9 @@ pub struct Removed {
 
 impl Removed {
     pub async fn new() -> Self {
-        let mut original = kubectl(&["get", "runtimeclass", "gvisor", "--output=json"]).json().await;
+        let mut original = kubectl(&["get", "runtimeclass", "gvisor", "--output=json"])
+            .json()
+            .await;
         original["metadata"] = json!({"name": "gvisor"});
         kubectl(&["delete", "runtimeclass", "gvisor"]).ok().await;
         Self { original }
@@ -37,8 +39,16 @@ async fn a_missing_runtime_class_is_named_and_nothing_stands_in_for_it() {
     let removed = Removed::new().await;
 
     let run = mcp.run(&runner.name, "true").await;
-    run.ended(Outcome::Unavailable).says("RuntimeClass").says("gvisor").says("did not run");
-    assert!(cluster.runner_reports(&runner.name, "PodRefused").await.contains("RuntimeClass"));
+    run.ended(Outcome::Unavailable)
+        .says("RuntimeClass")
+        .says("gvisor")
+        .says("did not run");
+    assert!(
+        cluster
+            .runner_reports(&runner.name, "PodRefused")
+            .await
+            .contains("RuntimeClass")
+    );
     assert_eq!(cluster.sandboxes_of(&runner.name).await, []);
 
     drop(removed);
@@ -52,8 +62,18 @@ async fn a_pod_that_is_not_under_gvisor_is_never_given_code() {
     let removed = Removed::new().await;
     removed.replace(&json!("runc")).ok().await;
 
-    let run = cluster.mcp().run(&runner.name, "echo ran").await.ended(Outcome::Unavailable).says("gVisor");
+    let run = cluster
+        .mcp()
+        .run(&runner.name, "echo ran")
+        .await
+        .ended(Outcome::Unavailable)
+        .says("gVisor");
     assert_eq!(cluster.status_of(&run).await.pod, None);
-    assert!(cluster.runner_reports(&runner.name, "IsolationFailed").await.contains("gVisor"));
+    assert!(
+        cluster
+            .runner_reports(&runner.name, "IsolationFailed")
+            .await
+            .contains("gVisor")
+    );
     cluster.sandboxes_gone(&runner.name).await;
 }

@@ -18,14 +18,22 @@ async fn a_person_uploads_in_chromium_and_no_download_runs_as_a_page() {
     for path in [&sheet, &odd, &clashing] {
         std::fs::write(path, &binary).unwrap();
     }
-    let named = chat.call("upload_file", json!({"filename": "in/ventas é.xlsx"})).await.ok();
+    let named = chat
+        .call("upload_file", json!({"filename": "in/ventas é.xlsx"}))
+        .await
+        .ok();
     let open = chat.call("upload_file", json!({})).await.ok();
     let script = "<script>document.write('ran')</script>";
     let links = [
         chat.upload("page.html", script).await,
-        chat.upload("image.svg", format!("<svg xmlns='http://www.w3.org/2000/svg'>{script}</svg>")).await,
+        chat.upload(
+            "image.svg",
+            format!("<svg xmlns='http://www.w3.org/2000/svg'>{script}</svg>"),
+        )
+        .await,
         chat.upload("page.txt", script).await,
-        chat.upload("pixel.png", STANDARD.decode(ONE_PIXEL).unwrap()).await,
+        chat.upload("pixel.png", STANDARD.decode(ONE_PIXEL).unwrap())
+            .await,
     ];
 
     let plan = json!({
@@ -36,7 +44,10 @@ async fn a_person_uploads_in_chromium_and_no_download_runs_as_a_page() {
         ],
         "visit": links,
     });
-    let seen = Program::new("node").args(["e2e/clients/upload-page.ts", &plan.to_string()]).json().await;
+    let seen = Program::new("node")
+        .args(["e2e/clients/upload-page.ts", &plan.to_string()])
+        .json()
+        .await;
 
     for (page, words) in [
         (0, "It will be stored as ventas é.xlsx"),
@@ -44,13 +55,24 @@ async fn a_person_uploads_in_chromium_and_no_download_runs_as_a_page() {
         (1, "Stored /data/<img src=x>.txt"),
         (1, "both a file and a folder"),
     ] {
-        assert!(seen["uploads"][page].as_str().unwrap().contains(words), "{words:?} is not in {seen:#}");
+        assert!(
+            seen["uploads"][page].as_str().unwrap().contains(words),
+            "{words:?} is not in {seen:#}"
+        );
     }
     let listing = chat.call("list_files", json!({})).await.ok();
     for name in ["in/ventas é.xlsx", "Año #2 50%.xlsx"] {
-        assert!(download(listing.file(name)["url"].clone()).await == binary, "{name}");
+        assert!(
+            download(listing.file(name)["url"].clone()).await == binary,
+            "{name}"
+        );
     }
-    let shown =
-        [json!({"origin": "null", "text": script}), json!({"origin": "null", "text": "", "width": 1})];
-    assert_eq!(seen["visit"], json!(["download", "download", shown[0], shown[1]]));
+    let shown = [
+        json!({"origin": "null", "text": script}),
+        json!({"origin": "null", "text": "", "width": 1}),
+    ];
+    assert_eq!(
+        seen["visit"],
+        json!(["download", "download", shown[0], shown[1]])
+    );
 }

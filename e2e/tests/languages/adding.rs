@@ -19,13 +19,27 @@ async fn the_perl_example_runs_and_checks_code() {
     let code = r#"
         open my $variables, "<", $ENV{SANDGLASS_VARIABLES} or die $!;
         printf "%s %s %vd", scalar <STDIN>, join("", <$variables>) =~ /"n": ?(\d+)/, $^V;"#;
-    let result = run_with("pl", code, json!({"stdin": "hi", "variables": {"n": 7}})).await.ok();
+    let result = run_with("pl", code, json!({"stdin": "hi", "variables": {"n": 7}}))
+        .await
+        .ok();
     assert!(result.stdout().starts_with("hi 7 5.40."), "{result:?}");
 
     let broken = "print 1;\nmy $x = ;\n";
-    run(&perl.name, broken).await.ended(Outcome::CompileError).has("stdout", "");
-    let result = cluster.mcp().call("validate_code", json!({"language": perl.name, "code": broken})).await;
-    assert!(result["valid"] == false && result["errors"][0]["line"] == 2, "{result:?}");
+    run(&perl.name, broken)
+        .await
+        .ended(Outcome::CompileError)
+        .has("stdout", "");
+    let result = cluster
+        .mcp()
+        .call(
+            "validate_code",
+            json!({"language": perl.name, "code": broken}),
+        )
+        .await;
+    assert!(
+        result["valid"] == false && result["errors"][0]["line"] == 2,
+        "{result:?}"
+    );
 }
 
 #[tokio::test]
@@ -50,9 +64,17 @@ async fn a_broken_runner_says_why_and_harms_no_other() {
     let cluster = Cluster::connect().await;
     let broken = cluster
         .scratch_runner("bash", |spec| {
-            spec.launcher =
-                Some(["sh", "-c", "echo the licence has expired >&2; exit 1"].map(Into::into).into());
-            spec.pools = vec![Pool { name: "plain".into(), min: 1, max: 1, ..Default::default() }];
+            spec.launcher = Some(
+                ["sh", "-c", "echo the licence has expired >&2; exit 1"]
+                    .map(Into::into)
+                    .into(),
+            );
+            spec.pools = vec![Pool {
+                name: "plain".into(),
+                min: 1,
+                max: 1,
+                ..Default::default()
+            }];
             // It also claims a name that is in use.
             spec.aliases = vec!["sh".into()];
         })
@@ -60,6 +82,9 @@ async fn a_broken_runner_says_why_and_harms_no_other() {
 
     let reason = cluster.runner_reports(&broken.name, "StartFailed").await;
     assert!(reason.contains("the licence has expired"), "{reason}");
-    run(&broken.name, "echo 1").await.ended(Outcome::Unavailable).says("the licence has expired");
+    run(&broken.name, "echo 1")
+        .await
+        .ended(Outcome::Unavailable)
+        .says("the licence has expired");
     run("sh", "echo unharmed").await.printed("unharmed\n");
 }

@@ -8,9 +8,17 @@ use crate::{file_names, files, mcp, run, run_with};
 #[track_caller]
 fn does_not_compile(result: ToolResult, line: u32, message: &str) -> ToolResult {
     let result = result.ended(Outcome::CompileError).has("stdout", "");
-    let first = result.text().lines().find(|it| it.contains("did not parse or compile")).map(str::to_owned);
-    let is_right = |it: String| it.contains(&format!("line {line}")) && it.contains(&format!(": {message}"));
-    assert!(first.is_some_and(is_right), "expected line {line}: {message}\n{result:?}");
+    let first = result
+        .text()
+        .lines()
+        .find(|it| it.contains("did not parse or compile"))
+        .map(str::to_owned);
+    let is_right =
+        |it: String| it.contains(&format!("line {line}")) && it.contains(&format!(": {message}"));
+    assert!(
+        first.is_some_and(is_right),
+        "expected line {line}: {message}\n{result:?}"
+    );
     result
 }
 
@@ -36,8 +44,14 @@ async fn c_has_its_inputs_the_usual_libraries_and_its_exit_code() {
     let more = json!({
         "stdin": "27", "variables": {"v": 5}, "environment": {"E": "a=b"}, "entrypoint_filename": "my job.c",
     });
-    let result = run_with("c", code, more).await.ended(Outcome::Error).has("exitCode", 137);
-    let result = result.has("stdout", "3 5 a=b\n0 1 2 3\ny\n").has("stderr", "").says("warning, line 15");
+    let result = run_with("c", code, more)
+        .await
+        .ended(Outcome::Error)
+        .has("exitCode", 137);
+    let result = result
+        .has("stdout", "3 5 a=b\n0 1 2 3\ny\n")
+        .has("stderr", "")
+        .says("warning, line 15");
     assert_eq!(file_names(&result), ["made"]);
 }
 
@@ -54,15 +68,21 @@ async fn cpp_has_every_header_and_a_recent_standard() {
             cout << numbers[0] << ' ' << *sum << '\n';
         }"#;
     let more = json!({"stdin": "3 1 2", "timeout_seconds": 90});
-    run_with("c++", code, more).await.printed("1 6\n").has("stderr", "");
+    run_with("c++", code, more)
+        .await
+        .printed("1 6\n")
+        .has("stderr", "");
 }
 
 #[tokio::test]
 async fn output_before_a_crash_or_a_timeout_is_kept() {
     // Older C, in which `bool` is the program's to define.
-    let crash =
-        "#include <stdio.h>\ntypedef int bool;\nint main() { printf(\"a\\nb\"); *(volatile bool *)0 = 1; }";
-    run("c", crash).await.ended(Outcome::Signalled).says("SIGSEGV").has("stdout", "a\nb");
+    let crash = "#include <stdio.h>\ntypedef int bool;\nint main() { printf(\"a\\nb\"); *(volatile bool *)0 = 1; }";
+    run("c", crash)
+        .await
+        .ended(Outcome::Signalled)
+        .says("SIGSEGV")
+        .has("stdout", "a\nb");
 
     let endless = "#include <stdio.h>\nint main() { puts(\"so far\"); for (;;); }";
     run_with("c", endless, json!({"timeout_seconds": 8}))
@@ -77,9 +97,15 @@ async fn output_before_a_crash_or_a_timeout_is_kept() {
              int main() {{ std::ios::sync_with_stdio(false); std::cout << \"a\" << 1; {ending}; }}"
         )
     };
-    run("cpp", &unsynced("raise(SIGKILL)")).await.ended(Outcome::Signalled).has("stdout", "a1");
+    run("cpp", &unsynced("raise(SIGKILL)"))
+        .await
+        .ended(Outcome::Signalled)
+        .has("stdout", "a1");
     let long = unsynced("for (int n = 0; n < 6000; n++) std::cout << 'x'; throw 1");
-    let result = run("cpp", &long).await.ended(Outcome::Signalled).says("SIGABRT");
+    let result = run("cpp", &long)
+        .await
+        .ended(Outcome::Signalled)
+        .says("SIGABRT");
     result.has("stdout", format!("a1{}", "x".repeat(6000)));
 }
 
@@ -94,20 +120,34 @@ async fn additional_files_and_the_workspaces_sources_are_built_with_the_program(
         echo 'int side(void) { return 7; }' >src/side.c
         echo 'int main(void) { not C }' >other.c
         echo '#error' >stdio.h"#;
-    run_with("bash", project, json!({"conversation_id": id})).await.ok();
+    run_with("bash", project, json!({"conversation_id": id}))
+        .await
+        .ok();
 
     let code = "#include <stdio.h>\n#include \"shape.h\"\n#include \"one.c\"\nint two(void);\n\
                 int main(void) { printf(\"%d\\n\", area() + one() + two()); }";
-    let additional =
-        files(&[("one.c", "int one(void) { return 1; }"), ("lib/two.c", "int two(void) { return 2; }")]);
-    run_with("c", code, json!({"conversation_id": id, "additional_files": additional})).await.printed("52\n");
+    let additional = files(&[
+        ("one.c", "int one(void) { return 1; }"),
+        ("lib/two.c", "int two(void) { return 2; }"),
+    ]);
+    run_with(
+        "c",
+        code,
+        json!({"conversation_id": id, "additional_files": additional}),
+    )
+    .await
+    .printed("52\n");
 
     let code = "#include <cstdio>\nextern \"C\" {\n#include \"shape.h\"\n}\nint two();\n\
                 int main() { std::printf(\"%d\\n\", area() + two()); }";
     let additional = files(&[("two.cpp", "int two() { return 2; }")]);
-    run_with("cpp", code, json!({"conversation_id": id, "additional_files": additional}))
-        .await
-        .printed("51\n");
+    run_with(
+        "cpp",
+        code,
+        json!({"conversation_id": id, "additional_files": additional}),
+    )
+    .await
+    .printed("51\n");
 }
 
 #[tokio::test]
@@ -115,13 +155,26 @@ async fn a_compile_error_names_the_callers_line() {
     let after_warning = "int main(void) {\n  int zero = 1 / 0;\n  return missing;\n}";
     does_not_compile(run("c", after_warning).await, 3, "‘missing’ undeclared");
     let unlinked = "int missing(void);\nint main(void) {\n  return missing() + 1;\n}";
-    does_not_compile(run("c", unlinked).await, 3, "undefined reference to `missing'");
-    does_not_compile(run("c", "\n#include <gsl/gsl_sf.h>").await, 2, "gsl/gsl_sf.h")
-        .says("cannot be installed");
+    does_not_compile(
+        run("c", unlinked).await,
+        3,
+        "undefined reference to `missing'",
+    );
+    does_not_compile(
+        run("c", "\n#include <gsl/gsl_sf.h>").await,
+        2,
+        "gsl/gsl_sf.h",
+    )
+    .says("cannot be installed");
 
     let more = json!({"additional_files": files(&[("a.h", "\n\n\nint x = ;")])});
-    does_not_compile(run_with("c", "#include \"a.h\"", more).await, 4, "a.h: expected expression");
-    let in_template = "#include <utility>\nint main() {\n  const int one = 1;\n  std::exchange(one, 2);\n}";
+    does_not_compile(
+        run_with("c", "#include \"a.h\"", more).await,
+        4,
+        "a.h: expected expression",
+    );
+    let in_template =
+        "#include <utility>\nint main() {\n  const int one = 1;\n  std::exchange(one, 2);\n}";
     does_not_compile(run("cpp", in_template).await, 4, "assignment of read-only");
 }
 
@@ -129,9 +182,19 @@ async fn a_compile_error_names_the_callers_line() {
 async fn validate_code_finds_the_line_and_runs_nothing() {
     let mcp = mcp().await;
     for language in ["c", "cpp"] {
-        let validate = |code| mcp.call("validate_code", json!({"language": language, "code": code}));
-        validate("int main() { return 1 / 0; }").await.has("valid", true).has("errors", json!([]));
-        let result = validate("int main() {\n  int x = = 2;\n}").await.has("valid", false);
-        assert_eq!([&result["errors"][0]["line"], &result["errors"][0]["column"]], [2, 11], "{result:?}");
+        let validate =
+            |code| mcp.call("validate_code", json!({"language": language, "code": code}));
+        validate("int main() { return 1 / 0; }")
+            .await
+            .has("valid", true)
+            .has("errors", json!([]));
+        let result = validate("int main() {\n  int x = = 2;\n}")
+            .await
+            .has("valid", false);
+        assert_eq!(
+            [&result["errors"][0]["line"], &result["errors"][0]["column"]],
+            [2, 11],
+            "{result:?}"
+        );
     }
 }

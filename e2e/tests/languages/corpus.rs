@@ -10,7 +10,13 @@ pub struct Program {
 }
 
 const fn program(about: &'static str, prints: &'static str, code: &'static str) -> Program {
-    Program { about, code, prints, files: &[], environment: &[] }
+    Program {
+        about,
+        code,
+        prints,
+        files: &[],
+        environment: &[],
+    }
 }
 
 pub const PYTHON: &[Program] = &[
@@ -82,7 +88,11 @@ if __name__ == "__main__":
 "#,
     ),
     Program {
-        files: &[("random.py", "WHOSE = 'mine'"), ("resource.py", "WHOSE = 'too'"), ("json/__init__.py", "")],
+        files: &[
+            ("random.py", "WHOSE = 'mine'"),
+            ("resource.py", "WHOSE = 'too'"),
+            ("json/__init__.py", ""),
+        ],
         ..program(
             "workspace modules with the names of preloaded ones",
             "mine too False\n",

@@ -35,17 +35,34 @@ draw()                                          # figure-4.png
 "#;
 
 async fn each_figure_comes_back_once(language: &str) {
-    let more = json!({"additional_files": files(&[("figure-1.png", "taken")]), "timeout_seconds": 50});
-    let expected = ["after.png", "before.png", "figure-2.png", "figure-3.png", "figure-4.png", "open.png"];
-    let all_drawn: String = expected.iter().map(|name| format!("{name} True\n")).collect();
-    let result = run_with(language, STEPS, more).await.printed(&all_drawn).has("stderr", "");
+    let more =
+        json!({"additional_files": files(&[("figure-1.png", "taken")]), "timeout_seconds": 50});
+    let expected = [
+        "after.png",
+        "before.png",
+        "figure-2.png",
+        "figure-3.png",
+        "figure-4.png",
+        "open.png",
+    ];
+    let all_drawn: String = expected
+        .iter()
+        .map(|name| format!("{name} True\n"))
+        .collect();
+    let result = run_with(language, STEPS, more)
+        .await
+        .printed(&all_drawn)
+        .has("stderr", "");
     assert_eq!(file_names(&result), expected);
     assert!(!result.blocks("image").is_empty(), "{result:?}");
 }
 
 #[tokio::test]
 async fn each_figure_comes_back_once_from_the_plain_pool() {
-    let plain = Cluster::connect().await.scratch_runner("python", |_| {}).await;
+    let plain = Cluster::connect()
+        .await
+        .scratch_runner("python", |_| {})
+        .await;
     each_figure_comes_back_once(&plain.name).await;
 }
 
@@ -74,9 +91,17 @@ draw("embedded.pdf")
 print(matplotlib.get_cachedir())
 "#;
     let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
-    let result = result.printed("/opt/sandglass/matplotlib\n").has("stderr", "");
-    assert!(result["message"].as_str().unwrap_or_default().is_empty(), "{result:?}");
-    assert_eq!(file_names(&result), ["default.png", "desktop.png", "embedded.pdf", "seaborn.png"]);
+    let result = result
+        .printed("/opt/sandglass/matplotlib\n")
+        .has("stderr", "");
+    assert!(
+        result["message"].as_str().unwrap_or_default().is_empty(),
+        "{result:?}"
+    );
+    assert_eq!(
+        file_names(&result),
+        ["default.png", "desktop.png", "embedded.pdf", "seaborn.png"]
+    );
 }
 
 /// Each picture has a width of its own, by which the program then tells them apart.
@@ -104,8 +129,15 @@ both = picture(14); both.show(); both.save("both.png")
 cv2.imshow("window", numpy.zeros((10, 15), "uint8")); cv2.waitKey(0); cv2.destroyAllWindows()
 "#;
     let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
-    let result = result.printed("[11, 12, 14, 15, 100, 200, 300, 400]\n").has("stderr", "");
-    assert!(!result.says("/tmp/a.png as figure-").blocks("image").is_empty());
+    let result = result
+        .printed("[11, 12, 14, 15, 100, 200, 300, 400]\n")
+        .has("stderr", "");
+    assert!(
+        !result
+            .says("/tmp/a.png as figure-")
+            .blocks("image")
+            .is_empty()
+    );
 }
 
 #[tokio::test]
@@ -124,8 +156,14 @@ worker.start(); worker.join()
 END
 python /tmp/plot.py
 "#;
-    let result = run_with("bash", code, json!({"timeout_seconds": 50})).await.ok().has("stderr", "");
-    assert_eq!(file_names(&result), ["figure-1.png", "figure-2.png", "figure-3.png"]);
+    let result = run_with("bash", code, json!({"timeout_seconds": 50}))
+        .await
+        .ok()
+        .has("stderr", "");
+    assert_eq!(
+        file_names(&result),
+        ["figure-1.png", "figure-2.png", "figure-3.png"]
+    );
 }
 
 #[tokio::test]
@@ -137,6 +175,9 @@ figure.show()
 print('Plotly.newPlot' in open('figure-1.html').read())
 figure.write_image('chart.png')";
     let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
-    let result = result.has("stdout", "True\n").refused("Use fig.write_html").says("saved as figure-1.html");
+    let result = result
+        .has("stdout", "True\n")
+        .refused("Use fig.write_html")
+        .says("saved as figure-1.html");
     assert_eq!(file_names(&result), ["figure-1.html"]);
 }

@@ -8,8 +8,17 @@ use crate::{SCRIPTS, go_program, run, run_with};
 /// input, and compares them with the Runner's. Debian updates its packages, so those leave out the patch level.
 async fn versions_are_as_listed(language: &str, code: &str) {
     let cluster = Cluster::connect().await;
-    let spec = cluster.runners().get(language).await.expect("a shipped Runner").spec;
-    let names: String = spec.packages.iter().map(|package| format!("{}\n", package.name)).collect();
+    let spec = cluster
+        .runners()
+        .get(language)
+        .await
+        .expect("a shipped Runner")
+        .spec;
+    let names: String = spec
+        .packages
+        .iter()
+        .map(|package| format!("{}\n", package.name))
+        .collect();
     let result = run_with(language, code, json!({"stdin": names})).await.ok();
 
     let listed = spec.packages.into_iter().map(|package| package.version);
@@ -18,12 +27,17 @@ async fn versions_are_as_listed(language: &str, code: &str) {
     assert_eq!(installed.len(), listed.len(), "{result:?}");
     let offered = cluster.mcp().call("list_runners", json!({})).await.text();
     // A package without a listed version has shown that it is there by printing one.
-    for (listed, installed) in
-        listed.iter().zip(installed).filter_map(|(it, found)| Some((it.as_ref()?, found)))
+    for (listed, installed) in listed
+        .iter()
+        .zip(installed)
+        .filter_map(|(it, found)| Some((it.as_ref()?, found)))
     {
         let agree = format!("{installed}.").starts_with(&format!("{listed}."));
         assert!(agree, "{language} lists {listed}, and has {installed}");
-        assert!(offered.contains(listed), "list_runners leaves out {listed} of {language}");
+        assert!(
+            offered.contains(listed),
+            "list_runners leaves out {listed} of {language}"
+        );
     }
 }
 
@@ -64,8 +78,11 @@ async fn bash_lists_what_it_has() {
 
 #[tokio::test]
 async fn go_lists_what_it_has() {
-    versions_are_as_listed("go", &go_program(&["fmt", "runtime"], "fmt.Println(runtime.Version()[2:])"))
-        .await;
+    versions_are_as_listed(
+        "go",
+        &go_program(&["fmt", "runtime"], "fmt.Println(runtime.Version()[2:])"),
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -73,8 +90,9 @@ async fn every_image_runs_as_user_1000_without_a_system_package_manager() {
     let shell = "id -u; touch $HOME/a /tmp/b && echo writable; \
                  for name in apt apt-get dpkg corepack go conda; do command -v $name; done; true";
     let script = format!("require('child_process').execSync({shell:?}, {{ stdio: 'inherit' }})");
-    let go =
-        format!(r#"out, _ := exec.Command("sh", "-c", {shell:?}).CombinedOutput(); os.Stdout.Write(out)"#);
+    let go = format!(
+        r#"out, _ := exec.Command("sh", "-c", {shell:?}).CombinedOutput(); os.Stdout.Write(out)"#
+    );
     for (language, code) in [
         ("python", format!("import os; os.system({shell:?})")),
         ("javascript", script.clone()),
@@ -93,7 +111,14 @@ import os, subprocess, sys
 assert os.system('pip install torch') != 0
 subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'torch'])";
     let result = run("python", code).await.ended(Outcome::Error);
-    assert_eq!(result.stderr().matches("cannot be installed in this sandbox").count(), 2, "{result:?}");
+    assert_eq!(
+        result
+            .stderr()
+            .matches("cannot be installed in this sandbox")
+            .count(),
+        2,
+        "{result:?}"
+    );
     assert!(result.stderr().contains("numpy=="), "{result:?}");
 }
 
@@ -105,7 +130,9 @@ async fn npm_npx_uv_and_pip_can_fetch_nothing_by_default() {
           if ! $fetch &>log && grep -qE 'EAI_AGAIN|name resolution|from versions: none' log; then echo refused; else cat log; fi
         done
         find . -name left-pad -o -name cowsay -o -name 'humanize-*'"#;
-    run_with("bash", code, json!({"timeout_seconds": 150})).await.printed(&"refused\n".repeat(4));
+    run_with("bash", code, json!({"timeout_seconds": 150}))
+        .await
+        .printed(&"refused\n".repeat(4));
 }
 
 #[tokio::test]

@@ -23,7 +23,9 @@ async fn import_require_and_top_level_await_work_together_on_packages_and_files(
     ]);
     for language in SCRIPTS {
         let result = run_with(language, code, json!({"additional_files": additional})).await;
-        result.printed("two\na.csv 6\nfunction function 2\n").has("stderr", "");
+        result
+            .printed("two\na.csv 6\nfunction function 2\n")
+            .has("stderr", "");
     }
 }
 
@@ -34,7 +36,10 @@ async fn require_works_with_top_level_await_and_children_run() {
         process.stdout.write(await new Promise((done) => execFile("echo", ["kid"], (_, out) => done(out))));
         console.log(Buffer.from("ok").toString("hex"), require.main === module);"#;
     for language in SCRIPTS {
-        run(language, code).await.printed("kid\n6f6b true\n").has("stderr", "");
+        run(language, code)
+            .await
+            .printed("kid\n6f6b true\n")
+            .has("stderr", "");
     }
 }
 
@@ -47,9 +52,12 @@ async fn all_of_typescript_runs() {
         class Box<T> { constructor(private readonly held: T) {} get(): T { return this.held; } }
         const square = { side: 3 } satisfies Shape;
         console.log(Colour[Colour.Green], new Box(area(square)).get(), Units.name);"#;
-    let shape = "export interface Shape { side: number }\nexport const area = (it: Shape) => it.side ** 2;";
+    let shape =
+        "export interface Shape { side: number }\nexport const area = (it: Shape) => it.side ** 2;";
     let more = json!({"additional_files": files(&[("shape.ts", shape)])});
-    run_with("typescript", code, more).await.printed("Green 9 cm\n");
+    run_with("typescript", code, more)
+        .await
+        .printed("Green 9 cm\n");
 }
 
 #[tokio::test]
@@ -64,12 +72,16 @@ async fn a_script_lives_in_the_workspace_whatever_its_package_json_says() {
         console.log(require.main === module, fs.readFileSync(__filename, "utf8").includes("this very text"));
         fs.writeFileSync("/mnt/data/gen.mjs", "export const V = 8");
         import("./gen.mjs").then(({ V }) => console.log(V));"#;
-    let additional =
-        files(&[("package.json", r#"{"type": "module"}"#), ("index.js", "export const whose = 'too'")]);
+    let additional = files(&[
+        ("package.json", r#"{"type": "module"}"#),
+        ("index.js", "export const whose = 'too'"),
+    ]);
     for language in SCRIPTS {
         let more = json!({"additional_files": additional, "entrypoint_filename": "job.js"});
         let result = run_with(language, code, more).await;
-        result.printed("7 mine too\n/data /data /data\ntrue true\n8\n").has("stderr", "");
+        result
+            .printed("7 mine too\n/data /data /data\ntrue true\n8\n")
+            .has("stderr", "");
     }
 }
 
@@ -109,7 +121,9 @@ async fn a_script_can_start_itself_as_a_worker_and_as_a_child() {
         }"#;
     for language in SCRIPTS {
         let result = run_with(language, code, json!({"variables": {"given": 2}})).await;
-        result.printed("worker /data 42\nchild /data 42\n").has("stderr", "");
+        result
+            .printed("worker /data 42\nchild /data 42\n")
+            .has("stderr", "");
     }
 }
 
@@ -132,11 +146,12 @@ async fn the_environment_sets_the_zone_and_reaches_every_child() {
 
 #[tokio::test]
 async fn node_heeds_settings_that_it_reads_at_start_up() {
-    let code =
-        "console.log(total.toLocaleString(), typeof gc, __dirname, `${require('fs').readFileSync(0)}`)";
+    let code = "console.log(total.toLocaleString(), typeof gc, __dirname, `${require('fs').readFileSync(0)}`)";
     let environment = json!({"LC_ALL": "de_DE.UTF-8", "NODE_OPTIONS": "--expose-gc"});
     let more = json!({"environment": environment, "variables": {"total": 1234.5}, "stdin": "in"});
-    run_with("javascript", code, more).await.printed("1.234,5 function /data in\n");
+    run_with("javascript", code, more)
+        .await
+        .printed("1.234,5 function /data in\n");
 }
 
 #[tokio::test]
@@ -144,12 +159,23 @@ async fn a_last_value_that_nobody_printed_gets_a_note() {
     const NOTE: &str = "Print it with console.log";
     for language in SCRIPTS {
         let ends_in_a_value = "const rows = [1, 2];\nrows.slice(0, 1); // the first";
-        run(language, ends_in_a_value).await.printed("").has("stderr", "").says(NOTE);
-        let result = run(language, "require('fs').writeFileSync('a.txt', 'a')").await.printed("");
+        run(language, ends_in_a_value)
+            .await
+            .printed("")
+            .has("stderr", "")
+            .says(NOTE);
+        let result = run(language, "require('fs').writeFileSync('a.txt', 'a')")
+            .await
+            .printed("");
         assert!(!result.text().contains(NOTE), "{result:?}");
     }
-    let failed = run("javascript", "const rows = [];\nrows.head()").await.ended(Outcome::Error);
-    assert!(failed.stderr().contains("index.js:2\nrows.head()\n"), "{failed:?}");
+    let failed = run("javascript", "const rows = [];\nrows.head()")
+        .await
+        .ended(Outcome::Error);
+    assert!(
+        failed.stderr().contains("index.js:2\nrows.head()\n"),
+        "{failed:?}"
+    );
 }
 
 #[tokio::test]
@@ -183,13 +209,26 @@ async fn the_corpus_does_the_same_in_a_session() {
         let id = unique("corpus");
         for program in corpus::JAVASCRIPT {
             let mut more = json!({"stdin": "one\ntwo\n"});
-            more["environment"] = program.environment.iter().map(|(name, value)| (*name, *value)).collect();
+            more["environment"] = program
+                .environment
+                .iter()
+                .map(|(name, value)| (*name, *value))
+                .collect();
             let expected = run_with(language, program.code, more.clone()).await;
             (more["conversation_id"], more["keep_state"]) = (json!(id), json!(true));
             let result = run_with(language, program.code, more).await;
             assert_eq!(file_names(&result), file_names(&expected), "{result:?}");
-            result.has("stdout", expected.stdout()).has("exitCode", expected["exitCode"].clone());
+            result
+                .has("stdout", expected.stdout())
+                .has("exitCode", expected["exitCode"].clone());
         }
-        mcp().await.call("end_session", json!({"language": language, "conversation_id": id})).await.ok();
+        mcp()
+            .await
+            .call(
+                "end_session",
+                json!({"language": language, "conversation_id": id}),
+            )
+            .await
+            .ok();
     }
 }

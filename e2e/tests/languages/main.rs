@@ -41,7 +41,10 @@ async fn run(language: &str, code: &str) -> ToolResult {
 
 /// The value of `additional_files`.
 fn files(named: &[(&str, &str)]) -> Value {
-    named.iter().map(|(filename, content)| json!({"filename": filename, "content": content})).collect()
+    named
+        .iter()
+        .map(|(filename, content)| json!({"filename": filename, "content": content}))
+        .collect()
 }
 
 /// The names of the files that a run gave back, sorted.
@@ -55,5 +58,8 @@ fn file_names(result: &ToolResult) -> Vec<&str> {
 /// A Go program whose `main` is `body`, which starts on line 3.
 fn go_program(imports: &[&str], body: &str) -> String {
     let imports: Vec<_> = imports.iter().map(|import| format!("{import:?}")).collect();
-    format!("package main\nimport ({})\nfunc main() {{ {body} }}\n", imports.join("; "))
+    format!(
+        "package main\nimport ({})\nfunc main() {{ {body} }}\n",
+        imports.join("; ")
+    )
 }

@@ -22,21 +22,34 @@ with open(importlib.util.cache_from_source(pandas.__file__), "rb") as bytecode:
     print("unchecked" if bytecode.read(8)[4] == 1 else "checked")
 "#;
     let result = run_with("python", code, json!({"timeout_seconds": 50})).await;
-    result.printed("True 5\n[2.] 0.5\n2:00:00\nunchecked\n").has("stderr", "");
+    result
+        .printed("True 5\n[2.] 0.5\n2:00:00\nunchecked\n")
+        .has("stderr", "");
 }
 
 #[tokio::test]
 async fn imports_choose_the_pool() {
     let cluster = Cluster::connect().await;
     let runner = cluster.runners().get("python").await.unwrap().spec;
-    let one_each =
-        runner.pools.into_iter().map(|pool| sandglass_crds::Pool { min: 1, max: 1, ..pool }).collect();
+    let one_each = runner
+        .pools
+        .into_iter()
+        .map(|pool| sandglass_crds::Pool {
+            min: 1,
+            max: 1,
+            ..pool
+        })
+        .collect();
     // A Runner of its own, since other tests empty the shipped one's pools.
-    let python = cluster.scratch_runner("python", |spec| spec.pools = one_each).await;
+    let python = cluster
+        .scratch_runner("python", |spec| spec.pools = one_each)
+        .await;
     cluster.warm(&python.name, 2).await;
     let is_preloaded = "import sys\nprint('pandas' in sys.modules)\n";
     run(&python.name, is_preloaded).await.printed("False\n");
-    run(&python.name, &format!("{is_preloaded}import pandas as pd")).await.printed("True\n");
+    run(&python.name, &format!("{is_preloaded}import pandas as pd"))
+        .await
+        .printed("True\n");
 }
 
 #[tokio::test]
@@ -49,7 +62,9 @@ if __name__ == '__main__':
     for method in ('fork', 'spawn'):
         with multiprocessing.get_context(method).Pool() as pool:
             print(pool.map(scale, [1.2, 2.2]))";
-    run_with("python", code, json!({"variables": {"factor": 3}})).await.printed("1 1\n[3, 6]\n[3, 6]\n");
+    run_with("python", code, json!({"variables": {"factor": 3}}))
+        .await
+        .printed("1 1\n[3, 6]\n[3, 6]\n");
 }
 
 #[tokio::test]
@@ -57,8 +72,15 @@ async fn output_survives_a_crash_before_and_after_the_change_to_line_buffering()
     let crash = "import os\nos.kill(os.getpid(), 9)";
     let result = run("python", &format!("print('a', end='')\n{crash}")).await;
     result.ended(Outcome::Signalled).has("stdout", "a");
-    let result = run("python", &format!("for i in range(1500): print(i)\n{crash}")).await;
-    result.ended(Outcome::Signalled).has("stdout", (0..1500).map(|i| format!("{i}\n")).collect::<String>());
+    let result = run(
+        "python",
+        &format!("for i in range(1500): print(i)\n{crash}"),
+    )
+    .await;
+    result.ended(Outcome::Signalled).has(
+        "stdout",
+        (0..1500).map(|i| format!("{i}\n")).collect::<String>(),
+    );
 }
 
 #[tokio::test]
@@ -89,8 +111,12 @@ elif __name__ == "__main__":
     import pytest
     print(int(pytest.main([__file__, "-p", "no:terminal", "-p", "no:cacheprovider"])))
 "#;
-    let expected = "7 {'/data'} ['gen.py']\nTrue def folder(_): return HERE\nchild /data 7\n['/data']\n0\n";
-    run_with("python", code, json!({"timeout_seconds": 50})).await.printed(expected).has("stderr", "");
+    let expected =
+        "7 {'/data'} ['gen.py']\nTrue def folder(_): return HERE\nchild /data 7\n['/data']\n0\n";
+    run_with("python", code, json!({"timeout_seconds": 50}))
+        .await
+        .printed(expected)
+        .has("stderr", "");
 
     let code = "open('main.py', 'w').write('V = 8')\nimport main, pathlib\n\
                 print(main.V, pathlib.Path(__file__).with_name('main.py').read_text())";
@@ -111,27 +137,44 @@ for table in (frame, polars.DataFrame(columns), duckdb.from_df(frame)):
 exec(show)
 subprocess.run([sys.executable, "-c", show])
 "#;
-    run_with("python", code, json!({"timeout_seconds": 50})).await.printed(&"True\n".repeat(6));
+    run_with("python", code, json!({"timeout_seconds": 50}))
+        .await
+        .printed(&"True\n".repeat(6));
 }
 
 #[tokio::test]
 async fn a_script_takes_a_notebooks_set_up_and_explains_the_rest() {
     let code = "%matplotlib inline\nfrom IPython.display import Markdown, display\n\
                 display(Markdown('# Totals'), [1, 2])";
-    run("python", code).await.printed("# Totals\n[1, 2]\n").has("stderr", "");
+    run("python", code)
+        .await
+        .printed("# Totals\n[1, 2]\n")
+        .has("stderr", "");
     let code = "%matplotlib inline\nimport multiprocessing\nif __name__ == '__main__':\n    \
                 print(multiprocessing.get_context('spawn').Pool(1).map(abs, [-1]))";
     run("python", code).await.printed("[1]\n");
-    run("python", "print(1)\n!ls").await.ended(Outcome::CompileError).says("Line 2 is notebook syntax");
-    run("python", "import asyncio\nawait asyncio.sleep(0)").await.refused("asyncio.run(main())");
+    run("python", "print(1)\n!ls")
+        .await
+        .ended(Outcome::CompileError)
+        .says("Line 2 is notebook syntax");
+    run("python", "import asyncio\nawait asyncio.sleep(0)")
+        .await
+        .refused("asyncio.run(main())");
 }
 
 #[tokio::test]
 async fn a_final_value_that_was_not_printed_gets_a_note() {
     let code = "import pandas as pd\ndf = pd.DataFrame({'a': [1]})\ndf.head()";
     run("python", code).await.printed("").says("Use print()");
-    run("python", "total = 6 * 7\ntotal").await.printed("").says("Use print()");
-    for code in ["open('a.txt', 'w').write('x')", "import os\nos.system('echo 1')", "print(1)\n[].count(1)"] {
+    run("python", "total = 6 * 7\ntotal")
+        .await
+        .printed("")
+        .says("Use print()");
+    for code in [
+        "open('a.txt', 'w').write('x')",
+        "import os\nos.system('echo 1')",
+        "print(1)\n[].count(1)",
+    ] {
         let result = run("python", code).await.ok();
         assert!(!result.text().contains("Use print()"), "{result:?}");
     }
@@ -146,8 +189,13 @@ print(os.system("pip install -q -U -r /tmp/requirements.txt 'requests[socks]' py
 os.system("python -m pip install numpy | cut -d' ' -f1-4")
 print(os.system("pip install -q --no-cache-dir pandas left-pad 'numpy<1'") != 0)
 "#;
-    let result = run("python", code).await.printed("0\nRequirement already satisfied: numpy\nTrue\n");
-    assert!(result.stderr().contains("Missing: left-pad, numpy<1 (2."), "{result:?}");
+    let result = run("python", code)
+        .await
+        .printed("0\nRequirement already satisfied: numpy\nTrue\n");
+    assert!(
+        result.stderr().contains("Missing: left-pad, numpy<1 (2."),
+        "{result:?}"
+    );
     assert!(result.stderr().len() < 300, "{result:?}");
 }
 

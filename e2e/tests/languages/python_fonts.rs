@@ -9,9 +9,17 @@ const WORDS: &str =
 
 /// Runs `code` with `WORDS` defined, and requires `printed` and no warning or note.
 async fn prints_without_warnings(code: &str, printed: &str) {
-    let result = run_with("python", &format!("{WORDS}\n{code}"), json!({"timeout_seconds": 55})).await;
+    let result = run_with(
+        "python",
+        &format!("{WORDS}\n{code}"),
+        json!({"timeout_seconds": 55}),
+    )
+    .await;
     let result = result.printed(printed).has("stderr", "");
-    assert!(result["message"].as_str().unwrap_or_default().is_empty(), "{result:?}");
+    assert!(
+        result["message"].as_str().unwrap_or_default().is_empty(),
+        "{result:?}"
+    );
 }
 
 /// Each glyph that matplotlib draws as a box is a note.
@@ -35,8 +43,12 @@ draw(WORDS, family="Arial")
 for family in ("Arial", "Helvetica", "Times New Roman", "Courier New", "Calibri", "Cambria", "Verdana"):
     print(os.path.basename(findfont(FontProperties(family=[family], weight="bold"))))
 "#;
-    let fonts = "LiberationSans LiberationSans LiberationSerif LiberationMono Carlito Caladea DejaVuSans";
-    let files: String = fonts.split(' ').map(|font| format!("{font}-Bold.ttf\n")).collect();
+    let fonts =
+        "LiberationSans LiberationSans LiberationSerif LiberationMono Carlito Caladea DejaVuSans";
+    let files: String = fonts
+        .split(' ')
+        .map(|font| format!("{font}-Bold.ttf\n"))
+        .collect();
     prints_without_warnings(code, &format!("1\n{files}")).await;
 }
 
@@ -44,9 +56,20 @@ for family in ("Arial", "Helvetica", "Times New Roman", "Courier New", "Calibri"
 async fn an_unknown_font_or_character_is_one_note() {
     let code = "import matplotlib.pyplot as plt\nplt.rcParams['font.family'] = 'Papyrus'\n\
                 plt.plot([1, 2])\nplt.title('\\U0010fffd')";
-    let result = run_with("python", code, json!({"timeout_seconds": 50})).await.ok().has("stderr", "");
-    assert_eq!(result.text().matches("Papyrus is not installed").count(), 1, "{result:?}");
-    assert_eq!(result.text().matches("shows a box").count(), 1, "{result:?}");
+    let result = run_with("python", code, json!({"timeout_seconds": 50}))
+        .await
+        .ok()
+        .has("stderr", "");
+    assert_eq!(
+        result.text().matches("Papyrus is not installed").count(),
+        1,
+        "{result:?}"
+    );
+    assert_eq!(
+        result.text().matches("shows a box").count(),
+        1,
+        "{result:?}"
+    );
 }
 
 /// A box is the same for every character, so two different letters that look alike are both boxes.
@@ -71,7 +94,11 @@ except OSError:
 "#;
     let names = "Liberation Sans Regular\nLiberation Sans Bold\nLiberation Serif Bold Italic\n\
                  WenQuanYi Micro Hei Regular\n";
-    prints_without_warnings(code, &format!("{names}{}unknown\n", "True\nTrue True\n".repeat(2))).await;
+    prints_without_warnings(
+        code,
+        &format!("{names}{}unknown\n", "True\nTrue True\n".repeat(2)),
+    )
+    .await;
 }
 
 #[tokio::test]

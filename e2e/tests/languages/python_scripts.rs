@@ -44,11 +44,16 @@ if __name__ == "__main__":
 /// Runs `calls` in a new session, and gives the result of each.
 async fn in_session(calls: &[&str], program: Option<&Program>) -> Vec<ToolResult> {
     let conversation = unique("script");
-    let mut more = json!({"conversation_id": conversation, "keep_state": true, "timeout_seconds": 55});
+    let mut more =
+        json!({"conversation_id": conversation, "keep_state": true, "timeout_seconds": 55});
     if let Some(program) = program {
         more["stdin"] = json!("one\ntwo\n");
         more["additional_files"] = files(program.files);
-        more["environment"] = program.environment.iter().map(|(name, value)| (*name, *value)).collect();
+        more["environment"] = program
+            .environment
+            .iter()
+            .map(|(name, value)| (*name, *value))
+            .collect();
     }
     let mut results = Vec::new();
     for code in calls {
@@ -56,7 +61,10 @@ async fn in_session(calls: &[&str], program: Option<&Program>) -> Vec<ToolResult
     }
     mcp()
         .await
-        .call("end_session", json!({"language": "python", "conversation_id": conversation}))
+        .call(
+            "end_session",
+            json!({"language": "python", "conversation_id": conversation}),
+        )
         .await
         .ok();
     results
@@ -64,22 +72,45 @@ async fn in_session(calls: &[&str], program: Option<&Program>) -> Vec<ToolResult
 
 #[tokio::test]
 async fn a_script_prints_the_same_whole_and_split_over_calls() {
-    let expected = run_with("python", SCRIPT, json!({"timeout_seconds": 55})).await.ok().says("slept\n42");
+    let expected = run_with("python", SCRIPT, json!({"timeout_seconds": 55}))
+        .await
+        .ok()
+        .says("slept\n42");
     for calls in [vec![SCRIPT], SCRIPT.split("\n\n").collect()] {
         let results = in_session(&calls, None).await;
-        assert!(results.iter().all(|result| result.stderr().is_empty()), "{results:?}");
-        assert_eq!(results.iter().map(ToolResult::stdout).collect::<String>(), expected.stdout());
+        assert!(
+            results.iter().all(|result| result.stderr().is_empty()),
+            "{results:?}"
+        );
+        assert_eq!(
+            results.iter().map(ToolResult::stdout).collect::<String>(),
+            expected.stdout()
+        );
     }
 }
 
 #[tokio::test]
 async fn the_corpus_runs_in_sessions() {
     // These are about how the interpreter ends, which a session's does not after a call.
-    let is_about_ending =
-        |program: &&Program| ["atexit", "__del__"].iter().any(|it| program.code.contains(it));
-    for program in corpus::PYTHON.iter().filter(|program| !is_about_ending(program)) {
+    let is_about_ending = |program: &&Program| {
+        ["atexit", "__del__"]
+            .iter()
+            .any(|it| program.code.contains(it))
+    };
+    for program in corpus::PYTHON
+        .iter()
+        .filter(|program| !is_about_ending(program))
+    {
         let result = &in_session(&[program.code], Some(program)).await[0];
-        assert!(result.stdout().contains(program.prints), "{}\n{result:?}", program.about);
-        assert_eq!(result["session"]["alive"], true, "{}\n{result:?}", program.about);
+        assert!(
+            result.stdout().contains(program.prints),
+            "{}\n{result:?}",
+            program.about
+        );
+        assert_eq!(
+            result["session"]["alive"], true,
+            "{}\n{result:?}",
+            program.about
+        );
     }
 }

@@ -25,7 +25,9 @@ async fn streams_stay_apart_and_exact_and_standard_input_is_utf8() {
     );
     for (language, code) in [("javascript", script), ("typescript", script), ("go", &go)] {
         let result = run_with(language, code, json!({"stdin": "crème\n"})).await;
-        result.printed("true 6\ntwo\ntotal=12").has("stderr", "warning\nagain\n");
+        result
+            .printed("true 6\ntwo\ntotal=12")
+            .has("stderr", "warning\nagain\n");
     }
 }
 
@@ -44,12 +46,22 @@ async fn a_flood_just_before_an_abrupt_exit_is_counted_to_the_last_byte() {
     );
     let cluster = Cluster::connect().await;
     for (language, code) in [("javascript", script), ("typescript", script), ("go", &go)] {
-        let result =
-            run(language, code).await.ended(Outcome::Error).has("exitCode", 4).has("truncated", true);
+        let result = run(language, code)
+            .await
+            .ended(Outcome::Error)
+            .has("exitCode", 4)
+            .has("truncated", true);
         let stdout = result.stdout();
-        assert!(stdout.starts_with("x🌧") && stdout.ends_with("jdone\n"), "{result:?}");
+        assert!(
+            stdout.starts_with("x🌧") && stdout.ends_with("jdone\n"),
+            "{result:?}"
+        );
         assert!(!stdout.contains('\u{fffd}'), "{result:?}");
-        assert_eq!(cluster.status_of(&result).await.stdout_bytes, Some(5_000_007), "{language}");
+        assert_eq!(
+            cluster.status_of(&result).await.stdout_bytes,
+            Some(5_000_007),
+            "{language}"
+        );
     }
 }
 
@@ -69,7 +81,10 @@ async fn many_small_writes_run_to_the_end_and_absent_input_is_empty() {
     );
     for (language, code) in [("javascript", script), ("typescript", script), ("go", &go)] {
         let result = run(language, code).await.ok().has("truncated", true);
-        assert!(result.stdout().ends_with("row 19999\n0 bytes\n"), "{result:?}");
+        assert!(
+            result.stdout().ends_with("row 19999\n0 bytes\n"),
+            "{result:?}"
+        );
         assert_eq!(file_names(&result), ["ok.txt"], "{language}");
     }
 }
@@ -80,6 +95,8 @@ async fn standard_input_can_be_read_as_lines() {
         import { createInterface } from "node:readline";
         for await (const line of createInterface({ input: process.stdin })) console.log(`<${line}>`);"#;
     for language in SCRIPTS {
-        run_with(language, code, json!({"stdin": "north\nsouth"})).await.printed("<north>\n<south>\n");
+        run_with(language, code, json!({"stdin": "north\nsouth"}))
+            .await
+            .printed("<north>\n<south>\n");
     }
 }

@@ -6,7 +6,11 @@ use crate::{file_names, go_program, run, run_with};
 
 /// The same program for Node and Bun, and its equal in Go.
 fn in_each(script: &str, imports: &[&str], go: &str) -> [(&'static str, String); 3] {
-    [("javascript", script.into()), ("typescript", script.into()), ("go", go_program(imports, go))]
+    [
+        ("javascript", script.into()),
+        ("typescript", script.into()),
+        ("go", go_program(imports, go)),
+    ]
 }
 
 #[tokio::test]
@@ -24,8 +28,10 @@ async fn a_timeout_keeps_the_output_and_files_so_far() {
         // Compiling is on the run's clock.
         let seconds = if language == "go" { 6 } else { 2 };
         let result = run_with(language, &code, json!({"timeout_seconds": seconds})).await;
-        let result =
-            result.ended(Outcome::TimedOut).has("stdout", "phase 1\nno newline").has("stderr", "slow\n");
+        let result = result
+            .ended(Outcome::TimedOut)
+            .has("stdout", "phase 1\nno newline")
+            .has("stderr", "slow\n");
         assert_eq!(file_names(&result), ["part.txt"], "{language}");
     }
 }
@@ -41,7 +47,11 @@ async fn a_background_process_does_not_hold_the_run_and_137_is_only_an_exit_code
         os.Exit(137)"#,
     );
     for (language, code) in programs {
-        run(language, &code).await.ended(Outcome::Error).has("exitCode", 137).has("stdout", "launched\n");
+        run(language, &code)
+            .await
+            .ended(Outcome::Error)
+            .has("exitCode", 137)
+            .has("stdout", "launched\n");
     }
 }
 
@@ -53,7 +63,10 @@ async fn a_signal_is_named() {
         "syscall.Kill(os.Getpid(), syscall.SIGKILL); time.Sleep(time.Hour)",
     );
     for (language, code) in programs {
-        run(language, &code).await.ended(Outcome::Signalled).says("SIGKILL");
+        run(language, &code)
+            .await
+            .ended(Outcome::Signalled)
+            .says("SIGKILL");
     }
 }
 
@@ -91,7 +104,9 @@ async fn garbage_is_collected_before_it_fills_the_sandbox() {
         fmt.Println("done")"#,
     );
     for (language, code) in programs {
-        run_with(language, &code, json!({"memory_mb": 256})).await.printed("done\n");
+        run_with(language, &code, json!({"memory_mb": 256}))
+            .await
+            .printed("done\n");
     }
 }
 
@@ -105,6 +120,9 @@ async fn a_full_tmp_is_out_of_disk() {
         for range 150 { if _, err := file.Write(block); err != nil { panic(err) } }"#,
     );
     for (language, code) in programs {
-        run_with(language, &code, json!({"memory_mb": 256})).await.ended(Outcome::OutOfDisk).says("/tmp");
+        run_with(language, &code, json!({"memory_mb": 256}))
+            .await
+            .ended(Outcome::OutOfDisk)
+            .says("/tmp");
     }
 }

@@ -12,7 +12,11 @@ struct Language {
 impl Language {
     async fn new(cluster: &Cluster, name: &'static str) -> Self {
         cluster.warm(name, 1).await;
-        Self { mcp: cluster.mcp(), name, conversation: unique(name) }
+        Self {
+            mcp: cluster.mcp(),
+            name,
+            conversation: unique(name),
+        }
     }
 
     async fn run_with(&self, code: &str, mut more: Value) -> ToolResult {
@@ -37,13 +41,25 @@ impl Language {
             "stdin": "é\n", "variables": {"v": 5}, "environment": {"E": "e"}, "entrypoint_filename": entrypoint,
             "additional_files": [{"filename": file[0], "content": file[1]}],
         });
-        self.run_with(code, inputs).await.ended(Outcome::Error).has("exitCode", 3).has("stderr", "")
+        self.run_with(code, inputs)
+            .await
+            .ended(Outcome::Error)
+            .has("exitCode", 3)
+            .has("stderr", "")
     }
 
     /// `valid` would fail if it ran, and `invalid` has an error on its second line.
     async fn validates(&self, valid: &str, invalid: &str) {
-        let validate = |code| self.mcp.call("validate_code", json!({"language": self.name, "code": code}));
-        validate(valid).await.has("valid", true).has("errors", json!([]));
+        let validate = |code| {
+            self.mcp.call(
+                "validate_code",
+                json!({"language": self.name, "code": code}),
+            )
+        };
+        validate(valid)
+            .await
+            .has("valid", true)
+            .has("errors", json!([]));
         let result = validate(invalid).await.has("valid", false);
         assert!(
             result["errors"][0]["line"] == 2 && result["errors"][0]["column"].as_u64() > Some(0),
@@ -56,8 +72,9 @@ impl Language {
 async fn r_java_and_rust_have_what_the_other_languages_have() {
     let cluster = Cluster::connect().await;
     let enabled = json!({"enabled": true});
-    let release =
-        cluster.reconfigure(json!({"runners": {"r": enabled, "java": enabled, "rust": enabled}})).await;
+    let release = cluster
+        .reconfigure(json!({"runners": {"r": enabled, "java": enabled, "rust": enabled}}))
+        .await;
     r(Language::new(&cluster, "r").await).await;
     java(Language::new(&cluster, "java").await).await;
     rust(Language::new(&cluster, "rust").await).await;
@@ -75,22 +92,38 @@ async fn r(r: Language) {
         plot(1:3)
         ggplot(sales, aes(shop, sum)) + geom_col()
         quit(status = 3)"#;
-    let result = r.run_with_inputs(code, "job.R", ["twice.R", "twice <- function(x) 2 * x"]).await;
+    let result = r
+        .run_with_inputs(code, "job.R", ["twice.R", "twice <- function(x) 2 * x"])
+        .await;
     let result = result.has("stdout", "é 10 e 3");
     assert_eq!(result.blocks("image").len(), 2, "{result:?}");
 
     let killed = r.run(
         "\u{feff}hist(1:9)\r\ninvisible(dev.off())\r\ncat('so far')\r\ntools::pskill(Sys.getpid(), 9)\r\n",
     );
-    killed.await.ended(Outcome::Signalled).has("stdout", "so far").file("figure-3.png");
-    r.run("cat(1)\nx <- )").await.ended(Outcome::CompileError).has("stdout", "").says("line 2");
-    r.run("library(shiny2)").await.refused("cannot be installed").says("ggplot2");
+    killed
+        .await
+        .ended(Outcome::Signalled)
+        .has("stdout", "so far")
+        .file("figure-3.png");
+    r.run("cat(1)\nx <- )")
+        .await
+        .ended(Outcome::CompileError)
+        .has("stdout", "")
+        .says("line 2");
+    r.run("library(shiny2)")
+        .await
+        .refused("cannot be installed")
+        .says("ggplot2");
     r.validates("stop('ran')", "cat(1)\nx <- '\\d'").await;
 }
 
 async fn java(java: Language) {
-    java.upload("shapes/Square.java", "package shapes; public class Square { public static int side = 7; }")
-        .await;
+    java.upload(
+        "shapes/Square.java",
+        "package shapes; public class Square { public static int side = 7; }",
+    )
+    .await;
     let code = r#"
         package com.example;
         import java.nio.file.*;
@@ -108,15 +141,35 @@ async fn java(java: Language) {
         }"#;
     let helper = "package com.example; class Helper { static int twice(int x) { return 2 * x; } }";
     // The last figure is the heap in whole GiB: most of the sandbox's memory, and not of the node's.
-    java.run_with_inputs(code, "Job.java", ["Helper.java", helper]).await.has("stdout", "é[5]e14 1");
+    java.run_with_inputs(code, "Job.java", ["Helper.java", helper])
+        .await
+        .has("stdout", "é[5]e14 1");
 
-    let thrown = java.run("void main() {\n System.out.print(1);\n throw new Error();\n}").await;
-    thrown.ended(Outcome::Error).has("stdout", "1").says("Main.java:3");
+    let thrown = java
+        .run("void main() {\n System.out.print(1);\n throw new Error();\n}")
+        .await;
+    thrown
+        .ended(Outcome::Error)
+        .has("stdout", "1")
+        .says("Main.java:3");
     let more = json!({"additional_files": [{"filename": "B.java", "content": "\n\nimport org.junit.Test;"}]});
-    let broken = java.run_with("class A {}", more).await.ended(Outcome::CompileError);
-    broken.says("line 3").says("B.java: package org.junit").says("cannot be downloaded");
-    java.run("class A {}").await.ended(Outcome::CompileError).says("no class has a main method");
-    java.validates("void main() { throw new Error(); }", "void main() {\n int x = \"\";\n}").await;
+    let broken = java
+        .run_with("class A {}", more)
+        .await
+        .ended(Outcome::CompileError);
+    broken
+        .says("line 3")
+        .says("B.java: package org.junit")
+        .says("cannot be downloaded");
+    java.run("class A {}")
+        .await
+        .ended(Outcome::CompileError)
+        .says("no class has a main method");
+    java.validates(
+        "void main() { throw new Error(); }",
+        "void main() {\n int x = \"\";\n}",
+    )
+    .await;
 }
 
 async fn rust(rust: Language) {
@@ -134,17 +187,42 @@ async fn rust(rust: Language) {
             process::exit(3);
         }"#;
     let helper = ["helper.rs", "pub fn twice(x: i32) -> i32 { 2 * x }"];
-    rust.run_with_inputs(code, "my job.rs", helper).await.has("stdout", "é {\"v\":5} e 14\n");
+    rust.run_with_inputs(code, "my job.rs", helper)
+        .await
+        .has("stdout", "é {\"v\":5} e 14\n");
 
     let overflow = "fn main() {\n println!(\"{}\", 255 + std::env::args().count() as u8);\n}";
-    rust.run(overflow).await.has("exitCode", 101).says("main.rs:2:").says("overflow");
-    let aborted = rust.run("fn main() { println!(\"so far\"); std::process::abort() }").await;
-    aborted.ended(Outcome::Signalled).says("SIGABRT").has("stdout", "so far\n");
+    rust.run(overflow)
+        .await
+        .has("exitCode", 101)
+        .says("main.rs:2:")
+        .says("overflow");
+    let aborted = rust
+        .run("fn main() { println!(\"so far\"); std::process::abort() }")
+        .await;
+    aborted
+        .ended(Outcome::Signalled)
+        .says("SIGABRT")
+        .has("stdout", "so far\n");
 
     let more = json!({"additional_files": [{"filename": "b.rs", "content": "\n\nuse rand::Rng;"}]});
-    let broken = rust.run_with("mod b;\nfn main() {}", more).await.ended(Outcome::CompileError);
-    broken.says("line 3").says("b.rs: unresolved import").says("cannot be downloaded");
-    let unlinked = rust.run("extern \"C\" { fn missing(); }\nfn main() { unsafe { missing() } }").await;
-    unlinked.ended(Outcome::CompileError).says(": undefined reference to `missing'");
-    rust.validates("fn main() { panic!() }", "struct A; fn main() {\n assert_eq!(A, A);\n}").await;
+    let broken = rust
+        .run_with("mod b;\nfn main() {}", more)
+        .await
+        .ended(Outcome::CompileError);
+    broken
+        .says("line 3")
+        .says("b.rs: unresolved import")
+        .says("cannot be downloaded");
+    let unlinked = rust
+        .run("extern \"C\" { fn missing(); }\nfn main() { unsafe { missing() } }")
+        .await;
+    unlinked
+        .ended(Outcome::CompileError)
+        .says(": undefined reference to `missing'");
+    rust.validates(
+        "fn main() { panic!() }",
+        "struct A; fn main() {\n assert_eq!(A, A);\n}",
+    )
+    .await;
 }

@@ -4,8 +4,10 @@ use sandglass_e2e::{Cluster, Value, ensure, json, repository, until};
 
 #[tokio::test]
 async fn a_slim_image_runs_python_and_is_not_said_to_have_more() {
-    let image = std::env::var("SANDGLASS_SLIM_IMAGE").expect("cargo xtask test matrix names the image");
-    let example = std::fs::read(repository().join("examples/slim/values.yaml")).expect("the example");
+    let image =
+        std::env::var("SANDGLASS_SLIM_IMAGE").expect("cargo xtask test matrix names the image");
+    let example =
+        std::fs::read(repository().join("examples/slim/values.yaml")).expect("the example");
     let mut values: Value = serde_yaml::from_slice(&example).expect("chart values");
     values["runners"]["python"]["image"] = json!(image);
     let cluster = Cluster::connect().await;
@@ -17,8 +19,13 @@ async fn a_slim_image_runs_python_and_is_not_said_to_have_more() {
         ensure(result["stdout"] == "42 None\n", result)
     })
     .await;
-    mcp.execute(json!({"language": "python", "code": "6 * 7", "keep_state": true})).await.printed("42\n");
+    mcp.execute(json!({"language": "python", "code": "6 * 7", "keep_state": true}))
+        .await
+        .printed("42\n");
     let tools = json!(mcp.tools().await).to_string();
-    assert!(!tools.contains("pandas") && !tools.contains("soffice"), "{tools}");
+    assert!(
+        !tools.contains("pandas") && !tools.contains("soffice"),
+        "{tools}"
+    );
     reconfigured.restore().await;
 }

@@ -13,43 +13,72 @@ struct Chat {
 
 impl Chat {
     fn new(cluster: &Cluster) -> Self {
-        Self { mcp: cluster.mcp(), id: unique("upgrade") }
+        Self {
+            mcp: cluster.mcp(),
+            id: unique("upgrade"),
+        }
     }
 
     async fn run(&self, language: &str, code: &str) -> ToolResult {
-        self.mcp.execute(json!({"language": language, "code": code, "conversation_id": self.id})).await
+        self.mcp
+            .execute(json!({"language": language, "code": code, "conversation_id": self.id}))
+            .await
     }
 
     async fn in_session(&self, code: &str) -> ToolResult {
-        let arguments =
-            json!({"language": "bash", "code": code, "conversation_id": self.id, "keep_state": true});
+        let arguments = json!({"language": "bash", "code": code, "conversation_id": self.id, "keep_state": true});
         self.mcp.execute(arguments).await
     }
 
     async fn end_session(&self) {
-        self.mcp.call("end_session", json!({"language": "bash", "conversation_id": self.id})).await.ok();
+        self.mcp
+            .call(
+                "end_session",
+                json!({"language": "bash", "conversation_id": self.id}),
+            )
+            .await
+            .ok();
     }
 }
 
 fn variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `cargo xtask test matrix upgrade`"))
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run `cargo xtask test matrix upgrade`"))
 }
 
 /// `how` is `--reuse-values` or `--reset-values`.
 fn upgrade_to_checkout(how: &str) -> Program {
-    helm(&["upgrade", "--install", NAMESPACE, "charts/sandglass", how, "--values", &installed_values()])
+    helm(&[
+        "upgrade",
+        "--install",
+        NAMESPACE,
+        "charts/sandglass",
+        how,
+        "--values",
+        &installed_values(),
+    ])
 }
 
 async fn install_release(cluster: &Cluster) {
-    let (chart, values) = (variable("SANDGLASS_RELEASED_CHART"), variable("SANDGLASS_RELEASED_VALUES"));
+    let (chart, values) = (
+        variable("SANDGLASS_RELEASED_CHART"),
+        variable("SANDGLASS_RELEASED_VALUES"),
+    );
     helm(&["uninstall", NAMESPACE]).ok().await;
     until("no Pod and no sandbox namespace is left", async || {
-        let namespace = kubectl(&["get", "namespace", SANDBOX_NAMESPACE, "--ignore-not-found"]).ok().await;
-        let left = namespace + &kubectl(&["get", "pods", "--selector=sandglass.dev/server"]).ok().await;
+        let namespace = kubectl(&["get", "namespace", SANDBOX_NAMESPACE, "--ignore-not-found"])
+            .ok()
+            .await;
+        let left = namespace
+            + &kubectl(&["get", "pods", "--selector=sandglass.dev/server"])
+                .ok()
+                .await;
         ensure(left.is_empty(), left)
     })
     .await;
-    helm(&["install", NAMESPACE, &chart, "--values", &values]).ok().await;
+    helm(&["install", NAMESPACE, &chart, "--values", &values])
+        .ok()
+        .await;
     cluster.settled().await;
     cluster.warm("bash", 1).await;
 }
@@ -60,9 +89,19 @@ async fn largest_memory_mb(cluster: &Cluster) -> Option<u64> {
 
 /// Ends the `sleep` that the program in `pod` is waiting in.
 async fn wake(pod: &str) {
-    let script =
-        r#"for it in /proc/[0-9]*; do if [[ $(<"$it/comm") == sleep ]]; then kill "${it##*/}"; fi; done"#;
-    kubectl(&["exec", "--namespace", SANDBOX_NAMESPACE, pod, "--", "bash", "-c", script]).ok().await;
+    let script = r#"for it in /proc/[0-9]*; do if [[ $(<"$it/comm") == sleep ]]; then kill "${it##*/}"; fi; done"#;
+    kubectl(&[
+        "exec",
+        "--namespace",
+        SANDBOX_NAMESPACE,
+        pod,
+        "--",
+        "bash",
+        "-c",
+        script,
+    ])
+    .ok()
+    .await;
 }
 
 /// Upgrades twice, as an administrator would who first keeps the old values and then takes the new defaults.
@@ -73,15 +112,23 @@ async fn upgrade_under_load(cluster: &Cluster) {
         for (how, memory_mb) in [("--reuse-values", 2048), ("--reset-values", 4096)] {
             upgrade_to_checkout(how).ok().await;
             cluster.settled().await;
-            assert_eq!(largest_memory_mb(cluster).await, Some(memory_mb), "after {how}");
+            assert_eq!(
+                largest_memory_mb(cluster).await,
+                Some(memory_mb),
+                "after {how}"
+            );
         }
         is_over.set(true);
     };
     let (files, session) = (Chat::new(cluster), Chat::new(cluster));
     tokio::join!(
         upgrade,
-        count_until(&is_over, async || files.run("bash", "echo >>log; sleep 2; wc -l <log").await),
-        count_until(&is_over, async || session.in_session("sleep 0.5; echo $((++count))").await),
+        count_until(&is_over, async || files
+            .run("bash", "echo >>log; sleep 2; wc -l <log")
+            .await),
+        count_until(&is_over, async || session
+            .in_session("sleep 0.5; echo $((++count))")
+            .await),
     );
     session.end_session().await;
 }
@@ -98,7 +145,9 @@ async fn count_until(is_over: &Cell<bool>, call: impl AsyncFn() -> ToolResult) {
 #[tokio::test]
 async fn an_upgrade_from_the_release_loses_nothing_and_runs_nothing_twice() {
     let cluster = Cluster::connect().await;
-    let _restore = upgrade_to_checkout("--reset-values").args(["--wait"]).on_drop();
+    let _restore = upgrade_to_checkout("--reset-values")
+        .args(["--wait"])
+        .on_drop();
     install_release(&cluster).await;
 
     // The copy keeps the released image, with the released supervisor in it.
@@ -125,21 +174,36 @@ async fn an_upgrade_from_the_release_loses_nothing_and_runs_nothing_twice() {
         (Some(Outcome::Ok), Some("before\nafter\n")),
         "{status:#?}"
     );
-    let entries =
-        executions.run(json!({"language": "bash", "code": "cat ledger", "workspace": ledger})).await;
+    let entries = executions
+        .run(json!({"language": "bash", "code": "cat ledger", "workspace": ledger}))
+        .await;
     assert_eq!(entries.stdout.as_deref(), Some("entry\n"), "{entries:#?}");
 
     assert_eq!(cluster.status_of(&made).await.outcome, Some(Outcome::Ok));
-    let download = http().get(made.file("note")["url"].as_str().unwrap()).send().await.unwrap();
+    let download = http()
+        .get(made.file("note")["url"].as_str().unwrap())
+        .send()
+        .await
+        .unwrap();
     assert_eq!(download.text().await.unwrap(), "kept\n");
-    chat.run("bash", "bin/tool; cat note; ls -d empty").await.printed("ran\nkept\nempty\n");
+    chat.run("bash", "bin/tool; cat note; ls -d empty")
+        .await
+        .printed("ran\nkept\nempty\n");
     chat.in_session("echo $idle").await.printed("remembered\n");
-    chat.run(&old_runner.name, "cat note").await.printed("kept\n");
+    chat.run(&old_runner.name, "cat note")
+        .await
+        .printed("kept\n");
 
     // The released supervisor knows no links. It must still work beside one, and not be taken to have deleted it.
     chat.run("bash", "ln -s note alias").await.ok();
-    chat.run(&old_runner.name, "echo one-shot >>note").await.ok();
-    chat.in_session("echo session >>note; echo $idle").await.printed("remembered\n");
-    chat.run("bash", "readlink alias; cat alias").await.printed("note\nkept\none-shot\nsession\n");
+    chat.run(&old_runner.name, "echo one-shot >>note")
+        .await
+        .ok();
+    chat.in_session("echo session >>note; echo $idle")
+        .await
+        .printed("remembered\n");
+    chat.run("bash", "readlink alias; cat alias")
+        .await
+        .printed("note\nkept\none-shot\nsession\n");
     chat.end_session().await;
 }

@@ -9,13 +9,16 @@ const PROGRAM: &str = "print(6*7)\nimport time; time.sleep(4)";
 
 async fn exercise(client: Program) {
     let balancer = Balancer::start(&Cluster::connect().await, false).await;
-    let client = client.args([binary("kubectl-sandglass")]).env("SANDGLASS_URL", &balancer.mcp.url);
+    let client = client
+        .args([binary("kubectl-sandglass")])
+        .env("SANDGLASS_URL", &balancer.mcp.url);
     let reports: Vec<Value> =
         serde_json::from_value(client.env("PROGRAM", PROGRAM).json().await).expect("reports");
     assert_eq!(reports.len(), 4);
     for report in reports {
         let name = report["name"].as_str().expect("a name");
-        let result = |which: &str| ToolResult::new(format!("{name}: {which}"), report[which].clone());
+        let result =
+            |which: &str| ToolResult::new(format!("{name}: {which}"), report[which].clone());
         result("run").printed("42\n");
         result("refusal").ended(Outcome::Rejected).says("python");
         result("runners").ok().says("pandas");
@@ -24,7 +27,11 @@ async fn exercise(client: Program) {
             (&json!("42\n"), &json!("execute_code")),
             "{name}"
         );
-        assert_eq!(report["revision"] == "2026-07-28", name.starts_with("discovery"), "{name}");
+        assert_eq!(
+            report["revision"] == "2026-07-28",
+            name.starts_with("discovery"),
+            "{name}"
+        );
     }
 }
 
@@ -35,6 +42,9 @@ async fn the_typescript_clients_run_a_program() {
 
 #[tokio::test]
 async fn the_python_client_runs_a_program() {
-    exercise(Program::new(repository().join("e2e/clients/.venv/bin/python")).args(["e2e/clients/client.py"]))
-        .await;
+    exercise(
+        Program::new(repository().join("e2e/clients/.venv/bin/python"))
+            .args(["e2e/clients/client.py"]),
+    )
+    .await;
 }

@@ -28,7 +28,8 @@ fn checks(output: &Path) -> Vec<(String, Check)> {
         // Each is named server-SCENARIO-TIMESTAMP.
         let name = folder.file_name().into_string().expect("a plain name");
         let scenario = &name["server-".len()..name.len() - "-2000-01-01T00-00-00-000Z".len()];
-        let text = fs::read_to_string(folder.path().join("checks.json")).expect("the scenario's checks");
+        let text =
+            fs::read_to_string(folder.path().join("checks.json")).expect("the scenario's checks");
         let checks: Vec<Check> = serde_json::from_str(&text).expect("a list of checks");
         all.extend(checks.into_iter().map(|check| (scenario.to_owned(), check)));
     }
@@ -41,7 +42,14 @@ async fn every_scenario_passes_that_is_not_listed_as_left_out() {
     let output = tempfile::tempdir().unwrap();
     for revision in ["2025-11-25", "2026-07-28"] {
         let suite = node("node_modules/.bin/conformance")
-            .args(["server", "--url", &balancer.mcp.url, "--requirements", revision, "--output-dir"])
+            .args([
+                "server",
+                "--url",
+                &balancer.mcp.url,
+                "--requirements",
+                revision,
+                "--output-dir",
+            ])
             .args([output.path()]);
         // It exits with an error for what is left out, so the verdict comes from its report.
         let finished = suite.run().await;

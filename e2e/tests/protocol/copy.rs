@@ -8,9 +8,15 @@ use crate::support::binary;
 
 /// Through kubectl, which finds the plugin on `PATH`.
 fn cp(source: &str, destination: &str) -> Program {
-    let plugins = binary("kubectl-sandglass").parent().expect("a folder").display().to_string();
-    kubectl(&["sandglass", "cp", source, destination])
-        .env("PATH", format!("{plugins}:{}", env::var("PATH").expect("a PATH")))
+    let plugins = binary("kubectl-sandglass")
+        .parent()
+        .expect("a folder")
+        .display()
+        .to_string();
+    kubectl(&["sandglass", "cp", source, destination]).env(
+        "PATH",
+        format!("{plugins}:{}", env::var("PATH").expect("a PATH")),
+    )
 }
 
 #[tokio::test]
@@ -26,16 +32,28 @@ async fn a_file_goes_in_and_comes_back_byte_for_byte() {
     let (id, name) = stored.trim_end().split_once(':').unwrap();
     assert_eq!(name, "in/ćw #2 50%.bin");
     // An empty URL means a port-forward.
-    cp(stored.trim_end(), &at("back")).env("SANDGLASS_URL", "").ok().await;
+    cp(stored.trim_end(), &at("back"))
+        .env("SANDGLASS_URL", "")
+        .ok()
+        .await;
     assert!(fs::read(at("back/ćw #2 50%.bin")).unwrap() == content);
 
     cp(&at("note"), &format!("{id}:renamed.txt")).ok().await;
     assert_eq!(cp(&format!("{id}:renamed.txt"), "-").ok().await, "text");
 
-    cp(&format!("{id}:absent"), &at("note")).run().await.failed_with("has no file \"absent\"");
+    cp(&format!("{id}:absent"), &at("note"))
+        .run()
+        .await
+        .failed_with("has no file \"absent\"");
     assert_eq!(fs::read_to_string(at("note")).unwrap(), "text");
-    cp(&at("note"), &format!("{id}:../up")).run().await.failed_with("`..`");
-    cp(&at("back"), ":").run().await.failed_with("not a regular file");
+    cp(&at("note"), &format!("{id}:../up"))
+        .run()
+        .await
+        .failed_with("`..`");
+    cp(&at("back"), ":")
+        .run()
+        .await
+        .failed_with("not a regular file");
 }
 
 #[tokio::test]
@@ -45,7 +63,10 @@ async fn a_link_is_copied_as_its_file_and_only_from_within_the_workspace() {
     let (id, folder) = (run.string("conversation_id"), tempfile::tempdir().unwrap());
     let local = folder.path().display().to_string();
 
-    cp(&format!("{id}:outward"), &local).run().await.failed_with("leads outside");
+    cp(&format!("{id}:outward"), &local)
+        .run()
+        .await
+        .failed_with("leads outside");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
     cp(&format!("{id}:/mnt/data/folder/x"), &local).ok().await;
     let copy = folder.path().join("x");

@@ -10,17 +10,26 @@ async fn repeats_on_any_replica_share_one_run() {
     let (cluster, key) = (Cluster::connect().await, unique("key"));
     let balancer = Balancer::start(&cluster, false).await;
     let code = format!("echo $SECRET $SRANDOM | tee f # {key}");
-    let mut arguments =
-        json!({"language": "bash", "code": code, "idempotency_key": key, "environment": {"SECRET": "s"}});
+    let mut arguments = json!({"language": "bash", "code": code, "idempotency_key": key, "environment": {"SECRET": "s"}});
     let mut runs = join_all((0..4).map(|_| balancer.mcp.execute(arguments.clone()))).await;
     runs.push(balancer.mcp.execute(arguments.clone()).await.ok());
     assert!(runs[0].stdout().starts_with("s "), "{:?}", runs[0]);
     assert!(runs.iter().all(|run| run.raw == runs[0].raw), "{runs:#?}");
 
     arguments["stdin"] = "other".into();
-    balancer.mcp.execute(arguments).await.ended(Outcome::Rejected).says("other arguments");
+    balancer
+        .mcp
+        .execute(arguments)
+        .await
+        .ended(Outcome::Rejected)
+        .says("other arguments");
     let made = cluster.executions().containing(&key).await;
-    assert_eq!(made.iter().map(|execution| execution.spec.keep_seconds).collect::<Vec<_>>(), [Some(600)]);
+    assert_eq!(
+        made.iter()
+            .map(|execution| execution.spec.keep_seconds)
+            .collect::<Vec<_>>(),
+        [Some(600)]
+    );
 }
 
 #[tokio::test]
@@ -30,11 +39,16 @@ async fn calls_that_race_with_other_environments_never_get_each_others() {
         let environment = json!({"VALUE": value.to_string()});
         mcp.execute(json!({"language": "bash", "code": format!("echo {value} $VALUE"), "idempotency_key": key, "environment": environment}))
     }));
-    let (refused, ran): (Vec<_>, Vec<_>) =
-        runs.await.into_iter().enumerate().partition(|(_, run)| run.is_error());
+    let (refused, ran): (Vec<_>, Vec<_>) = runs
+        .await
+        .into_iter()
+        .enumerate()
+        .partition(|(_, run)| run.is_error());
     let [(value, run)] = ran.try_into().unwrap();
     run.printed(&format!("{value} {value}\n"));
-    refused.into_iter().for_each(|(_, run)| drop(run.says("other arguments")));
+    refused
+        .into_iter()
+        .for_each(|(_, run)| drop(run.says("other arguments")));
 }
 
 #[tokio::test]
@@ -44,7 +58,10 @@ async fn a_keyed_run_outlives_its_connection() {
     let waiting = async |calls: u32| {
         until(&format!("{calls} calls wait"), async || {
             let metrics = gateway.metrics().await;
-            ensure(metrics.contains(&format!("sandglass_gateway_runs_waiting {calls}")), metrics)
+            ensure(
+                metrics.contains(&format!("sandglass_gateway_runs_waiting {calls}")),
+                metrics,
+            )
         })
         .await;
     };
@@ -56,10 +73,22 @@ async fn a_keyed_run_outlives_its_connection() {
     };
     until("the first call is over", async || {
         let metrics = gateway.metrics().await;
-        ensure(metrics.contains(r#"tool_calls_total{tool="execute_code""#), metrics)
+        ensure(
+            metrics.contains(r#"tool_calls_total{tool="execute_code""#),
+            metrics,
+        )
     })
     .await;
-    assert!(!cluster.executions().api.get(&name).await.unwrap().spec.cancel);
+    assert!(
+        !cluster
+            .executions()
+            .api
+            .get(&name)
+            .await
+            .unwrap()
+            .spec
+            .cancel
+    );
 
     let (repeat, ()) = tokio::join!(gateway.mcp.execute(arguments), async {
         waiting(1).await;
@@ -72,7 +101,8 @@ async fn a_keyed_run_outlives_its_connection() {
 async fn unavailable_does_not_use_the_key_up() {
     let cluster = Cluster::connect().await;
     let broken = cluster.scratch_runner("bash", |spec| {
-        (spec.image, spec.image_pull_policy) = ("localhost/absent:none".into(), Some("Never".into()));
+        (spec.image, spec.image_pull_policy) =
+            ("localhost/absent:none".into(), Some("Never".into()));
     });
     let (broken, key) = (broken.await, unique("key"));
     let mcp = cluster.mcp();

@@ -16,19 +16,32 @@ async fn a_disconnect_cancels_the_run_and_a_cancel_by_id_does_not() {
     let gateway = OwnGateway::start(json!({})).await;
     let (mcp, streamed, plain) = (&gateway.mcp, Sleeper::new(), Sleeper::new());
     let call = begin(mcp, plain.arguments());
-    let mut stream =
-        mcp.post("tools/call", streamed.call()).header("accept", BOTH_MEDIA_TYPES).send().await.unwrap();
+    let mut stream = mcp
+        .post("tools/call", streamed.call())
+        .header("accept", BOTH_MEDIA_TYPES)
+        .send()
+        .await
+        .unwrap();
     let mut events = String::new();
     while !events.contains(&streamed.mark) {
-        events += &String::from_utf8_lossy(&stream.chunk().await.unwrap().expect("the stream is open"));
+        events +=
+            &String::from_utf8_lossy(&stream.chunk().await.unwrap().expect("the stream is open"));
     }
     assert!(events.contains("notifications/progress"), "{events}");
     let name = plain.running(&cluster).await;
 
     // Both calls have the id 1, as unrelated clients' calls do.
-    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
+    let cancel =
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
     assert_eq!(
-        mcp.http.post(&mcp.url).bearer_auth(&mcp.token).json(&cancel).send().await.unwrap().status(),
+        mcp.http
+            .post(&mcp.url)
+            .bearer_auth(&mcp.token)
+            .json(&cancel)
+            .send()
+            .await
+            .unwrap()
+            .status(),
         202
     );
     drop(stream);
@@ -38,15 +51,22 @@ async fn a_disconnect_cancels_the_run_and_a_cancel_by_id_does_not() {
 
     call.abort();
     plain.cancelled(&cluster).await;
-    assert!(gateway.metrics().await.contains("sandglass_gateway_runs_waiting 0"));
+    assert!(
+        gateway
+            .metrics()
+            .await
+            .contains("sandglass_gateway_runs_waiting 0")
+    );
 }
 
 #[tokio::test]
 async fn a_stopping_gateway_finishes_its_calls() {
     let (cluster, mark) = (Cluster::connect().await, unique("mark"));
     let gateway = OwnGateway::start(json!({"gateway": {"shutdownSeconds": 90}})).await;
-    let call =
-        begin(&gateway.mcp, json!({"language": "bash", "code": format!("sleep 3; echo over # {mark}")}));
+    let call = begin(
+        &gateway.mcp,
+        json!({"language": "bash", "code": format!("sleep 3; echo over # {mark}")}),
+    );
     cluster.executions().find(&mark).await;
     gateway.terminate().await;
     call.await.unwrap().printed("over\n");
@@ -59,13 +79,21 @@ async fn a_gateway_that_cannot_wait_any_longer_cancels_and_says_so() {
     let call = begin(&gateway.mcp, sleeper.arguments());
     sleeper.running(&cluster).await;
     gateway.terminate().await;
-    call.await.unwrap().ended(Outcome::Cancelled).says("shutting down").says("may have run");
+    call.await
+        .unwrap()
+        .ended(Outcome::Cancelled)
+        .says("shutting down")
+        .says("may have run");
     sleeper.cancelled(&cluster).await;
 }
 
 #[tokio::test]
 async fn a_result_that_came_while_the_api_was_out_of_reach_is_still_returned() {
-    let (cluster, sleeper, mut link) = (Cluster::connect().await, Sleeper::new(), ApiLink::start().await);
+    let (cluster, sleeper, mut link) = (
+        Cluster::connect().await,
+        Sleeper::new(),
+        ApiLink::start().await,
+    );
     let gateway = OwnGateway::start_by_way_of(Some(&link.url()), json!({})).await;
     let call = begin(&gateway.mcp, sleeper.arguments());
     let name = sleeper.running(&cluster).await;
@@ -73,13 +101,24 @@ async fn a_result_that_came_while_the_api_was_out_of_reach_is_still_returned() {
     link.cut().await;
     until("the gateway notices", async || {
         let metrics = gateway.metrics().await;
-        ensure(!metrics.contains("sandglass_gateway_watch_failures_total 0"), metrics)
+        ensure(
+            !metrics.contains("sandglass_gateway_watch_failures_total 0"),
+            metrics,
+        )
     })
     .await;
     cluster.executions().cancel(&name).await;
     cluster.executions().finished(&name).await;
-    gateway.mcp.bash("true").await.ended(Outcome::Unavailable).says("did not run");
+    gateway
+        .mcp
+        .bash("true")
+        .await
+        .ended(Outcome::Unavailable)
+        .says("did not run");
 
     link.restore();
-    call.await.unwrap().ended(Outcome::Cancelled).has("execution", name);
+    call.await
+        .unwrap()
+        .ended(Outcome::Cancelled)
+        .has("execution", name);
 }

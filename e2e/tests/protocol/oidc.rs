@@ -9,13 +9,24 @@ struct Issuer(Background);
 
 impl Issuer {
     async fn start() -> (Self, OwnGateway) {
-        let issuer = Background::start(Command::new("node").arg("e2e/clients/issuer.ts"), "http://").await;
-        let oidc = json!({"issuer": issuer.announcement, "audience": "sandglass", "scopes": ["run"]});
-        (Self(issuer), OwnGateway::start(json!({"gateway": {"auth": {"oidc": oidc}}})).await)
+        let issuer =
+            Background::start(Command::new("node").arg("e2e/clients/issuer.ts"), "http://").await;
+        let oidc =
+            json!({"issuer": issuer.announcement, "audience": "sandglass", "scopes": ["run"]});
+        (
+            Self(issuer),
+            OwnGateway::start(json!({"gateway": {"auth": {"oidc": oidc}}})).await,
+        )
     }
 
     async fn post(&self, path: &str, body: Value) -> Value {
-        exchange(http().post(format!("{}/{path}", self.0.announcement)).json(&body)).await.1
+        exchange(
+            http()
+                .post(format!("{}/{path}", self.0.announcement))
+                .json(&body),
+        )
+        .await
+        .1
     }
 
     /// A good token, apart from `changes`.
@@ -24,7 +35,11 @@ impl Issuer {
         for (name, value) in changes.as_object().expect("claims") {
             claims[name] = value.clone();
         }
-        self.post("sign", json!({"alg": algorithm, "claims": claims})).await.as_str().expect("a token").into()
+        self.post("sign", json!({"alg": algorithm, "claims": claims}))
+            .await
+            .as_str()
+            .expect("a token")
+            .into()
     }
 }
 
@@ -32,18 +47,34 @@ impl Issuer {
 async fn the_official_client_signs_in_given_only_the_url() {
     let (issuer, gateway) = Issuer::start().await;
     let mcp = &gateway.mcp;
-    let metadata_url = format!("{}/.well-known/oauth-protected-resource/mcp", mcp.base_url());
-    let challenge = mcp.http.post(&mcp.url).send().await.unwrap().headers()["www-authenticate"].clone();
+    let metadata_url = format!(
+        "{}/.well-known/oauth-protected-resource/mcp",
+        mcp.base_url()
+    );
+    let challenge =
+        mcp.http.post(&mcp.url).send().await.unwrap().headers()["www-authenticate"].clone();
     assert_eq!(
         challenge,
         format!(r#"Bearer realm="sandglass", resource_metadata="{metadata_url}", scope="run""#)
     );
     let (_, metadata) = exchange(mcp.http.get(metadata_url)).await;
-    assert_eq!(metadata["authorization_servers"], json!([issuer.0.announcement]));
+    assert_eq!(
+        metadata["authorization_servers"],
+        json!([issuer.0.announcement])
+    );
 
-    let run =
-        ToolResult::new("sign-in".into(), node("sign-in.ts").args([&mcp.url]).json().await).printed("in\n");
-    let execution = Cluster::connect().await.executions().api.get(run.execution()).await.unwrap();
+    let run = ToolResult::new(
+        "sign-in".into(),
+        node("sign-in.ts").args([&mcp.url]).json().await,
+    )
+    .printed("in\n");
+    let execution = Cluster::connect()
+        .await
+        .executions()
+        .api
+        .get(run.execution())
+        .await
+        .unwrap();
     assert_eq!(execution.spec.caller.as_deref(), Some("oidc:robot"));
 }
 
@@ -51,7 +82,9 @@ async fn the_official_client_signs_in_given_only_the_url() {
 async fn a_token_needs_a_current_key_the_issuer_the_audience_and_an_expiry() {
     let (mut issuer, gateway) = Issuer::start().await;
     let ping = |token: &str| gateway.mcp.with_token(token).post("ping", json!({}));
-    for algorithm in ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"] {
+    for algorithm in [
+        "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA",
+    ] {
         let (status, body) = exchange(ping(&issuer.token(algorithm, json!({})).await)).await;
         assert_eq!(status, 200, "{algorithm}: {body}");
     }
@@ -78,5 +111,9 @@ async fn a_token_needs_a_current_key_the_issuer_the_audience_and_an_expiry() {
     turned_away(ping(&old), 401, "none of the issuer's keys").await;
 
     issuer.0.child.kill().await.unwrap();
-    assert_eq!(exchange(ping(&new)).await.0, 200, "known keys outlast the issuer");
+    assert_eq!(
+        exchange(ping(&new)).await.0,
+        200,
+        "known keys outlast the issuer"
+    );
 }

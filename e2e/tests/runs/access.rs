@@ -9,9 +9,16 @@ const OPERATOR: &str = "--as=system:serviceaccount:sandglass:sandglass-operator"
 /// Asserts which of `rights`, each the words of a `kubectl auth can-i`, the user has in `namespace`.
 async fn assert_rights(user: &str, namespace: &str, rights: &[(&str, bool)]) {
     join_all(rights.iter().map(async |(right, expected)| {
-        let answer =
-            kubectl(&["auth", "can-i", user, "--namespace", namespace]).args(right.split(' ')).run().await;
-        assert!(answer.stdout.starts_with(if *expected { "yes" } else { "no" }), "{answer:#?}");
+        let answer = kubectl(&["auth", "can-i", user, "--namespace", namespace])
+            .args(right.split(' '))
+            .run()
+            .await;
+        assert!(
+            answer
+                .stdout
+                .starts_with(if *expected { "yes" } else { "no" }),
+            "{answer:#?}"
+        );
     }))
     .await;
 }
@@ -31,13 +38,23 @@ async fn not_even_an_administrator_can_pose_as_a_caller_or_forge_a_result() {
         "apiVersion": "sandglass.dev/v1alpha1", "kind": "Execution", "metadata": {"name": "posing"},
         "spec": {"language": "bash", "code": "true", "caller": "default"},
     });
-    try_create(&[], &posing).await.failed_with("only the Sandglass gateway may set spec.caller");
+    try_create(&[], &posing)
+        .await
+        .failed_with("only the Sandglass gateway may set spec.caller");
     try_create(&[GATEWAY], &posing).await.ok();
 
-    let name = executions.start(json!({"language": "none", "code": "true"})).await;
+    let name = executions
+        .start(json!({"language": "none", "code": "true"}))
+        .await;
     let forged = json!({"status": {"stdout": "forged"}}).to_string();
-    let patch =
-        kubectl(&["patch", "execution", &name, "--subresource=status", "--type=merge", "--dry-run=server"]);
+    let patch = kubectl(&[
+        "patch",
+        "execution",
+        &name,
+        "--subresource=status",
+        "--type=merge",
+        "--dry-run=server",
+    ]);
     patch
         .args(["--patch", &forged])
         .run()
@@ -99,7 +116,11 @@ async fn the_operators_credential_ends_at_the_sandbox_namespace_and_makes_only_s
     let options = [OPERATOR, "--namespace", SANDBOX_NAMESPACE];
     try_create(&options, &sandbox).await.ok();
     for (field, value, cause) in [
-        ("runtimeClassName", Value::Null, "must have the RuntimeClass gvisor"),
+        (
+            "runtimeClassName",
+            Value::Null,
+            "must have the RuntimeClass gvisor",
+        ),
         ("automountServiceAccountToken", json!(true), "no token"),
         ("hostNetwork", json!(true), "violates PodSecurity"),
     ] {
@@ -113,11 +134,26 @@ async fn the_operators_credential_ends_at_the_sandbox_namespace_and_makes_only_s
 async fn the_shipped_roles_hold_only_where_they_are_bound() {
     let namespace = Cluster::connect().await.scratch_namespace().await;
     for (role, may_run) in [("viewer", false), ("user", true)] {
-        let bind = [format!("--clusterrole=sandglass-{role}"), format!("--user={role}")];
-        kubectl(&["create", "rolebinding", role, "--namespace", &namespace.name]).args(bind).ok().await;
+        let bind = [
+            format!("--clusterrole=sandglass-{role}"),
+            format!("--user={role}"),
+        ];
+        kubectl(&[
+            "create",
+            "rolebinding",
+            role,
+            "--namespace",
+            &namespace.name,
+        ])
+        .args(bind)
+        .ok()
+        .await;
         let user = format!("--as={role}");
-        let rights =
-            [("list executions", true), ("create executions", may_run), ("patch executions", may_run)];
+        let rights = [
+            ("list executions", true),
+            ("create executions", may_run),
+            ("patch executions", may_run),
+        ];
         assert_rights(&user, &namespace.name, &rights).await;
         assert_rights(&user, NAMESPACE, &[("get executions", false)]).await;
     }

@@ -9,7 +9,9 @@ use serde::Deserialize;
 const CHART: &str = "charts/sandglass";
 
 fn template(chart: &Path, values: &Value) -> Program {
-    helm(&["template", NAMESPACE, "--values", "-"]).args([chart]).stdin(values.to_string())
+    helm(&["template", NAMESPACE, "--values", "-"])
+        .args([chart])
+        .stdin(values.to_string())
 }
 
 pub struct Rendered(Vec<Value>);
@@ -26,11 +28,17 @@ impl Rendered {
     }
 
     fn all(&self, kind: &str) -> Vec<&Value> {
-        self.0.iter().filter(|object| object["kind"] == kind).collect()
+        self.0
+            .iter()
+            .filter(|object| object["kind"] == kind)
+            .collect()
     }
 
     pub fn get(&self, kind: &str, name: &str) -> &Value {
-        let found = self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name);
+        let found = self
+            .all(kind)
+            .into_iter()
+            .find(|object| object["metadata"]["name"] == name);
         found.unwrap_or_else(|| panic!("no {kind} is named {name}"))
     }
 
@@ -42,7 +50,10 @@ impl Rendered {
     /// The metadata and spec of every Pod that the chart would start.
     fn pods(&self) -> Vec<&Value> {
         let owners = self.all("Deployment").into_iter().chain(self.all("Job"));
-        owners.map(|owner| &owner["spec"]["template"]).chain(self.all("Pod")).collect()
+        owners
+            .map(|owner| &owner["spec"]["template"])
+            .chain(self.all("Pod"))
+            .collect()
     }
 }
 
@@ -65,22 +76,40 @@ async fn the_charts_defaults_are_those_of_the_code() {
     assert_eq!(settings.limits, Limits::default());
     assert_eq!(settings.retention, Retention::default());
     assert_eq!(settings.allowances, Allowances::default());
-    assert_eq!((settings.sandbox.kernel, settings.network.enabled), (Kernel::Gvisor, false));
+    assert_eq!(
+        (settings.sandbox.kernel, settings.network.enabled),
+        (Kernel::Gvisor, false)
+    );
 }
 
 #[tokio::test]
 async fn the_quota_has_memory_for_all_its_pods_with_every_session_at_its_largest() {
     let rendered = Rendered::with(json!({})).await;
-    let (settings, quota) =
-        (rendered.settings(), &rendered.get("ResourceQuota", "sandglass")["spec"]["hard"]);
-    let number = |name: &str| quota[name].as_str().unwrap().trim_end_matches("Gi").parse::<u64>().unwrap();
+    let (settings, quota) = (
+        rendered.settings(),
+        &rendered.get("ResourceQuota", "sandglass")["spec"]["hard"],
+    );
+    let number = |name: &str| {
+        quota[name]
+            .as_str()
+            .unwrap()
+            .trim_end_matches("Gi")
+            .parse::<u64>()
+            .unwrap()
+    };
     let runners = rendered.all("Runner");
-    let default_mb =
-        runners.iter().filter_map(|it| it["spec"]["resources"]["memoryMb"].as_u64()).max().unwrap();
+    let default_mb = runners
+        .iter()
+        .filter_map(|it| it["spec"]["resources"]["memoryMb"].as_u64())
+        .max()
+        .unwrap();
     let sessions = settings.sessions.total as u64;
-    let needed_mb =
-        sessions * u64::from(settings.limits.max_memory_mb) + (number("pods") - sessions) * default_mb;
-    assert!(needed_mb <= number("limits.memory") * 1024, "{needed_mb} MiB do not fit in {quota}");
+    let needed_mb = sessions * u64::from(settings.limits.max_memory_mb)
+        + (number("pods") - sessions) * default_mb;
+    assert!(
+        needed_mb <= number("limits.memory") * 1024,
+        "{needed_mb} MiB do not fit in {quota}"
+    );
 }
 
 #[tokio::test]
@@ -88,38 +117,80 @@ async fn a_mistake_in_the_values_is_named() {
     for (values, cause) in [
         (json!({"limits": {"maxTimeout": 5}}), "maxTimeout"),
         (json!({"sandbox": {"kernel": "UnsafeHost"}}), "kernel"),
-        (json!({"sandbox": {"runtimeClassName": ""}}), "runtimeClassName"),
-        (json!({"sandbox": {"namespace": NAMESPACE}}), "must not be the release's namespace"),
-        (json!({"sandbox": {"seccompProfile": false}}), "podSecurityLevel"),
+        (
+            json!({"sandbox": {"runtimeClassName": ""}}),
+            "runtimeClassName",
+        ),
+        (
+            json!({"sandbox": {"namespace": NAMESPACE}}),
+            "must not be the release's namespace",
+        ),
+        (
+            json!({"sandbox": {"seccompProfile": false}}),
+            "podSecurityLevel",
+        ),
         (json!({"storage": {"type": "s3"}}), "storage.s3.bucket"),
-        (json!({"runners": {"pyhton": {"pools": []}}}), "runners.pyhton"),
-        (json!({"network": {"allow": [{"cidr": "db.example.com"}]}}), "cidr"),
-        (json!({"sessions": {"enabled": true, "total": 200}}), "leaves no Pod"),
+        (
+            json!({"runners": {"pyhton": {"pools": []}}}),
+            "runners.pyhton",
+        ),
+        (
+            json!({"network": {"allow": [{"cidr": "db.example.com"}]}}),
+            "cidr",
+        ),
+        (
+            json!({"sessions": {"enabled": true, "total": 200}}),
+            "leaves no Pod",
+        ),
         (
             json!({"sessions": {"enabled": true}, "sandbox": {"quota": {"limits.memory": "64Gi"}}}),
             "leaves no memory",
         ),
-        (json!({"sessions": {"enabled": true}, "limits": {"maxMemoryMb": 16384}}), "leaves no memory"),
+        (
+            json!({"sessions": {"enabled": true}, "limits": {"maxMemoryMb": 16384}}),
+            "leaves no memory",
+        ),
     ] {
-        template(Path::new(CHART), &values).run().await.failed_with(cause);
+        template(Path::new(CHART), &values)
+            .run()
+            .await
+            .failed_with(cause);
     }
 }
 
 #[tokio::test]
 async fn a_run_with_network_gets_dns_public_addresses_and_what_is_listed() {
     let allow = json!([{"cidr": "10.20.0.5/32", "ports": [{"port": 5432}]}]);
-    let values = json!({"network": {"enabled": true, "except": ["198.51.100.0/24"], "allow": allow}});
-    let policy = json!(Rendered::with(values).await.settings().sandbox.network_policies["sandglass-network"]);
-    assert_eq!(policy["podSelector"], json!({"matchLabels": {"sandglass.dev/network": "true"}}));
+    let values =
+        json!({"network": {"enabled": true, "except": ["198.51.100.0/24"], "allow": allow}});
+    let policy = json!(
+        Rendered::with(values)
+            .await
+            .settings()
+            .sandbox
+            .network_policies["sandglass-network"]
+    );
+    assert_eq!(
+        policy["podSelector"],
+        json!({"matchLabels": {"sandglass.dev/network": "true"}})
+    );
 
     let [control, dns, public, listed] = &policy["egress"].as_array().unwrap()[..] else {
         panic!("{policy:#}")
     };
     assert_eq!(control["ports"], json!([{"protocol": "TCP", "port": 9092}]));
-    assert_eq!(dns["ports"], json!([{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]));
+    assert_eq!(
+        dns["ports"],
+        json!([{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}])
+    );
     let only_postgres = json!([{"protocol": "TCP", "port": 5432}]);
-    assert_eq!(*listed, json!({"to": [{"ipBlock": {"cidr": "10.20.0.5/32"}}], "ports": only_postgres}));
-    let [public] = &public["to"].as_array().unwrap()[..] else { panic!("{public:#}") };
+    assert_eq!(
+        *listed,
+        json!({"to": [{"ipBlock": {"cidr": "10.20.0.5/32"}}], "ports": only_postgres})
+    );
+    let [public] = &public["to"].as_array().unwrap()[..] else {
+        panic!("{public:#}")
+    };
     assert_eq!(public["ipBlock"]["cidr"], "0.0.0.0/0");
     for range in [
         "10.0.0.0/8",
@@ -129,11 +200,25 @@ async fn a_run_with_network_gets_dns_public_addresses_and_what_is_listed() {
         "169.254.0.0/16",
         "198.51.100.0/24",
     ] {
-        assert!(public["ipBlock"]["except"].as_array().unwrap().contains(&json!(range)), "{range} is open");
+        assert!(
+            public["ipBlock"]["except"]
+                .as_array()
+                .unwrap()
+                .contains(&json!(range)),
+            "{range} is open"
+        );
     }
 
-    let closed = Rendered::with(json!({"network": {"allow": allow}})).await.settings();
-    assert!(closed.sandbox.network_policies.values().all(|policy| policy.egress.is_none()));
+    let closed = Rendered::with(json!({"network": {"allow": allow}}))
+        .await
+        .settings();
+    assert!(
+        closed
+            .sandbox
+            .network_policies
+            .values()
+            .all(|policy| policy.egress.is_none())
+    );
 }
 
 #[tokio::test]
@@ -153,11 +238,17 @@ async fn every_pod_takes_the_usual_settings() {
             assert_eq!(pod["spec"][field], usual[field], "{pod:#}");
         }
         assert!(
-            pod["metadata"]["annotations"]["note"] == "d" && pod["metadata"]["labels"]["team"] == "e",
+            pod["metadata"]["annotations"]["note"] == "d"
+                && pod["metadata"]["labels"]["team"] == "e",
             "{pod:#}"
         );
         assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "pull"}]));
-        assert!(pod["spec"]["containers"][0]["image"].as_str().unwrap().starts_with("example.com/mirror/"));
+        assert!(
+            pod["spec"]["containers"][0]["image"]
+                .as_str()
+                .unwrap()
+                .starts_with("example.com/mirror/")
+        );
     }
     let sandbox = rendered.settings().sandbox;
     let of_sandboxes = json!({
@@ -172,16 +263,37 @@ async fn every_pod_takes_the_usual_settings() {
 
 #[tokio::test]
 async fn runners_can_be_changed_removed_and_added() {
-    let ruby = json!({"image": "ruby:3.4-slim", "entrypoint": "main.rb", "run": ["ruby", "{file}"]});
+    let ruby =
+        json!({"image": "ruby:3.4-slim", "entrypoint": "main.rb", "run": ["ruby", "{file}"]});
     let python = json!({"resources": {"memoryMb": 1024}, "pools": []});
-    let rendered =
-        Rendered::with(json!({"runners": {"go": {"enabled": false}, "python": python, "ruby": ruby}})).await;
+    let rendered = Rendered::with(
+        json!({"runners": {"go": {"enabled": false}, "python": python, "ruby": ruby}}),
+    )
+    .await;
 
-    let names: Vec<_> = rendered.all("Runner").iter().map(|runner| &runner["metadata"]["name"]).collect();
-    assert_eq!(names, ["bash", "c", "cpp", "javascript", "python", "ruby", "typescript"]);
+    let names: Vec<_> = rendered
+        .all("Runner")
+        .iter()
+        .map(|runner| &runner["metadata"]["name"])
+        .collect();
+    assert_eq!(
+        names,
+        [
+            "bash",
+            "c",
+            "cpp",
+            "javascript",
+            "python",
+            "ruby",
+            "typescript"
+        ]
+    );
     assert_eq!(rendered.get("Runner", "ruby")["spec"], ruby);
     let python = &rendered.get("Runner", "python")["spec"];
-    assert_eq!(python["resources"], json!({"cpuMillis": 1000, "memoryMb": 1024}));
+    assert_eq!(
+        python["resources"],
+        json!({"cpuMillis": 1000, "memoryMb": 1024})
+    );
     assert_eq!(python["pools"], json!([]));
 }
 
@@ -189,15 +301,30 @@ async fn runners_can_be_changed_removed_and_added() {
 async fn pods_share_a_node_only_when_the_store_needs_it() {
     for (storage, one_node) in [
         (json!({}), true),
-        (json!({"volume": {"accessMode": "ReadWriteMany", "existingClaim": "shared"}}), false),
+        (
+            json!({"volume": {"accessMode": "ReadWriteMany", "existingClaim": "shared"}}),
+            false,
+        ),
         (json!({"type": "gcs", "gcs": {"bucket": "files"}}), false),
         (json!({"type": "none"}), false),
     ] {
         let rendered = Rendered::with(json!({"storage": storage})).await;
         let pod = &rendered.get("Deployment", "sandglass-gateway")["spec"]["template"]["spec"];
-        assert_eq!(pod["affinity"]["podAffinity"].is_object(), one_node, "{storage}");
-        assert_eq!(rendered.all("PodDisruptionBudget").is_empty(), one_node, "{storage}");
-        assert_eq!(rendered.all("PersistentVolumeClaim").is_empty(), !one_node, "{storage}");
+        assert_eq!(
+            pod["affinity"]["podAffinity"].is_object(),
+            one_node,
+            "{storage}"
+        );
+        assert_eq!(
+            rendered.all("PodDisruptionBudget").is_empty(),
+            one_node,
+            "{storage}"
+        );
+        assert_eq!(
+            rendered.all("PersistentVolumeClaim").is_empty(),
+            !one_node,
+            "{storage}"
+        );
     }
 }
 
@@ -215,16 +342,34 @@ async fn a_company_installation_is_valid_and_answers_to_its_routes_names() {
     }))
     .await;
     assert!(rendered.all("Job").is_empty() && rendered.all("HTTPRoute").len() == 1);
-    assert_eq!(rendered.get("Ingress", "sandglass-gateway")["spec"]["tls"][0]["secretName"], "certificate");
+    assert_eq!(
+        rendered.get("Ingress", "sandglass-gateway")["spec"]["tls"][0]["secretName"],
+        "certificate"
+    );
     let settings = rendered.settings();
     assert_eq!(settings.sandbox.kernel, Kernel::Guest);
     let hosts = settings.gateway["allowedHosts"].as_array().unwrap();
-    assert!(hosts.contains(&json!("a.example.com")) && hosts.contains(&json!("b.example.com")), "{hosts:?}");
+    assert!(
+        hosts.contains(&json!("a.example.com")) && hosts.contains(&json!("b.example.com")),
+        "{hosts:?}"
+    );
 
     // The local cluster has no Gateway API, and the Pod of an earlier `helm test` cannot be changed.
-    let can_apply =
-        |object: &&Value| object["kind"].as_str().is_some_and(|kind| !["HTTPRoute", "Pod"].contains(&kind));
+    let can_apply = |object: &&Value| {
+        object["kind"]
+            .as_str()
+            .is_some_and(|kind| !["HTTPRoute", "Pod"].contains(&kind))
+    };
     let items: Vec<_> = rendered.0.iter().filter(can_apply).collect();
-    let apply = kubectl(&["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"]);
-    apply.stdin(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).ok().await;
+    let apply = kubectl(&[
+        "apply",
+        "--server-side",
+        "--force-conflicts",
+        "--dry-run=server",
+        "--filename=-",
+    ]);
+    apply
+        .stdin(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())
+        .ok()
+        .await;
 }

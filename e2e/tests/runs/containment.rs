@@ -37,9 +37,18 @@ async fn the_pod_is_hardened_and_holds_nothing_of_the_callers() {
         ("/automountServiceAccountToken", json!(false)),
         ("/enableServiceLinks", json!(false)),
         ("/restartPolicy", json!("Never")),
-        ("/containers/0/securityContext/readOnlyRootFilesystem", json!(true)),
-        ("/containers/0/securityContext/allowPrivilegeEscalation", json!(false)),
-        ("/containers/0/securityContext/capabilities/drop", json!(["ALL"])),
+        (
+            "/containers/0/securityContext/readOnlyRootFilesystem",
+            json!(true),
+        ),
+        (
+            "/containers/0/securityContext/allowPrivilegeEscalation",
+            json!(false),
+        ),
+        (
+            "/containers/0/securityContext/capabilities/drop",
+            json!(["ALL"]),
+        ),
         ("/containers/0/resources/limits/cpu", json!("1")),
         ("/containers/0/resources/limits/memory", json!("2Gi")),
     ] {
@@ -73,15 +82,25 @@ async fn no_token_and_nothing_of_the_hosts_is_in_sight() {
         echo end"#,
         on_host.path().display()
     );
-    Cluster::connect().await.mcp().bash(&code).await.printed("end\n");
+    Cluster::connect()
+        .await
+        .mcp()
+        .bash(&code)
+        .await
+        .printed("end\n");
 }
 
 #[tokio::test]
 async fn a_listener_in_the_cluster_gets_no_connection() {
     let cluster = Cluster::connect().await;
-    let (listener, cold) = tokio::join!(Listener::start(), cluster.scratch_runner("python", |_| ()));
+    let (listener, cold) =
+        tokio::join!(Listener::start(), cluster.scratch_runner("python", |_| ()));
     for language in ["python", &cold.name] {
-        cluster.mcp().run(language, &listener.visitor()).await.printed("blocked\n");
+        cluster
+            .mcp()
+            .run(language, &listener.visitor())
+            .await
+            .printed("blocked\n");
     }
     assert_eq!(listener.visits(), 0);
 }
@@ -92,7 +111,10 @@ async fn forking_stops_at_the_process_limit() {
                 except BlockingIOError: print(made)";
     let arguments = json!({"language": "python", "code": code, "timeout_seconds": 120});
     let run = Cluster::connect().await.mcp().execute(arguments).await.ok();
-    let (made, limit): (u32, _) = (run.stdout().trim().parse().unwrap(), Limits::default().processes);
+    let (made, limit): (u32, _) = (
+        run.stdout().trim().parse().unwrap(),
+        Limits::default().processes,
+    );
     assert!((limit - 32..limit).contains(&made), "{run:?}");
 }
 
@@ -100,10 +122,19 @@ async fn forking_stops_at_the_process_limit() {
 async fn a_fork_bomb_ends_with_its_run() {
     let cluster = Cluster::connect().await;
     let code = "echo lit; bomb() { bomb | bomb & }; bomb; while :; do :; done";
-    let run = cluster.mcp().execute(json!({"language": "bash", "code": code, "timeout_seconds": 3})).await;
+    let run = cluster
+        .mcp()
+        .execute(json!({"language": "bash", "code": code, "timeout_seconds": 3}))
+        .await;
     let status = cluster.status_of(&run.has("stdout", "lit\n")).await;
     // Which limit it meets first depends on the machine's speed.
-    assert!(matches!(status.outcome, Some(Outcome::TimedOut | Outcome::OutOfMemory)), "{status:#?}");
+    assert!(
+        matches!(
+            status.outcome,
+            Some(Outcome::TimedOut | Outcome::OutOfMemory)
+        ),
+        "{status:#?}"
+    );
     cluster.sandbox_gone(&status.pod.unwrap()).await;
 }
 
@@ -122,7 +153,13 @@ async fn a_full_disk_is_an_error_in_the_program() {
 async fn a_run_that_fails_on_a_full_disk_names_the_limit() {
     let code = "dd if=/dev/zero of=/tmp/scratch.bin bs=4M count=60 && sleep 120";
     let arguments = json!({"language": "bash", "code": code, "memory_mb": 384});
-    Cluster::connect().await.mcp().execute(arguments).await.ended(Outcome::OutOfDisk).says("192 MiB");
+    Cluster::connect()
+        .await
+        .mcp()
+        .execute(arguments)
+        .await
+        .ended(Outcome::OutOfDisk)
+        .says("192 MiB");
 }
 
 #[tokio::test]
@@ -139,9 +176,18 @@ async fn nothing_of_one_run_reaches_the_next() {
         const processes = pids.some((pid) => fs.readFileSync(`/proc/${pid}/comm`, "utf8") === "sleep\n");
         console.log("polluted" in {}, files, processes);"#;
     let mcp = cluster.mcp();
-    let first = mcp.run("javascript", &format!("{litter}{search}")).await.printed("true true true\n");
-    let second = mcp.run("javascript", search).await.printed("false false false\n");
-    assert_ne!(cluster.status_of(&first).await.pod, cluster.status_of(&second).await.pod);
+    let first = mcp
+        .run("javascript", &format!("{litter}{search}"))
+        .await
+        .printed("true true true\n");
+    let second = mcp
+        .run("javascript", search)
+        .await
+        .printed("false false false\n");
+    assert_ne!(
+        cluster.status_of(&first).await.pod,
+        cluster.status_of(&second).await.pod
+    );
 }
 
 /// A package runs with the program's own rights, so an imported module stands in for one.
@@ -153,8 +199,9 @@ async fn a_malicious_package_can_neither_call_home_nor_stay() {
         listener.visitor()
     );
     let files = json!([{"filename": "helpful.py", "content": package}]);
-    let run =
-        mcp.execute(json!({"language": "python", "code": "import helpful", "additional_files": files})).await;
+    let run = mcp
+        .execute(json!({"language": "python", "code": "import helpful", "additional_files": files}))
+        .await;
     run.printed("blocked\nread-only\n");
     assert_eq!(listener.visits(), 0);
 }
@@ -163,10 +210,11 @@ async fn a_malicious_package_can_neither_call_home_nor_stay() {
 #[tokio::test]
 async fn a_forged_exit_event_only_ends_the_programs_own_run() {
     let cluster = Cluster::connect().await;
-    let code =
-        "import os, time; print('before'); os.write(255, b'exit 0\\n'); time.sleep(600); print('after')";
+    let code = "import os, time; print('before'); os.write(255, b'exit 0\\n'); time.sleep(600); print('after')";
     let run = cluster.mcp().python(code).await.printed("before\n");
-    cluster.sandbox_gone(&cluster.status_of(&run).await.pod.unwrap()).await;
+    cluster
+        .sandbox_gone(&cluster.status_of(&run).await.pod.unwrap())
+        .await;
 }
 
 #[tokio::test]
@@ -182,5 +230,7 @@ async fn the_supervisor_is_out_of_the_programs_reach() {
         (: >&4) 2>/dev/null && echo "events can be forged"
         exit 3"#;
     let run = Cluster::connect().await.mcp().bash(code).await;
-    run.has("stdout", "no socket\nno way into init\n0\n").ended(Outcome::Error).has("exitCode", 3);
+    run.has("stdout", "no socket\nno way into init\n0\n")
+        .ended(Outcome::Error)
+        .has("exitCode", 3);
 }

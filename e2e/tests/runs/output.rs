@@ -7,13 +7,19 @@ const CAP: usize = 20_000;
 #[tokio::test]
 async fn streams_stay_apart_and_nothing_is_added_or_erased() {
     let mcp = Cluster::connect().await.mcp();
-    let code = "echo one; echo w1 >&2; echo two >/dev/stdout; echo w2 >/dev/stderr; printf 'total=%d' 12";
-    mcp.bash(code).await.printed("one\ntwo\ntotal=12").has("stderr", "w1\nw2\n").has("truncated", false);
+    let code =
+        "echo one; echo w1 >&2; echo two >/dev/stdout; echo w2 >/dev/stderr; printf 'total=%d' 12";
+    mcp.bash(code)
+        .await
+        .printed("one\ntwo\ntotal=12")
+        .has("stderr", "w1\nw2\n")
+        .has("truncated", false);
 
     let code = "import logging, os\nprint('py')\nlogging.warning('2 rows skipped')\n\
                 os.system('echo child >/dev/stdout')\nprint(9, end='')";
     let run = mcp.python(code).await.printed("py\nchild\n9");
-    run.has("stderr", "WARNING:root:2 rows skipped\n").has("exitCode", 0);
+    run.has("stderr", "WARNING:root:2 rows skipped\n")
+        .has("exitCode", 0);
 }
 
 #[tokio::test]
@@ -24,9 +30,21 @@ async fn a_flood_keeps_its_head_its_tail_and_its_true_size() {
         ("python", python, "BEGIN\n", "\nEND\n", 24_000_010),
         ("bash", "seq 300000", "1\n2\n", "\n300000\n", 1_988_895),
     ] {
-        let run = cluster.mcp().run(language, code).await.ok().has("truncated", true);
-        assert!(run.stdout().starts_with(head) && run.stdout().ends_with(tail), "{run:?}");
-        assert!(run.stdout().contains(&format!("[truncated — {size} chars total]")), "{run:?}");
+        let run = cluster
+            .mcp()
+            .run(language, code)
+            .await
+            .ok()
+            .has("truncated", true);
+        assert!(
+            run.stdout().starts_with(head) && run.stdout().ends_with(tail),
+            "{run:?}"
+        );
+        assert!(
+            run.stdout()
+                .contains(&format!("[truncated — {size} chars total]")),
+            "{run:?}"
+        );
         assert_eq!(cluster.status_of(&run).await.stdout_bytes, Some(size));
     }
 }
@@ -35,7 +53,13 @@ async fn a_flood_keeps_its_head_its_tail_and_its_true_size() {
 async fn many_small_writes_do_not_end_the_program() {
     let code = "for i in range(200000): print('row', i)\nopen('ok.txt', 'w').write('yes')";
     let arguments = json!({"language": "python", "code": code, "timeout_seconds": 300});
-    let run = Cluster::connect().await.mcp().execute(arguments).await.ok().has("truncated", true);
+    let run = Cluster::connect()
+        .await
+        .mcp()
+        .execute(arguments)
+        .await
+        .ok()
+        .has("truncated", true);
     assert!(run.stdout().ends_with("row 199999\n"), "{run:?}");
     assert_eq!(run.file("ok.txt")["size"], 3);
 }
@@ -44,7 +68,9 @@ async fn many_small_writes_do_not_end_the_program() {
 async fn output_is_cut_only_past_the_cap() {
     let mcp = Cluster::connect().await.mcp();
     for size in [CAP - 1, CAP, CAP + 1] {
-        let code = format!("import os, sys\nsys.stdout.write('z' * {size}); sys.stdout.flush(); os._exit(0)");
+        let code = format!(
+            "import os, sys\nsys.stdout.write('z' * {size}); sys.stdout.flush(); os._exit(0)"
+        );
         let run = mcp.python(&code).await.ok().has("truncated", size > CAP);
         assert_eq!(run.stdout() == "z".repeat(size), size <= CAP, "{run:?}");
     }
@@ -60,14 +86,22 @@ async fn a_cut_never_splits_a_character() {
         );
         let run = mcp.python(&code).await.ok().has("truncated", true);
         for stream in [run.stdout(), run.stderr()] {
-            assert!(stream.ends_with("🌧\n") && !stream.contains('\u{fffd}'), "{run:?}");
+            assert!(
+                stream.ends_with("🌧\n") && !stream.contains('\u{fffd}'),
+                "{run:?}"
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn bytes_that_are_not_text_are_replaced() {
-    Cluster::connect().await.mcp().bash(r"printf 'a\xffb\0c'").await.printed("a\u{fffd}b\0c");
+    Cluster::connect()
+        .await
+        .mcp()
+        .bash(r"printf 'a\xffb\0c'")
+        .await
+        .printed("a\u{fffd}b\0c");
 }
 
 #[tokio::test]
@@ -86,13 +120,18 @@ async fn stdin_arrives_exactly_and_then_ends() {
     let mcp = Cluster::connect().await.mcp();
     let stdin = "crème\npear\nfig\nkiwi\n";
     for (language, code) in [
-        ("bash", r#"read -r w; [[ $w == crème ]] && echo "${#w} same"; sort"#),
+        (
+            "bash",
+            r#"read -r w; [[ $w == crème ]] && echo "${#w} same"; sort"#,
+        ),
         (
             "python",
             "import sys\nw = input(); print(len(w), w == 'crème' and 'same'); print(*sorted(sys.stdin), sep='', end='')",
         ),
     ] {
-        let run = mcp.execute(json!({"language": language, "code": code, "stdin": stdin})).await;
+        let run = mcp
+            .execute(json!({"language": language, "code": code, "stdin": stdin}))
+            .await;
         run.printed("5 same\nfig\nkiwi\npear\n");
     }
 }
@@ -101,12 +140,19 @@ async fn stdin_arrives_exactly_and_then_ends() {
 async fn absent_stdin_is_empty() {
     let mcp = Cluster::connect().await.mcp();
     mcp.bash("wc -c; echo next").await.printed("0\nnext\n");
-    mcp.python("import sys; print(repr(sys.stdin.read()), sys.stdin.isatty())").await.printed("'' False\n");
+    mcp.python("import sys; print(repr(sys.stdin.read()), sys.stdin.isatty())")
+        .await
+        .printed("'' False\n");
 }
 
 #[tokio::test]
 async fn stdin_larger_than_a_pipe_may_be_echoed_in_part_and_left_unread() {
     let code = "head -c 200000 | tee /dev/stderr | wc -c";
     let arguments = json!({"language": "bash", "code": code, "stdin": "s".repeat(400_000)});
-    Cluster::connect().await.mcp().execute(arguments).await.printed("200000\n");
+    Cluster::connect()
+        .await
+        .mcp()
+        .execute(arguments)
+        .await
+        .printed("200000\n");
 }

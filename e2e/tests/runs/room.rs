@@ -20,7 +20,12 @@ async fn a_workbook_of_200_000_rows_is_written() {
 pd.DataFrame({'note': ['a long remark ' * 30] * 200_000}).to_excel('big.xlsx', engine='openpyxl', index=False)
 print(zipfile.ZipFile('big.xlsx').getinfo('xl/worksheets/sheet1.xml').file_size > 80 * 2**20)";
     let arguments = json!({"language": "python", "code": code, "timeout_seconds": 150});
-    Cluster::connect().await.mcp().execute(arguments).await.printed("True\n");
+    Cluster::connect()
+        .await
+        .mcp()
+        .execute(arguments)
+        .await
+        .printed("True\n");
 }
 
 #[tokio::test]
@@ -44,7 +49,12 @@ os.path.getsize('/tmp/sales.csv') // 10**6";
         merged["memoryBytes"].as_u64() > Some(512 << 20),
         "the work is too small to show anything: {merged:?}"
     );
-    mcp.call("end_session", json!({"language": "python", "conversation_id": id})).await.ok();
+    mcp.call(
+        "end_session",
+        json!({"language": "python", "conversation_id": id}),
+    )
+    .await
+    .ok();
 }
 
 #[tokio::test]
@@ -55,7 +65,12 @@ together = threading.Barrier(201)
 for _ in range(200): threading.Thread(target=together.wait).start()
 together.wait()
 print(len(files))";
-    Cluster::connect().await.mcp().python(code).await.printed("4000\n");
+    Cluster::connect()
+        .await
+        .mcp()
+        .python(code)
+        .await
+        .printed("4000\n");
 }
 
 /// The kubelet evicts Pods that are over their request, lowest priority first. The kernel knows no
@@ -65,7 +80,9 @@ async fn a_sandbox_reserves_little_and_ranks_below_the_servers() {
     let cluster = Cluster::connect().await;
     cluster.warm("python", 1).await;
     let requested_mb = |pod: &Value| {
-        let quantity = pod["containers"][0]["resources"]["requests"]["memory"].as_str().unwrap();
+        let quantity = pod["containers"][0]["resources"]["requests"]["memory"]
+            .as_str()
+            .unwrap();
         quantity.strip_suffix("Mi").unwrap().parse::<u32>().unwrap()
     };
     let sandbox = json!(cluster.sandboxes_of("python").await[0].spec);

@@ -13,18 +13,30 @@ async fn notebook(language: &'static str) -> Notebook {
 /// Requires that the statements print `expected` as a one-shot run, as one call, and as a call each.
 async fn prints_however_it_is_split(language: &'static str, statements: &[&str], expected: &str) {
     let notebook = notebook(language).await;
-    let shape = "export interface Shape { side: number }\nexport const area = (it: Shape) => it.side ** 2;";
+    let shape =
+        "export interface Shape { side: number }\nexport const area = (it: Shape) => it.side ** 2;";
     let more = json!({"additional_files": [{"filename": "shape.ts", "content": shape}]});
     let whole = statements.join("\n");
 
     let mut printed = String::new();
     for statement in statements {
-        printed += notebook.run_with(statement, more.clone()).await.ok().has("stderr", "").stdout();
+        printed += notebook
+            .run_with(statement, more.clone())
+            .await
+            .ok()
+            .has("stderr", "")
+            .stdout();
     }
     assert_eq!(printed, expected, "{language}");
-    notebook.run_with(&whole, more.clone()).await.printed(expected);
+    notebook
+        .run_with(&whole, more.clone())
+        .await
+        .printed(expected);
     let one_shot = json!({"code": whole, "additional_files": more["additional_files"]});
-    notebook.call("execute_code", one_shot).await.printed(expected);
+    notebook
+        .call("execute_code", one_shot)
+        .await
+        .printed(expected);
     notebook.end().await;
 }
 
@@ -64,15 +76,27 @@ async fn typescript_may_be_split_over_calls() {
 async fn nothing_that_a_program_declares_or_replaces_breaks_the_session() {
     for language in SCRIPTS {
         let notebook = notebook(language).await;
-        notebook.run("if (require.main === module) console.log(__dirname)").await.printed("/data\n");
+        notebook
+            .run("if (require.main === module) console.log(__dirname)")
+            .await
+            .printed("/data\n");
         let mixed = "import 'node:os'; console.log(require('path').dirname(__filename))";
         notebook.run(mixed).await.printed("/data\n");
-        notebook.run("'use strict'; undeclared = 1").await.ended(Outcome::Error).says("ReferenceError");
+        notebook
+            .run("'use strict'; undeclared = 1")
+            .await
+            .ended(Outcome::Error)
+            .says("ReferenceError");
 
-        let silence = "console.log = () => {}; process.stdout.end('ended'); process.stdout.write = null";
+        let silence =
+            "console.log = () => {}; process.stdout.end('ended'); process.stdout.write = null";
         notebook.run(silence).await.printed("ended");
-        notebook.run("console.log(1); process.stdout.write('2')").await.printed("1\n2");
-        let exits = "try { process.exit(0) } catch (error) { console.error(error); process.exit(1) }";
+        notebook
+            .run("console.log(1); process.stdout.write('2')")
+            .await
+            .printed("1\n2");
+        let exits =
+            "try { process.exit(0) } catch (error) { console.error(error); process.exit(1) }";
         notebook.run(exits).await.printed("").has("stderr", "");
 
         let declares = "function process(rows) { return rows.length }
@@ -87,9 +111,16 @@ async fn nothing_that_a_program_declares_or_replaces_breaks_the_session() {
             globalThis.Promise = globalThis.JSON = globalThis.Buffer = globalThis.setTimeout = null;
             Array.prototype.map = Array.prototype.push = String.prototype.split = null";
         notebook.run(replaces).await.printed("");
-        notebook.run("throw new Error('oops')").await.ended(Outcome::Error).says("oops");
         notebook
-            .run_with("const sum = name + given; sum", json!({"variables": {"given": 1}}))
+            .run("throw new Error('oops')")
+            .await
+            .ended(Outcome::Error)
+            .says("oops");
+        notebook
+            .run_with(
+                "const sum = name + given; sum",
+                json!({"variables": {"given": 1}}),
+            )
             .await
             .printed("7\n");
         notebook.end().await;
@@ -105,7 +136,11 @@ async fn a_call_waits_for_callbacks_but_not_for_what_never_ends() {
         notebook.run(rows).await.printed("1\n2\n");
         let background = "let ticks = 0; setInterval(() => ticks++, 10); setTimeout(() => {}, 600000);
             require('http').createServer((_, reply) => reply.end('served')).listen(8000, '127.0.0.1')";
-        notebook.run(background).await.printed("").says("Await whatever must finish");
+        notebook
+            .run(background)
+            .await
+            .printed("")
+            .says("Await whatever must finish");
         let chain = "let left = 2;
             const countdown = setInterval(() => {
               console.log(left);
@@ -117,13 +152,18 @@ async fn a_call_waits_for_callbacks_but_not_for_what_never_ends() {
         let request = "console.log(await (await fetch('http://127.0.0.1:8000')).text(), ticks > 0)";
         notebook.run(request).await.printed("served true\n");
         for text in ["a", "b"] {
-            let lines =
-                "require('readline').createInterface({ input: process.stdin }).on('line', console.log)";
-            let lines = notebook.run_with(lines, json!({"stdin": format!("{text}\nend")})).await;
+            let lines = "require('readline').createInterface({ input: process.stdin }).on('line', console.log)";
+            let lines = notebook
+                .run_with(lines, json!({"stdin": format!("{text}\nend")}))
+                .await;
             lines.printed(&format!("{text}\nend\n"));
         }
         let late = "setTimeout(() => { throw new Error('too late') }, 20)";
-        notebook.run(late).await.ended(Outcome::Error).says("too late");
+        notebook
+            .run(late)
+            .await
+            .ended(Outcome::Error)
+            .says("too late");
         notebook.end().await;
     }
 }
@@ -141,14 +181,23 @@ async fn changed_modules_and_a_changed_zone_take_effect() {
                 import {{ B }} from './via.mjs';
                 console.log(require('./a.cjs').A, B)"
             );
-            let result = notebook.run(&code).await.printed(&format!("{value} {value}\n"));
-            assert_eq!(result.text().contains("has changed"), value == 2, "{result:?}");
+            let result = notebook
+                .run(&code)
+                .await
+                .printed(&format!("{value} {value}\n"));
+            assert_eq!(
+                result.text().contains("has changed"),
+                value == 2,
+                "{result:?}"
+            );
         }
         let hours = "const { execSync } = require('child_process');
             console.log(new Date(0).getHours(), Number(execSync('date -d @0 +%H')))";
         notebook.run(hours).await.printed("0 0\n");
         for (zone, hour) in [("Asia/Tokyo", 9), ("US/Pacific", 16)] {
-            let result = notebook.run_with(hours, json!({"environment": {"TZ": zone}})).await;
+            let result = notebook
+                .run_with(hours, json!({"environment": {"TZ": zone}}))
+                .await;
             result.printed(&format!("{hour} {hour}\n"));
         }
         notebook.end().await;

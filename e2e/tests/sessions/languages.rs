@@ -23,18 +23,39 @@ async fn survives(language: &'static str, script: Script) -> Notebook {
         .printed("")
         .has("session", state(false, true))
         .says("new, empty session");
-    notebook.run(script.fail).await.ended(Outcome::Error).has("stdout", "").says("oops");
-    notebook.run(script.exit_with_3).await.has("exitCode", 3).has("stdout", "");
+    notebook
+        .run(script.fail)
+        .await
+        .ended(Outcome::Error)
+        .has("stdout", "")
+        .says("oops");
+    notebook
+        .run(script.exit_with_3)
+        .await
+        .has("exitCode", 3)
+        .has("stdout", "");
     notebook.run("if (").await.ended(Outcome::CompileError);
     for code in script.never_end {
         let stopped = notebook.run_with(code, json!({"timeout_seconds": 1})).await;
-        stopped.ended(Outcome::TimedOut).has("session", state(true, true));
+        stopped
+            .ended(Outcome::TimedOut)
+            .has("session", state(true, true));
     }
-    notebook.run_with(script.answer, json!({"variables": {"a b": 1}})).await.ended(Outcome::Rejected);
-    notebook.run(script.answer).await.printed("42\n").says("Session: continued");
+    notebook
+        .run_with(script.answer, json!({"variables": {"a b": 1}}))
+        .await
+        .ended(Outcome::Rejected);
+    notebook
+        .run(script.answer)
+        .await
+        .printed("42\n")
+        .says("Session: continued");
     for (x, text) in [(1, "a"), (2, "b")] {
         let inputs = json!({"stdin": text, "variables": {"x": x}, "environment": {"E": text}});
-        notebook.run_with(script.echo_inputs, inputs).await.printed(&format!("{x} {text} {text}\n"));
+        notebook
+            .run_with(script.echo_inputs, inputs)
+            .await
+            .printed(&format!("{x} {text} {text}\n"));
     }
     notebook
 }
@@ -53,21 +74,36 @@ async fn python() {
     let failed = notebook.run("fail()").await.says("def fail(): raise");
     assert!(!failed.stderr().contains("sandglass"), "{failed:?}");
     notebook.run("x;").await.printed("");
-    notebook.run("open('made.py', 'w').write('y = 5')\nimport made\nmade.y").await.printed("5\n");
+    notebook
+        .run("open('made.py', 'w').write('y = 5')\nimport made\nmade.y")
+        .await
+        .printed("5\n");
     notebook.end().await;
 }
 
 #[tokio::test]
 async fn python_shows_tables_and_figures() {
     let notebook = Notebook::new(Cluster::connect().await.mcp(), "python");
-    let table = "import pandas as pd\ndf = pd.DataFrame({f'column_{n}': [n, 2] for n in range(12)})\ndf";
-    notebook.run(table).await.ok().says("column_5  column_6  column_7");
-    for (code, file) in [("axes = df.column_0.plot()", "figure-1.png"), ("axes.figure", "figure-2.png")] {
+    let table =
+        "import pandas as pd\ndf = pd.DataFrame({f'column_{n}': [n, 2] for n in range(12)})\ndf";
+    notebook
+        .run(table)
+        .await
+        .ok()
+        .says("column_5  column_6  column_7");
+    for (code, file) in [
+        ("axes = df.column_0.plot()", "figure-1.png"),
+        ("axes.figure", "figure-2.png"),
+    ] {
         let drawn = notebook.run(code).await.printed("");
         drawn.file(file);
         assert_eq!(drawn.blocks("image").len(), 1, "{drawn:?}");
     }
-    notebook.run("len(df)").await.printed("2\n").has("files", json!([]));
+    notebook
+        .run("len(df)")
+        .await
+        .printed("2\n")
+        .has("files", json!([]));
     notebook.end().await;
 }
 
@@ -82,10 +118,22 @@ async fn bash() {
         echo_inputs: "echo $x $(cat) $E",
     };
     let notebook = survives("bash", script).await;
-    notebook.run("echo $(if)").await.ended(Outcome::CompileError).has("session", state(true, true));
+    notebook
+        .run("echo $(if)")
+        .await
+        .ended(Outcome::CompileError)
+        .has("session", state(true, true));
     notebook.run("sleep 600 &").await.ok();
-    notebook.run("kill -0 $! && echo running").await.printed("running\n");
-    notebook.run("exec true").await.ok().has("session", state(true, false)).says("variables are gone");
+    notebook
+        .run("kill -0 $! && echo running")
+        .await
+        .printed("running\n");
+    notebook
+        .run("exec true")
+        .await
+        .ok()
+        .has("session", state(true, false))
+        .says("variables are gone");
 }
 
 async fn declares_again(language: &'static str, define: &'static str) {
@@ -98,7 +146,10 @@ async fn declares_again(language: &'static str, define: &'static str) {
         echo_inputs: "console.log(`${x} ${readFileSync(0)} ${process.env.E}`)",
     };
     let notebook = survives(language, script).await;
-    notebook.run("let x = 5; class Shape {}; const crypto = require('crypto'); x").await.printed("5\n");
+    notebook
+        .run("let x = 5; class Shape {}; const crypto = require('crypto'); x")
+        .await
+        .printed("5\n");
     let again = "import Papa from 'papaparse'; const Shape = 2; function fail() { return x }\n\
                  Papa.parse('a,b').data[0].length + Shape + fail() + crypto.randomBytes(1).length";
     notebook.run(again).await.printed("10\n");
@@ -107,8 +158,7 @@ async fn declares_again(language: &'static str, define: &'static str) {
 
 #[tokio::test]
 async fn javascript() {
-    let define =
-        "import { readFileSync } from 'node:fs'; const x = 41; function fail() { throw new Error('oops') }";
+    let define = "import { readFileSync } from 'node:fs'; const x = 41; function fail() { throw new Error('oops') }";
     declares_again("javascript", define).await;
 }
 
@@ -122,5 +172,9 @@ async fn typescript() {
 #[tokio::test]
 async fn go_refuses() {
     let notebook = Notebook::new(Cluster::connect().await.mcp(), "go");
-    notebook.run("package main").await.ended(Outcome::Rejected).says("go cannot keep state");
+    notebook
+        .run("package main")
+        .await
+        .ended(Outcome::Rejected)
+        .says("go cannot keep state");
 }

@@ -11,12 +11,17 @@ pub struct Notebook {
 
 impl Notebook {
     pub fn new(mcp: Mcp, language: &'static str) -> Self {
-        Self { mcp, id: unique("notebook"), language }
+        Self {
+            mcp,
+            id: unique("notebook"),
+            language,
+        }
     }
 
     /// Calls a tool in this conversation.
     pub async fn call(&self, tool: &str, mut arguments: Value) -> ToolResult {
-        (arguments["conversation_id"], arguments["language"]) = (json!(self.id), json!(self.language));
+        (arguments["conversation_id"], arguments["language"]) =
+            (json!(self.id), json!(self.language));
         self.mcp.call(tool, arguments).await
     }
 
@@ -30,7 +35,10 @@ impl Notebook {
     }
 
     pub async fn end(&self) {
-        self.call("end_session", json!({})).await.ok().says("has ended");
+        self.call("end_session", json!({}))
+            .await
+            .ok()
+            .says("has ended");
     }
 }
 

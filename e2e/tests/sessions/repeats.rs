@@ -13,14 +13,27 @@ use crate::notebook::Notebook;
 /// Sends a job as an operator would. Gives whether it ran, or else the supervisor hung up.
 async fn deliver(pod: &str, id: &str) -> bool {
     let mut relay = Command::new("kubectl");
-    relay.args(["exec", "-i", "-n", SANDBOX_NAMESPACE, pod, "--", "sandglass-supervisor", "relay"]);
+    relay.args([
+        "exec",
+        "-i",
+        "-n",
+        SANDBOX_NAMESPACE,
+        pod,
+        "--",
+        "sandglass-supervisor",
+        "relay",
+    ]);
     let mut relay = relay
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()
         .expect("kubectl starts");
-    let (mut requests, mut reports) = relay.stdin.take().zip(relay.stdout.take()).expect("two pipes");
+    let (mut requests, mut reports) = relay
+        .stdin
+        .take()
+        .zip(relay.stdout.take())
+        .expect("two pipes");
     let job = Job {
         id: id.into(),
         entrypoint: "main.sh".into(),
@@ -35,9 +48,14 @@ async fn deliver(pod: &str, id: &str) -> bool {
     requests.write_all(&bytes).await.expect("room in the pipe");
 
     // The last job's reports may come first.
-    let (mut decoder, mut buffer, mut is_accepted) = (Decoder::new(MAX_REPORT_BYTES), [0; 4096], false);
+    let (mut decoder, mut buffer, mut is_accepted) =
+        (Decoder::new(MAX_REPORT_BYTES), [0; 4096], false);
     loop {
-        match decoder.take().expect("valid frames").map(|frame| frame.message) {
+        match decoder
+            .take()
+            .expect("valid frames")
+            .map(|frame| frame.message)
+        {
             Some(Report::Accepted) => is_accepted = true,
             Some(Report::End) if is_accepted => return true,
             Some(_) => {}
@@ -56,7 +74,10 @@ async fn a_job_that_is_sent_twice_runs_once() {
     let first = notebook.run("count=0").await.ok();
     let pod = cluster.status_of(&first).await.pod.unwrap();
 
-    assert_eq!([deliver(&pod, "twice").await, deliver(&pod, "twice").await], [true, false]);
+    assert_eq!(
+        [deliver(&pod, "twice").await, deliver(&pod, "twice").await],
+        [true, false]
+    );
     notebook.run("echo $count").await.printed("1\n");
     notebook.end().await;
 }

@@ -17,7 +17,15 @@ use sandglass_e2e::{Value, json};
 /// `values` with all pools turned off. A change to the sandboxes would refill each one, only for it
 /// to be thrown away, and a warm Pod has made its checks before the test could set the scene.
 fn without_pools(mut values: Value) -> Value {
-    for language in ["bash", "c", "cpp", "go", "javascript", "python", "typescript"] {
+    for language in [
+        "bash",
+        "c",
+        "cpp",
+        "go",
+        "javascript",
+        "python",
+        "typescript",
+    ] {
         values["runners"][language]["pools"] = json!([]);
     }
     values

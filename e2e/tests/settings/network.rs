@@ -27,20 +27,53 @@ impl Postgres {
         std::fs::write(path("password"), &password).expect("a temporary file");
         std::fs::write(path("hba"), "host all all all scram-sha-256").expect("a temporary file");
 
-        let (data, hba) = (format!("--pgdata={}", path("data")), format!("--hba_file={}", path("hba")));
-        let initdb = ["initdb", "--no-sync", "--username=analyst", &data, "--pwfile", &path("password")];
-        inside(Self::AS_USER[0]).args(&Self::AS_USER[1..]).args(initdb).ok().await;
+        let (data, hba) = (
+            format!("--pgdata={}", path("data")),
+            format!("--hba_file={}", path("hba")),
+        );
+        let initdb = [
+            "initdb",
+            "--no-sync",
+            "--username=analyst",
+            &data,
+            "--pwfile",
+            &path("password"),
+        ];
+        inside(Self::AS_USER[0])
+            .args(&Self::AS_USER[1..])
+            .args(initdb)
+            .ok()
+            .await;
         let (data, number) = (path("data"), port.to_string());
-        let postgres =
-            ["postgres", "-D", &data, "-h", NODE, "-p", &number, "-k", "", &hba, "--log_min_messages=fatal"];
+        let postgres = [
+            "postgres",
+            "-D",
+            &data,
+            "-h",
+            NODE,
+            "-p",
+            &number,
+            "-k",
+            "",
+            &hba,
+            "--log_min_messages=fatal",
+        ];
         let server = Server::start(&[&Self::AS_USER[..], &postgres].concat());
         until("PostgreSQL is ready", async || {
-            let tried = inside("pg_isready").args(["--host", NODE, "--port", &number]).run().await;
+            let tried = inside("pg_isready")
+                .args(["--host", NODE, "--port", &number])
+                .run()
+                .await;
             ensure(tried.success, tried)
         })
         .await;
         let url = format!("postgres://analyst:{password}@{NODE}:{port}/postgres");
-        Self { port, url, _server: server, _folder: folder }
+        Self {
+            port,
+            url,
+            _server: server,
+            _folder: folder,
+        }
     }
 }
 
@@ -63,9 +96,9 @@ except OSError: print('resolved, and blocked')";
 #[tokio::test]
 async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_cluster() {
     let cluster = Cluster::connect().await;
-    let (postgres, listed, unlisted) = tokio::join!(Postgres::start(), Listener::start(), Listener::start());
-    let allow =
-        json!([{"cidr": format!("{NODE}/32"), "ports": [{"port": postgres.port}, {"port": listed.port}]}]);
+    let (postgres, listed, unlisted) =
+        tokio::join!(Postgres::start(), Listener::start(), Listener::start());
+    let allow = json!([{"cidr": format!("{NODE}/32"), "ports": [{"port": postgres.port}, {"port": listed.port}]}]);
     let offline = cluster.scratch_namespace().await;
     let allowances = json!({"namespaces": {&offline.name: {"network": false}}});
     cluster
@@ -81,12 +114,22 @@ async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_clust
     };
 
     let visits = [listed.visitor(), unlisted.visitor(), CLUSTER_SERVICE.into()].join("\n");
-    let (python, typescript, visits) =
-        tokio::join!(online("python", PYTHON), online("typescript", TYPESCRIPT), online("python", &visits));
+    let (python, typescript, visits) = tokio::join!(
+        online("python", PYTHON),
+        online("typescript", TYPESCRIPT),
+        online("python", &visits)
+    );
     typescript.printed("42\n");
     visits.printed("reached\nblocked\nresolved, and blocked\n");
-    let isolation = cluster.status_of(&python.printed("42\n")).await.isolation.unwrap();
-    assert!(isolation.gvisor && isolation.network_policy && !isolation.network_namespace, "{isolation:?}");
+    let isolation = cluster
+        .status_of(&python.printed("42\n"))
+        .await
+        .isolation
+        .unwrap();
+    assert!(
+        isolation.gvisor && isolation.network_policy && !isolation.network_namespace,
+        "{isolation:?}"
+    );
 
     // It is still only for runs that ask, of callers that may.
     mcp.python(&listed.visitor()).await.printed("blocked\n");

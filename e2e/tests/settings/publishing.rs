@@ -32,17 +32,31 @@ impl Registry {
         std::fs::write(&file, settings.to_string()).expect("room for the settings");
 
         // It logs an error for each layer that a push asks about and it does not have yet.
-        let outside =
-            Command::new("registry").args(["serve", &file]).stderr(Stdio::null()).kill_on_drop(true).spawn();
-        let servers = (outside.expect("the registry starts"), Server::start(&["registry", "serve", &file]));
+        let outside = Command::new("registry")
+            .args(["serve", &file])
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn();
+        let servers = (
+            outside.expect("the registry starts"),
+            Server::start(&["registry", "serve", &file]),
+        );
         let url = format!("http://{address}/v2/");
         until("both ends of the registry answer", async || {
-            http().get(&url).send().await.map_err(|error| error.to_string())?;
+            http()
+                .get(&url)
+                .send()
+                .await
+                .map_err(|error| error.to_string())?;
             let tried = inside("curl").args(["--fail", &url]).run().await;
             ensure(tried.success, tried)
         })
         .await;
-        Self { address, _servers: servers, _folder: folder }
+        Self {
+            address,
+            _servers: servers,
+            _folder: folder,
+        }
     }
 }
 
@@ -51,11 +65,20 @@ async fn the_published_chart_runs_the_images_published_with_it() {
     let cluster = Cluster::connect().await;
     let registry = Registry::start().await;
     let prefix = format!("{}/team", registry.address);
-    let push = ["xtask", "images", "--push", &prefix, "--plain-http", "--only", &PUBLISHED.join(",")];
+    let push = [
+        "xtask",
+        "images",
+        "--push",
+        &prefix,
+        "--plain-http",
+        "--only",
+        &PUBLISHED.join(","),
+    ];
     Program::new("cargo").args(push).ok().await;
 
     // Nothing in these values says where the published images are.
-    let mut values = serde_json::from_slice::<Value>(&std::fs::read(installed_values()).unwrap()).unwrap();
+    let mut values =
+        serde_json::from_slice::<Value>(&std::fs::read(installed_values()).unwrap()).unwrap();
     values["image"] = json!({});
     let images = values["images"].as_object_mut().unwrap();
     images.retain(|name, _| !PUBLISHED.contains(&name.as_str()));
@@ -63,14 +86,37 @@ async fn the_published_chart_runs_the_images_published_with_it() {
         image["repository"] = json!(format!("localhost/sandglass-{name}"));
     }
     let chart = format!("oci://{prefix}/charts/sandglass");
-    let upgrade = helm(&["upgrade", NAMESPACE, &chart, "--plain-http", "--reset-values", "--values", "-"]);
+    let upgrade = helm(&[
+        "upgrade",
+        NAMESPACE,
+        &chart,
+        "--plain-http",
+        "--reset-values",
+        "--values",
+        "-",
+    ]);
     upgrade.stdin(values.to_string()).ok().await;
     cluster.settled().await;
 
     let version = env!("CARGO_PKG_VERSION");
-    let gateway = cluster.pods_of(Component::Gateway).await.remove(0).spec.unwrap();
-    assert_eq!(gateway.containers[0].image, Some(format!("{prefix}/sandglass-gateway:{version}")));
+    let gateway = cluster
+        .pods_of(Component::Gateway)
+        .await
+        .remove(0)
+        .spec
+        .unwrap();
+    assert_eq!(
+        gateway.containers[0].image,
+        Some(format!("{prefix}/sandglass-gateway:{version}"))
+    );
     let runner = cluster.runners().get("typescript").await.unwrap();
-    assert_eq!(runner.spec.image, format!("{prefix}/sandglass-typescript:{version}"));
-    cluster.mcp().run("typescript", "console.log(6 * 7)").await.printed("42\n");
+    assert_eq!(
+        runner.spec.image,
+        format!("{prefix}/sandglass-typescript:{version}")
+    );
+    cluster
+        .mcp()
+        .run("typescript", "console.log(6 * 7)")
+        .await
+        .printed("42\n");
 }

@@ -8,6 +8,10 @@ use sandglass_e2e::{Cluster, json};
 #[tokio::test]
 async fn with_all_tools_listed_they_take_and_give_all_that_they_did() {
     let cluster = Cluster::connect().await;
-    cluster.configure(crate::without_pools(json!({"gateway": {"listAllTools": true}}))).await;
+    cluster
+        .configure(crate::without_pools(
+            json!({"gateway": {"listAllTools": true}}),
+        ))
+        .await;
     released_tools::check(&cluster.mcp(), "all").await;
 }

@@ -32,7 +32,11 @@ report.save("/mnt/data/report.docx")"#;
                    pdftotext report.pdf - | head -1; pdfimages -list report.pdf | awk '$3 == \"image\"' | wc -l";
     let chat = Conversation::start().await;
     chat.run("python", report).await.ok().file("report.docx");
-    let converted = chat.run("bash", convert).await.printed("Quarterly report\n1\n").has("stderr", "");
+    let converted = chat
+        .run("bash", convert)
+        .await
+        .printed("Quarterly report\n1\n")
+        .has("stderr", "");
     converted.file("page-1.png");
     assert_eq!(converted.blocks("image").len(), 1, "{converted:?}");
 }
@@ -60,7 +64,9 @@ subprocess.run(["soffice", "--headless", "--convert-to", "pdf", "deck.pptx"], ch
 for number, page in enumerate(convert_from_path("deck.pdf", dpi=50), 1):
     page.save(f"slide-{number}.png")
 print(subprocess.check_output(["pdftotext", "deck.pdf", "-"], text=True).split()[:4])"#;
-    let result = run("python", code).await.printed("['Plan', 'for', '2027', 'Growth']\n");
+    let result = run("python", code)
+        .await
+        .printed("['Plan', 'for', '2027', 'Growth']\n");
     assert_eq!(result.blocks("image").len(), 2, "{result:?}");
 }
 
@@ -84,7 +90,9 @@ print(repr(pdfplumber.open("scan.pdf").pages[0].extract_text()))
 print(pytesseract.image_to_string(convert_from_path("scan.pdf")[0]).splitlines()[0])"#;
     let chat = Conversation::start().await;
     chat.run("python", make).await.ok();
-    chat.run("python", read).await.printed("[['Item', 'Price'], ['Tea', '4.50']]\n''\nInvoice number 2041\n");
+    chat.run("python", read)
+        .await
+        .printed("[['Item', 'Price'], ['Tea', '4.50']]\n''\nInvoice number 2041\n");
 }
 
 #[tokio::test]

@@ -8,9 +8,18 @@ use crate::{Conversation, run};
 fn shelling_out(command: &str) -> [(&'static str, String); 5] {
     let c = format!("#include <stdlib.h>\nint main(void) {{ return system({command:?}) != 0; }}");
     [
-        ("bash", format!("sh -c '{}'", command.replace('\'', r"'\''"))),
-        ("python", format!("import subprocess; subprocess.run({command:?}, shell=True, check=True)")),
-        ("javascript", format!("require('child_process').execSync({command:?}, {{ stdio: 'inherit' }})")),
+        (
+            "bash",
+            format!("sh -c '{}'", command.replace('\'', r"'\''")),
+        ),
+        (
+            "python",
+            format!("import subprocess; subprocess.run({command:?}, shell=True, check=True)"),
+        ),
+        (
+            "javascript",
+            format!("require('child_process').execSync({command:?}, {{ stdio: 'inherit' }})"),
+        ),
         ("c", c.clone()),
         ("cpp", c),
     ]
@@ -23,10 +32,16 @@ async fn every_language_sees_the_same_programs_processors_and_environment() {
                    env | grep -vE '^(_|SHLVL|HOSTNAME|FILE_BASE_URL)=' | sort";
     let mut seen = Vec::new();
     for (language, code) in shelling_out(command) {
-        seen.push((language, run(language, &code).await.ok().stdout().to_owned()));
+        seen.push((
+            language,
+            run(language, &code).await.ok().stdout().to_owned(),
+        ));
     }
     assert!(seen[0].1.starts_with("1\n1\n1\n1\n"), "{seen:#?}");
-    assert!(seen.iter().all(|(_, stdout)| *stdout == seen[0].1), "{seen:#?}");
+    assert!(
+        seen.iter().all(|(_, stdout)| *stdout == seen[0].1),
+        "{seen:#?}"
+    );
 }
 
 #[tokio::test]
@@ -46,7 +61,8 @@ print(time.localtime(1782864000).tm_hour)'"#;
         ("typescript", script, "17\n"),
         ("go", go, "17\n"),
     ] {
-        let arguments = json!({"language": language, "code": code, "environment": {"TZ": "US/Pacific"}});
+        let arguments =
+            json!({"language": language, "code": code, "environment": {"TZ": "US/Pacific"}});
         mcp.execute(arguments).await.printed(expected);
     }
 }
@@ -58,7 +74,9 @@ import datetime, locale
 for name in 'en_US.UTF-8', 'en_IN.utf8', 'de_DE':
     locale.setlocale(locale.LC_ALL, name)
     print(locale.currency(123456.5, grouping=True), datetime.date(2026, 3, 1).strftime('%B'))";
-    run("python", code).await.printed("$123,456.50 March\n₹1,23,456.50 March\n123.456,50 € März\n");
+    run("python", code)
+        .await
+        .printed("$123,456.50 March\n₹1,23,456.50 March\n123.456,50 € März\n");
 }
 
 #[tokio::test]
@@ -68,7 +86,8 @@ async fn desktop_font_names_and_the_main_scripts_have_fonts() {
         for language in ar bn el he hi ja ko ru ta th zh-cn und-zsye; do fc-list ":lang=$language" | grep -q . || echo "no $language"; done
         # A stale cache would be made again here, in every run that draws text.
         ls ~/.cache/fontconfig 2>/dev/null; true"#;
-    let families = "Liberation Sans\nLiberation Sans\nLiberation Serif\nLiberation Mono\nCarlito\nCaladea\n";
+    let families =
+        "Liberation Sans\nLiberation Sans\nLiberation Serif\nLiberation Mono\nCarlito\nCaladea\n";
     run("bash", code).await.printed(families);
 }
 
@@ -76,15 +95,24 @@ async fn desktop_font_names_and_the_main_scripts_have_fonts() {
 async fn mnt_data_is_the_workspace_in_every_image() {
     let chat = Conversation::start().await;
     let go = r#"package main; import "os"; func main() { os.WriteFile("/mnt/data/go", []byte("3"), 0o644) }"#;
-    chat.run("python", "open('/mnt/data/python', 'w').write('1')").await.ok().file("python");
-    chat.run("typescript", "await Bun.write('/mnt/data/typescript', '2')").await.ok();
+    chat.run("python", "open('/mnt/data/python', 'w').write('1')")
+        .await
+        .ok()
+        .file("python");
+    chat.run("typescript", "await Bun.write('/mnt/data/typescript', '2')")
+        .await
+        .ok();
     chat.run("go", go).await.ok();
-    chat.run("bash", "cat python typescript /mnt/data/go").await.printed("123");
+    chat.run("bash", "cat python typescript /mnt/data/go")
+        .await
+        .printed("123");
 }
 
 #[tokio::test]
 async fn a_result_that_is_left_in_tmp_gets_a_note() {
-    let result = run("bash", "echo '# Title' | pandoc -o /tmp/report.docx").await.ok();
+    let result = run("bash", "echo '# Title' | pandoc -o /tmp/report.docx")
+        .await
+        .ok();
     result.says("\"/tmp/report.docx\" was not kept");
 }
 

@@ -15,7 +15,10 @@ struct Conversation {
 
 impl Conversation {
     async fn start() -> Self {
-        Self { mcp: Cluster::connect().await.mcp(), id: unique("job") }
+        Self {
+            mcp: Cluster::connect().await.mcp(),
+            id: unique("job"),
+        }
     }
 
     async fn call(&self, tool: &str, mut arguments: Value) -> ToolResult {
@@ -25,7 +28,11 @@ impl Conversation {
 
     /// The time limit is raised only because tests share the node's processors with each other.
     async fn run(&self, language: &str, code: &str) -> ToolResult {
-        self.call("execute_code", json!({"language": language, "code": code, "timeout_seconds": 150})).await
+        self.call(
+            "execute_code",
+            json!({"language": language, "code": code, "timeout_seconds": 150}),
+        )
+        .await
     }
 }
 

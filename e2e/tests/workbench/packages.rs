@@ -26,7 +26,10 @@ def total(count):
     return result
 print(total(1000), sum(tqdm(range(5))))"#;
     let expected = "(5, 1)\n[('a', 5), ('b', 2)] 1\n7 True\nsqrt(pi)\n[0, 6, 5]\n499500 10\n";
-    run("python", code).await.printed(expected).has("files", sandglass_e2e::json!([]));
+    run("python", code)
+        .await
+        .printed(expected)
+        .has("files", sandglass_e2e::json!([]));
 }
 
 #[tokio::test]
@@ -44,7 +47,10 @@ imageio.imwrite("/tmp/dots.gif", [image, 255 - image])
 print(len(imageio.imread("/tmp/dots.gif")))
 px.bar(x=["a", "b"], y=[1, 2], title="Totals").write_html("bars.html")
 print("Totals" in open("bars.html").read())"#;
-    run("python", code).await.printed("2\n2\nTrue\n").file("bars.html");
+    run("python", code)
+        .await
+        .printed("2\n2\nTrue\n")
+        .file("bars.html");
 }
 
 #[tokio::test]
@@ -66,7 +72,9 @@ for name in "first", "second":
     both.append(f"/tmp/{name}.pdf")
 both.write("both.pdf")
 print([page.extract_text() for page in pypdf.PdfReader("both.pdf").pages])"##;
-    run("python", code).await.printed("Prices ['Prices']\n['Prices', 'Terms']\n");
+    run("python", code)
+        .await
+        .printed("Prices ['Prices']\n['Prices', 'Terms']\n");
 }
 
 #[tokio::test]
@@ -95,7 +103,9 @@ async fn nodes_libraries_make_documents() {
                   unzip -p deck.pptx ppt/slides/slide1.xml | grep -o '>Slide<'
                   soffice --headless --convert-to csv book.xlsx >/dev/null && cat book.csv
                   qpdf --linearize form.pdf linear.pdf && pdftotext linear.pdf - | head -1`, { stdio: "inherit" });"#;
-    run("javascript", code).await.printed("Memo\n>Slide<\n6,7,42\nForm\n");
+    run("javascript", code)
+        .await
+        .printed("Memo\n>Slide<\n6,7,42\nForm\n");
 }
 
 #[tokio::test]
@@ -111,8 +121,7 @@ async fn the_shells_programs_work() {
         sqlite3 :memory: 'select 6 * 7'
         echo '{"scripts": {"hello": "echo from npm"}}' >package.json && npm run --silent hello
         uv venv --quiet /tmp/venv && uv run --no-project --python /tmp/venv python -c 'import sys; print(sys.prefix)'"#;
-    let expected =
-        "application/zip\nsrc/a.txt\nsrc/a.txt:1\ntwo needles\ntwo needles\n42\nfrom npm\n/tmp/venv\n";
+    let expected = "application/zip\nsrc/a.txt\nsrc/a.txt:1\ntwo needles\ntwo needles\n42\nfrom npm\n/tmp/venv\n";
     run("bash", code).await.printed(expected);
 }
 
@@ -129,7 +138,9 @@ berlin, munich = geopandas.read_file("/tmp/cities.gpkg").geometry
 print(round(berlin.distance(munich) / 1e5))
 print(nltk.PorterStemmer().stem("running"), textblob.TextBlob("A wonderful day").polarity > 0)
 print(*wordcloud.WordCloud().generate("sand sand glass").words_)"#;
-    run("python", code).await.printed("[0 1]\n5\nrun True\nsand glass\n");
+    run("python", code)
+        .await
+        .printed("[0 1]\n5\nrun True\nsand glass\n");
 }
 
 #[tokio::test]
@@ -177,7 +188,9 @@ print(sorted(PyPDF2.PdfReader("/tmp/graph.pdf").pages[0].extract_text().split())
 soundfile.write("/tmp/tone.wav", np.sin(np.arange(8000) / 3), 8000)
 subprocess.run("""cd /tmp; ffmpeg -loglevel error -i tone.wav tone.mp3 && file --brief --mime-type tone.mp3
                   magick code.png -resize 32x32 small.webp && identify -format '%m %wx%h' small.webp""", shell=True)"#;
-    run("python", code).await.printed("paid\n8\n['end', 'start']\naudio/mpeg\nWEBP 32x32");
+    run("python", code)
+        .await
+        .printed("paid\n8\n['end', 'start']\naudio/mpeg\nWEBP 32x32");
 }
 
 #[tokio::test]
@@ -195,5 +208,7 @@ async fn a_developers_programs_work() {
         echo '<a><b>1</b></a>' | xmllint --xpath 'string(//b)' -
         printf 'a,bb\nccc,d\n' | column -ts,
         npm prefix"#;
-    run("bash", code).await.printed("TS2322\n1\na    bb\nccc  d\n/tmp\n");
+    run("bash", code)
+        .await
+        .printed("TS2322\n1\na    bb\nccc  d\n/tmp\n");
 }

@@ -27,7 +27,10 @@ pub async fn serve(mut listener: TcpListener, routes: Router, closing: Cancellat
     // axum's `accept` waits out errors such as running short of descriptors.
     while let Some((place, (stream, _))) = closing
         .run_until_cancelled(async {
-            (places.clone().acquire_owned().await, Listener::accept(&mut listener).await)
+            (
+                places.clone().acquire_owned().await,
+                Listener::accept(&mut listener).await,
+            )
         })
         .await
     {
@@ -37,7 +40,10 @@ pub async fn serve(mut listener: TcpListener, routes: Router, closing: Cancellat
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE)
             .max_buf_size(BUFFER_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+            .serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(routes.clone()),
+            );
         let closing = closing.clone();
         tokio::spawn(async move {
             let mut connection = pin!(connection);

@@ -22,19 +22,36 @@ pub fn routes() -> Router<Arc<App>> {
 async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
     match app.catalog.is_ready() {
         true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the Runners have not been listed yet\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the Runners have not been listed yet\n",
+        ),
     }
 }
 
 async fn runners(State(app): State<Arc<App>>) -> (StatusCode, Json<BTreeMap<String, String>>) {
-    let states: BTreeMap<_, _> =
-        app.catalog.runners().iter().map(|runner| (runner.name_any(), state(runner))).collect();
+    let states: BTreeMap<_, _> = app
+        .catalog
+        .runners()
+        .iter()
+        .map(|runner| (runner.name_any(), state(runner)))
+        .collect();
     let is_healthy = !states.is_empty() && states.values().all(|state| state == HEALTHY);
-    (if is_healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(states))
+    (
+        if is_healthy {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        },
+        Json(states),
+    )
 }
 
 fn state(runner: &Runner) -> String {
-    match (runner.condition(names::READY), runner.condition(names::CANARY)) {
+    match (
+        runner.condition(names::READY),
+        runner.condition(names::CANARY),
+    ) {
         (None, _) => "Starting".into(),
         (Some(ready), _) if ready.status != "True" => ready.reason.clone(),
         (_, Some(canary)) if canary.status != "True" => "CanaryFailed".into(),

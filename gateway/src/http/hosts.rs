@@ -7,7 +7,9 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header, request::Parts, uri::Authority};
+use http::{
+    HeaderMap, HeaderValue, Method, StatusCode, Uri, header, request::Parts, uri::Authority,
+};
 use sandglass_core::{BaseUrl, excerpt, settings::GatewaySettings};
 
 use super::refusal::Refusal;
@@ -15,12 +17,20 @@ use crate::app::App;
 
 pub fn base_url(parts: &Parts, settings: &GatewaySettings) -> Result<BaseUrl, Refusal> {
     if !settings.public_url.is_empty() {
-        return Ok(BaseUrl(settings.public_url.trim_end_matches('/').to_owned()));
+        return Ok(BaseUrl(
+            settings.public_url.trim_end_matches('/').to_owned(),
+        ));
     }
     // A caller who forges this only spoils its own links.
-    let secure = parts.headers.get("x-forwarded-proto").is_some_and(|to| to.as_bytes().starts_with(b"https"));
+    let secure = parts
+        .headers
+        .get("x-forwarded-proto")
+        .is_some_and(|to| to.as_bytes().starts_with(b"https"));
     let scheme = if secure { "https" } else { "http" };
-    Ok(BaseUrl(format!("{scheme}://{}", authority(&parts.headers, &parts.uri)?)))
+    Ok(BaseUrl(format!(
+        "{scheme}://{}",
+        authority(&parts.headers, &parts.uri)?
+    )))
 }
 
 pub async fn check_host(
@@ -49,7 +59,11 @@ pub async fn check_origin(
         return Ok(next.run(request).await);
     };
     let page = String::from_utf8_lossy(origin.as_bytes());
-    if !origin_is_allowed(&page, &authority(request.headers(), request.uri())?, &app.settings().gateway) {
+    if !origin_is_allowed(
+        &page,
+        &authority(request.headers(), request.uri())?,
+        &app.settings().gateway,
+    ) {
         let message = format!(
             "The origin {:?} is not allowed. An administrator can add it to the chart value \
              `gateway.allowedOrigins`.",
@@ -58,16 +72,24 @@ pub async fn check_origin(
         return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
     let mut response = if request.method() == Method::OPTIONS {
-        let wanted = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+        let wanted = request
+            .headers()
+            .get(header::ACCESS_CONTROL_REQUEST_HEADERS)
+            .cloned();
         let mut response = StatusCode::NO_CONTENT.into_response();
-        response.headers_mut().extend(wanted.map(|wanted| (header::ACCESS_CONTROL_ALLOW_HEADERS, wanted)));
+        response
+            .headers_mut()
+            .extend(wanted.map(|wanted| (header::ACCESS_CONTROL_ALLOW_HEADERS, wanted)));
         response
     } else {
         next.run(request).await
     };
     response.headers_mut().extend([
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin),
-        (header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("www-authenticate, retry-after")),
+        (
+            header::ACCESS_CONTROL_EXPOSE_HEADERS,
+            HeaderValue::from_static("www-authenticate, retry-after"),
+        ),
         (header::VARY, HeaderValue::from_static("origin")),
     ]);
     Ok(response)
@@ -81,8 +103,15 @@ fn authority(headers: &HeaderMap, uri: &Uri) -> Result<Authority, Refusal> {
     // It is repeated in links and headers, so it must be a host and a port and nothing else.
     let plain = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
     authority
-        .filter(|authority| authority.as_str().len() <= 260 && authority.as_str().chars().all(plain))
-        .ok_or_else(|| Refusal::new(StatusCode::BAD_REQUEST, "The Host header is missing or malformed."))
+        .filter(|authority| {
+            authority.as_str().len() <= 260 && authority.as_str().chars().all(plain)
+        })
+        .ok_or_else(|| {
+            Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "The Host header is missing or malformed.",
+            )
+        })
 }
 
 fn host_is_allowed(host: &str, settings: &GatewaySettings) -> bool {
@@ -92,17 +121,26 @@ fn host_is_allowed(host: &str, settings: &GatewaySettings) -> bool {
         return true;
     }
     let public = settings.public_url.parse::<Uri>().ok();
-    let listed = settings.allowed_hosts.iter().map(String::as_str).chain(public.as_ref().and_then(Uri::host));
-    listed.map(str::to_ascii_lowercase).any(|allowed| match allowed.strip_prefix('*') {
-        Some(suffix) => host.ends_with(suffix),
-        None => allowed.split(':').next() == Some(&host),
-    })
+    let listed = settings
+        .allowed_hosts
+        .iter()
+        .map(String::as_str)
+        .chain(public.as_ref().and_then(Uri::host));
+    listed
+        .map(str::to_ascii_lowercase)
+        .any(|allowed| match allowed.strip_prefix('*') {
+            Some(suffix) => host.ends_with(suffix),
+            None => allowed.split(':').next() == Some(&host),
+        })
 }
 
 fn origin_is_allowed(origin: &str, own: &Authority, settings: &GatewaySettings) -> bool {
-    let is_own = origin.split_once("://").is_some_and(|(_, host)| host.eq_ignore_ascii_case(own.as_str()));
-    let is_it =
-        |allowed: &String| allowed == "*" || allowed.trim_end_matches('/').eq_ignore_ascii_case(origin);
+    let is_own = origin
+        .split_once("://")
+        .is_some_and(|(_, host)| host.eq_ignore_ascii_case(own.as_str()));
+    let is_it = |allowed: &String| {
+        allowed == "*" || allowed.trim_end_matches('/').eq_ignore_ascii_case(origin)
+    };
     is_own || settings.allowed_origins.iter().any(is_it)
 }
 
@@ -121,10 +159,23 @@ mod tests {
 
     #[test]
     fn hosts_are_addresses_or_listed_names() {
-        for host in ["localhost", "127.0.0.1", "[::1]", "gateway.NS.", "run.example.com", "a.apps.example"] {
+        for host in [
+            "localhost",
+            "127.0.0.1",
+            "[::1]",
+            "gateway.NS.",
+            "run.example.com",
+            "a.apps.example",
+        ] {
             assert!(host_is_allowed(host, &settings()), "{host}");
         }
-        for host in ["other.example", "localhost.other.example", "xapps.example", "gateway.ns.example", ""] {
+        for host in [
+            "other.example",
+            "localhost.other.example",
+            "xapps.example",
+            "gateway.ns.example",
+            "",
+        ] {
             assert!(!host_is_allowed(host, &settings()), "{host}");
         }
     }
@@ -140,17 +191,28 @@ mod tests {
             ("https://chat.example.net", false),
             ("null", false),
         ] {
-            assert_eq!(origin_is_allowed(origin, &own, &settings()), allowed, "{origin}");
+            assert_eq!(
+                origin_is_allowed(origin, &own, &settings()),
+                allowed,
+                "{origin}"
+            );
         }
     }
 
     #[test]
     fn a_host_header_holds_only_a_host_and_a_port() {
-        for (host, valid) in
-            [("a.example:80", true), ("user@localhost", false), ("a/b", false), ("a'b", false)]
-        {
+        for (host, valid) in [
+            ("a.example:80", true),
+            ("user@localhost", false),
+            ("a/b", false),
+            ("a'b", false),
+        ] {
             let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
-            assert_eq!(authority(&headers, &Uri::default()).is_ok(), valid, "{host}");
+            assert_eq!(
+                authority(&headers, &Uri::default()).is_ok(),
+                valid,
+                "{host}"
+            );
         }
     }
 }

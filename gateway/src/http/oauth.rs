@@ -18,7 +18,9 @@ const METADATA: &str = "/.well-known/oauth-protected-resource";
 
 pub fn routes() -> Router<Arc<App>> {
     // Clients try the path-specific address first, and older ones only the root.
-    Router::new().route(&format!("{METADATA}/mcp"), get(metadata)).route(METADATA, get(metadata))
+    Router::new()
+        .route(&format!("{METADATA}/mcp"), get(metadata))
+        .route(METADATA, get(metadata))
 }
 
 async fn metadata(
@@ -28,7 +30,8 @@ async fn metadata(
     let BaseUrl(base) = base_url(&parts, &app.settings().gateway)?;
     let oidc = &app.settings().gateway.auth.oidc;
     if oidc.issuer.is_empty() {
-        let message = "This gateway has no OAuth sign-in. Send a token as `Authorization: Bearer TOKEN`.";
+        let message =
+            "This gateway has no OAuth sign-in. Send a token as `Authorization: Bearer TOKEN`.";
         return Err(Refusal::new(StatusCode::NOT_FOUND, message));
     }
     let mut metadata = json!({
@@ -49,7 +52,9 @@ pub fn refuse(error: Error, BaseUrl(base): &BaseUrl, oidc: &OidcSettings) -> Ref
     match error.kind {
         ErrorKind::NoToken => {}
         ErrorKind::BadToken => challenge.push_str(r#", error="invalid_token""#),
-        ErrorKind::Unavailable => return Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, &error.message),
+        ErrorKind::Unavailable => {
+            return Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, &error.message);
+        }
         other => return Refusal::new(status_of(other), error.message),
     }
     if !oidc.issuer.is_empty() {

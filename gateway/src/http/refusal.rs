@@ -22,15 +22,27 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let code =
-            if status.is_server_error() { ErrorCode::INTERNAL_ERROR } else { ErrorCode::INVALID_REQUEST };
-        Self { status, code, message: message.into(), id: None, header: None }
+        let code = if status.is_server_error() {
+            ErrorCode::INTERNAL_ERROR
+        } else {
+            ErrorCode::INVALID_REQUEST
+        };
+        Self {
+            status,
+            code,
+            message: message.into(),
+            id: None,
+            header: None,
+        }
     }
 
     /// A passing overload. Nothing was run.
     pub fn busy(status: StatusCode, cause: &str) -> Self {
-        Self::new(status, format!("{cause} Nothing was run. Retry in 1 second."))
-            .with_header(RETRY_AFTER, HeaderValue::from_static("1"))
+        Self::new(
+            status,
+            format!("{cause} Nothing was run. Retry in 1 second."),
+        )
+        .with_header(RETRY_AFTER, HeaderValue::from_static("1"))
     }
 
     pub fn with_code(self, code: ErrorCode) -> Self {
@@ -38,12 +50,18 @@ impl Refusal {
     }
 
     pub fn with_header(self, name: HeaderName, value: HeaderValue) -> Self {
-        Self { header: Some(Box::new((name, value))), ..self }
+        Self {
+            header: Some(Box::new((name, value))),
+            ..self
+        }
     }
 
     pub fn answering(self, id: Option<&RawValue>) -> Self {
         let id = id.map(RawValue::get).filter(|id| id.len() <= MAX_ID_BYTES);
-        Self { id: id.and_then(|id| serde_json::from_str(id).ok()), ..self }
+        Self {
+            id: id.and_then(|id| serde_json::from_str(id).ok()),
+            ..self
+        }
     }
 
     pub fn body(&self) -> Value {
@@ -54,7 +72,9 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(self.body())).into_response();
-        response.headers_mut().extend(self.header.map(|header| *header));
+        response
+            .headers_mut()
+            .extend(self.header.map(|header| *header));
         response
     }
 }

@@ -38,27 +38,40 @@ pub async fn download(
         return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, tag)]).into_response());
     }
     // A download that is resumed after the file changed must start again.
-    let range = asked(header::RANGE).filter(|_| asked(header::IF_RANGE).is_none_or(|known| known == tag));
-    let (status, range, content_range) = match range.map_or(Wanted::Whole, |range| wanted(range, file.size)) {
-        Wanted::Whole => (StatusCode::OK, 0..file.size, None),
-        Wanted::Part(range) => {
-            let described = format!("bytes {}-{}/{}", range.start, range.end - 1, file.size);
-            (StatusCode::PARTIAL_CONTENT, range, Some([(header::CONTENT_RANGE, described)]))
-        }
-        Wanted::Unsatisfiable => {
-            let failure = ErrorReply {
-                status: StatusCode::RANGE_NOT_SATISFIABLE,
-                message: format!("The file has {} bytes.", file.size),
-            };
-            return Ok(([(header::CONTENT_RANGE, format!("bytes */{}", file.size))], failure).into_response());
-        }
-    };
+    let range =
+        asked(header::RANGE).filter(|_| asked(header::IF_RANGE).is_none_or(|known| known == tag));
+    let (status, range, content_range) =
+        match range.map_or(Wanted::Whole, |range| wanted(range, file.size)) {
+            Wanted::Whole => (StatusCode::OK, 0..file.size, None),
+            Wanted::Part(range) => {
+                let described = format!("bytes {}-{}/{}", range.start, range.end - 1, file.size);
+                (
+                    StatusCode::PARTIAL_CONTENT,
+                    range,
+                    Some([(header::CONTENT_RANGE, described)]),
+                )
+            }
+            Wanted::Unsatisfiable => {
+                let failure = ErrorReply {
+                    status: StatusCode::RANGE_NOT_SATISFIABLE,
+                    message: format!("The file has {} bytes.", file.size),
+                };
+                return Ok((
+                    [(header::CONTENT_RANGE, format!("bytes */{}", file.size))],
+                    failure,
+                )
+                    .into_response());
+            }
+        };
 
     let (content_type, disposition) = presentation(download.name.as_str());
     let description = [
         (header::CONTENT_TYPE, content_type.to_owned()),
         (header::CONTENT_DISPOSITION, disposition),
-        (header::CONTENT_LENGTH, (range.end - range.start).to_string()),
+        (
+            header::CONTENT_LENGTH,
+            (range.end - range.start).to_string(),
+        ),
         (header::ACCEPT_RANGES, "bytes".to_owned()),
         (header::ETAG, tag),
     ];
@@ -80,7 +93,9 @@ async fn body(mut content: ByteStream) -> Result<Body, Error> {
         }
     });
     Ok(Body::from_stream(
-        stream::iter(first).map(Ok).chain(stream::poll_fn(move |cx| receiver.poll_recv(cx))),
+        stream::iter(first)
+            .map(Ok)
+            .chain(stream::poll_fn(move |cx| receiver.poll_recv(cx))),
     ))
 }
 
@@ -92,9 +107,21 @@ fn presentation(name: &str) -> (&'static str, String) {
         other => (other, "attachment"),
     };
     let last = name.rsplit('/').next().unwrap_or(name);
-    let plain = |c: char| if c.is_ascii_alphanumeric() || " .-()".contains(c) { c } else { '_' };
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() || " .-()".contains(c) {
+            c
+        } else {
+            '_'
+        }
+    };
     let fallback: String = last.chars().map(plain).collect();
-    (content_type, format!("{disposition}; filename=\"{fallback}\"; filename*=UTF-8''{}", escape(last)))
+    (
+        content_type,
+        format!(
+            "{disposition}; filename=\"{fallback}\"; filename*=UTF-8''{}",
+            escape(last)
+        ),
+    )
 }
 
 #[cfg(test)]

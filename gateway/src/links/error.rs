@@ -17,16 +17,24 @@ pub struct ErrorReply {
 
 impl From<Error> for ErrorReply {
     fn from(error: Error) -> Self {
-        Self { status: status_of(error.kind), message: error.message }
+        Self {
+            status: status_of(error.kind),
+            message: error.message,
+        }
     }
 }
 
 impl IntoResponse for ErrorReply {
     fn into_response(self) -> Response {
-        let mut response =
-            (self.status, Json(json!({"success": false, "message": self.message}))).into_response();
+        let mut response = (
+            self.status,
+            Json(json!({"success": false, "message": self.message})),
+        )
+            .into_response();
         if self.status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
+            response
+                .headers_mut()
+                .insert(RETRY_AFTER, HeaderValue::from_static("5"));
         }
         response
     }

@@ -19,10 +19,17 @@ use http::{HeaderValue, header};
 use crate::app::App;
 
 pub fn routes() -> Router<Arc<App>> {
-    let link = || get(page::show).put(upload::by_link).post(upload::wrong_method);
+    let link = || {
+        get(page::show)
+            .put(upload::by_link)
+            .post(upload::wrong_method)
+    };
     Router::new()
         .route("/files/{token}/{*name}", get(download::download))
-        .route("/conversations/{id}/files/{*name}", put(upload::by_caller).post(upload::wrong_method))
+        .route(
+            "/conversations/{id}/files/{*name}",
+            put(upload::by_caller).post(upload::wrong_method),
+        )
         .route("/upload/{token}/", link())
         .route("/upload/{token}/{*name}", link())
         .route_layer(map_response(contain))
@@ -32,12 +39,18 @@ pub fn routes() -> Router<Arc<App>> {
 /// origin, be taken for another type, or pass its URL on.
 async fn contain(mut response: Response) -> Response {
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'; style-src 'unsafe-inline'"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+        ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "private, no-cache"),
     ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }

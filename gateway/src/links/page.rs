@@ -15,7 +15,8 @@ use crate::{app::App, http::status_of};
 
 const SCRIPT: &str = include_str!("page.js");
 
-static PAGE: LazyLock<String> = LazyLock::new(|| include_str!("page.html").replace("/* page.js */", SCRIPT));
+static PAGE: LazyLock<String> =
+    LazyLock::new(|| include_str!("page.html").replace("/* page.js */", SCRIPT));
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     format!(
         "default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; connect-src 'self'; \
@@ -25,8 +26,15 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub async fn show(State(app): State<Arc<App>>, Path(link): Path<LinkPath>) -> Response {
-    match app.workspaces().and_then(|workspaces| link.upload(workspaces)) {
-        Ok(_) => ([(CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(PAGE.as_str())).into_response(),
+    match app
+        .workspaces()
+        .and_then(|workspaces| link.upload(workspaces))
+    {
+        Ok(_) => (
+            [(CONTENT_SECURITY_POLICY, POLICY.as_str())],
+            Html(PAGE.as_str()),
+        )
+            .into_response(),
         // A person reads this, so it is a sentence and not JSON.
         Err(error) => (status_of(error.kind), error.message).into_response(),
     }

@@ -11,7 +11,9 @@ pub enum Wanted {
 
 /// Several ranges, other units and bad syntax get the whole file, as RFC 9110 allows.
 pub fn wanted(header: &str, size: u64) -> Wanted {
-    let Some((first, last)) = header.strip_prefix("bytes=").and_then(|range| range.trim().split_once('-'))
+    let Some((first, last)) = header
+        .strip_prefix("bytes=")
+        .and_then(|range| range.trim().split_once('-'))
     else {
         return Wanted::Whole;
     };
@@ -21,7 +23,11 @@ pub fn wanted(header: &str, size: u64) -> Wanted {
         (_, Ok(suffix)) if first.is_empty() => size.saturating_sub(suffix)..size,
         _ => return Wanted::Whole,
     };
-    if range.is_empty() { Wanted::Unsatisfiable } else { Wanted::Part(range) }
+    if range.is_empty() {
+        Wanted::Unsatisfiable
+    } else {
+        Wanted::Part(range)
+    }
 }
 
 #[cfg(test)]

@@ -48,7 +48,12 @@ pub async fn by_caller(
     request: Request,
 ) -> Result<Json<Value>, ErrorReply> {
     let workspaces = app.workspaces()?;
-    let saved = receive(workspaces, workspaces.upload(&origin.caller, &conversation, &name), request).await?;
+    let saved = receive(
+        workspaces,
+        workspaces.upload(&origin.caller, &conversation, &name),
+        request,
+    )
+    .await?;
     let file = workspaces.link_to(&saved, &origin.base_url);
     Ok(Json(
         json!({"success": true, "message": saved.message, "conversation_id": conversation, "file": file}),
@@ -63,14 +68,29 @@ pub async fn by_link(
 ) -> Result<Json<Value>, ErrorReply> {
     let workspaces = app.workspaces()?;
     let unnamed = || Error::invalid("Add the file's name to the end of the link.");
-    let upload = link.upload(workspaces).and_then(|upload| upload.ok_or_else(unnamed));
-    let Saved { name, size, message, .. } = receive(workspaces, upload, request).await?;
-    Ok(Json(json!({"success": true, "message": message, "file": {"name": name, "size": size}})))
+    let upload = link
+        .upload(workspaces)
+        .and_then(|upload| upload.ok_or_else(unnamed));
+    let Saved {
+        name,
+        size,
+        message,
+        ..
+    } = receive(workspaces, upload, request).await?;
+    Ok(Json(
+        json!({"success": true, "message": message, "file": {"name": name, "size": size}}),
+    ))
 }
 
 pub async fn wrong_method() -> ([(header::HeaderName, &'static str); 1], ErrorReply) {
     let message = "Send the file itself with PUT, as `curl -T FILE URL` does.".into();
-    ([(header::ALLOW, "PUT")], ErrorReply { status: StatusCode::METHOD_NOT_ALLOWED, message })
+    (
+        [(header::ALLOW, "PUT")],
+        ErrorReply {
+            status: StatusCode::METHOD_NOT_ALLOWED,
+            message,
+        },
+    )
 }
 
 /// Takes even an `upload` that was refused, since the body must then be read before the answer is sent.
@@ -91,23 +111,30 @@ async fn receive(
         let upload = upload?;
         check_is_plain(&parts.headers)?;
         body.check_size(size.unwrap_or(0))?;
-        let chunks =
-            stream::try_unfold(&mut body, |body| async { Ok(body.next().await?.map(|chunk| (chunk, body))) });
+        let chunks = stream::try_unfold(&mut body, |body| async {
+            Ok(body.next().await?.map(|chunk| (chunk, body)))
+        });
         workspaces.save(upload, size, chunks).await
     }
     .await;
     // A client that waits to be asked for the body has sent none.
     if saved.is_err() && (body.received > 0 || !parts.headers.contains_key(header::EXPECT)) {
-        let _ = timeout(LINGER, async { while let Some(Ok(_)) = body.data.next().await {} }).await;
+        let _ = timeout(LINGER, async {
+            while let Some(Ok(_)) = body.data.next().await {}
+        })
+        .await;
     }
     saved
 }
 
 /// Refuses a body that is not simply the file, which would otherwise be stored with its wrapping.
 fn check_is_plain(headers: &HeaderMap) -> Result<(), Error> {
-    let is_form =
-        headers.get(header::CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data"));
-    let is_encoded = headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
+    let is_form = headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data"));
+    let is_encoded = headers
+        .get(header::CONTENT_ENCODING)
+        .is_some_and(|encoding| encoding != "identity");
     if is_form || is_encoded || headers.contains_key(header::CONTENT_RANGE) {
         return Err(Error::invalid(
             "The body must be the whole file as it is, with no form, Content-Encoding or Content-Range. \
@@ -128,9 +155,14 @@ struct Incoming {
 impl Incoming {
     async fn next(&mut self) -> Result<Option<Bytes>, Error> {
         match timeout_at(self.deadline.min(Instant::now() + STALL), self.data.next()).await {
-            Err(_) => Err(Error::new(ErrorKind::TooSlow, "The upload was too slow. Nothing was stored.")),
+            Err(_) => Err(Error::new(
+                ErrorKind::TooSlow,
+                "The upload was too slow. Nothing was stored.",
+            )),
             Ok(None) => Ok(None),
-            Ok(Some(Err(_))) => Err(Error::invalid("The upload was interrupted. Nothing was stored.")),
+            Ok(Some(Err(_))) => Err(Error::invalid(
+                "The upload was interrupted. Nothing was stored.",
+            )),
             Ok(Some(Ok(chunk))) => {
                 self.received += chunk.len() as u64;
                 self.check_size(self.received).map(|()| Some(chunk))
@@ -140,7 +172,10 @@ impl Incoming {
 
     fn check_size(&self, size: u64) -> Result<(), Error> {
         if size > u64::from(self.limit_mb) * MIB {
-            let message = format!("One upload may have at most {} MiB. Nothing was stored.", self.limit_mb);
+            let message = format!(
+                "One upload may have at most {} MiB. Nothing was stored.",
+                self.limit_mb
+            );
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
         Ok(())

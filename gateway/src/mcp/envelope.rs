@@ -31,7 +31,9 @@ pub struct Opened {
 pub fn open(body: &Bytes) -> Result<Opened, Refusal> {
     let json = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
     if json.trim_ascii_start().starts_with(b"[") {
-        return Err(invalid("Batches are not supported: send each JSON-RPC message in its own request."));
+        return Err(invalid(
+            "Batches are not supported: send each JSON-RPC message in its own request.",
+        ));
     }
     let message = json::fields(json).map_err(|error| unreadable(&error))?;
     let id = message.get("id").copied();
@@ -39,18 +41,23 @@ pub fn open(body: &Bytes) -> Result<Opened, Refusal> {
 }
 
 fn split(body: &Bytes, message: Fields) -> Result<Opened, Refusal> {
-    let method = message.get("method").and_then(|raw| serde_json::from_str::<String>(raw.get()).ok());
+    let method = message
+        .get("method")
+        .and_then(|raw| serde_json::from_str::<String>(raw.get()).ok());
     let mut arguments = None;
     let params = match method.as_deref() {
         Some("tools/call") => {
             let mut params = params(&message)?;
-            arguments = params.remove("arguments").map(|raw| body.slice_ref(raw.get().as_bytes()));
+            arguments = params
+                .remove("arguments")
+                .map(|raw| body.slice_ref(raw.get().as_bytes()));
             Some(join(&params)?)
         }
         Some("initialize") => {
             let mut params = params(&message)?;
             // A revision that names itself only in `_meta` has no handshake, and must be told so.
-            let is_handshake = params.contains_key("protocolVersion") || !params.contains_key("_meta");
+            let is_handshake =
+                params.contains_key("protocolVersion") || !params.contains_key("_meta");
             for (name, default) in INITIALIZE_DEFAULTS.iter().filter(|_| is_handshake) {
                 let default = serde_json::from_str(default).map_err(|error| unreadable(&error))?;
                 params.entry((*name).to_owned()).or_insert(default);
@@ -63,11 +70,16 @@ fn split(body: &Bytes, message: Fields) -> Result<Opened, Refusal> {
     if let Some(params) = &params {
         message.insert("params".to_owned(), params);
     }
-    Ok(Opened { message: join(&message)?.get().as_bytes().to_vec(), arguments })
+    Ok(Opened {
+        message: join(&message)?.get().as_bytes().to_vec(),
+        arguments,
+    })
 }
 
 fn params<'a>(message: &Fields<'a>) -> Result<Fields<'a>, Refusal> {
-    let Some(params) = message.get("params") else { return Ok(Fields::new()) };
+    let Some(params) = message.get("params") else {
+        return Ok(Fields::new());
+    };
     json::fields(params.get().as_bytes()).map_err(|error| invalid(&format!("`params`: {error}.")))
 }
 
@@ -102,7 +114,10 @@ mod tests {
 
     fn opened(body: &str) -> (Value, Option<Bytes>) {
         let opened = open(&Bytes::copy_from_slice(body.as_bytes())).unwrap();
-        (serde_json::from_slice(&opened.message).unwrap(), opened.arguments)
+        (
+            serde_json::from_slice(&opened.message).unwrap(),
+            opened.arguments,
+        )
     }
 
     #[test]
@@ -111,13 +126,17 @@ mod tests {
         let (message, raw) = opened(&format!(
             "\u{feff}{{\"id\":7,\"method\":\"tools/call\",\"params\":{{\"name\":\"t\",\"arguments\":{arguments}}}}}"
         ));
-        assert_eq!(message, json!({"id": 7, "method": "tools/call", "params": {"name": "t"}}));
+        assert_eq!(
+            message,
+            json!({"id": 7, "method": "tools/call", "params": {"name": "t"}})
+        );
         assert_eq!(raw.unwrap(), arguments);
     }
 
     #[test]
     fn initialize_gets_only_what_it_lacks() {
-        let (message, _) = opened(r#"{"method":"initialize","params":{"protocolVersion":"2024-11-05"}}"#);
+        let (message, _) =
+            opened(r#"{"method":"initialize","params":{"protocolVersion":"2024-11-05"}}"#);
         assert_eq!(message["params"]["protocolVersion"], "2024-11-05");
         assert_eq!(message["params"]["capabilities"], json!({}));
     }
@@ -129,14 +148,41 @@ mod tests {
             (r#"{"jsonrpc":"#.to_owned(), -32700, Value::Null, "not JSON"),
             (String::new(), -32700, Value::Null, "not JSON"),
             ("[{}]".to_owned(), -32600, Value::Null, "Batches"),
-            ("7".to_owned(), -32600, Value::Null, "not a JSON-RPC message"),
-            (r#"{"id":"a","method":"tools/call","params":3}"#.to_owned(), -32600, json!("a"), "`params`"),
-            (format!(r#"{{"id":1,"params":{deep}}}"#), -32600, json!(1), "nested"),
-            (format!(r#"{{"id":2,"params":"{}"}}"#, "x".repeat(70_000)), -32600, json!(2), "64 KiB"),
+            (
+                "7".to_owned(),
+                -32600,
+                Value::Null,
+                "not a JSON-RPC message",
+            ),
+            (
+                r#"{"id":"a","method":"tools/call","params":3}"#.to_owned(),
+                -32600,
+                json!("a"),
+                "`params`",
+            ),
+            (
+                format!(r#"{{"id":1,"params":{deep}}}"#),
+                -32600,
+                json!(1),
+                "nested",
+            ),
+            (
+                format!(r#"{{"id":2,"params":"{}"}}"#, "x".repeat(70_000)),
+                -32600,
+                json!(2),
+                "64 KiB",
+            ),
         ] {
             let reply = open(&Bytes::from(body)).err().unwrap().body();
-            assert_eq!((&reply["error"]["code"], &reply["id"]), (&json!(code), &id), "{reply}");
-            assert!(reply["error"]["message"].as_str().unwrap().contains(cause), "{reply}");
+            assert_eq!(
+                (&reply["error"]["code"], &reply["id"]),
+                (&json!(code), &id),
+                "{reply}"
+            );
+            assert!(
+                reply["error"]["message"].as_str().unwrap().contains(cause),
+                "{reply}"
+            );
         }
     }
 }

@@ -7,9 +7,9 @@ use http::request::Parts;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-        ServerCapabilities, ServerConfig,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+        Implementation, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+        ReadResourceResponse, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
 };
@@ -91,10 +91,18 @@ impl ServerHandler for Handler {
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (app, started) = (&self.0, Instant::now());
-        let Incoming { origin, arguments, streams, traceparent, permit: _permit } = incoming(&mut context)?;
+        let Incoming {
+            origin,
+            arguments,
+            streams,
+            traceparent,
+            permit: _permit,
+        } = incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
-            let known: Vec<_> =
-                tools::listed(&app.catalog.offer(&origin.caller)).into_iter().map(|it| it.name).collect();
+            let known: Vec<_> = tools::listed(&app.catalog.offer(&origin.caller))
+                .into_iter()
+                .map(|it| it.name)
+                .collect();
             let message = format!(
                 "Unknown tool {:?}. The tools are: {}.",
                 excerpt(&request.name, 80),
@@ -102,15 +110,34 @@ impl ServerHandler for Handler {
             );
             return Err(ErrorData::invalid_params(message, None));
         };
-        let in_message = context.meta.get("traceparent").and_then(|value| value.as_str());
-        let span = Span::start(format!("tools/call {}", tool.name), in_message.or(traceparent.as_deref()));
+        let in_message = context
+            .meta
+            .get("traceparent")
+            .and_then(|value| value.as_str());
+        let span = Span::start(
+            format!("tools/call {}", tool.name),
+            in_message.or(traceparent.as_deref()),
+        );
         span.set("sandglass.caller", origin.caller.name.clone());
         let token = context.meta.get_progress_token().filter(|_| streams);
-        let progress = token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
-        let listener = Listener { progress, disconnected: context.ct };
+        let progress =
+            token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
+        let listener = Listener {
+            progress,
+            disconnected: context.ct,
+        };
         let reply = app.calls.track_future(async {
-            let arguments = arguments.map(|json| Arguments::parse(&json)).transpose()?.unwrap_or_default();
-            (tool.call)(Call { app: app.clone(), origin, arguments, listener }).await
+            let arguments = arguments
+                .map(|json| Arguments::parse(&json))
+                .transpose()?
+                .unwrap_or_default();
+            (tool.call)(Call {
+                app: app.clone(),
+                origin,
+                arguments,
+                listener,
+            })
+            .await
         });
         // A failure is a result with `isError`, since clients hide protocol errors from the model.
         let result = match span.around(reply).await {
@@ -120,7 +147,8 @@ impl ServerHandler for Handler {
         if result.is_error == Some(true) {
             span.fail();
         }
-        app.metrics.count_call(tool.name, result.is_error == Some(true), started.elapsed());
+        app.metrics
+            .count_call(tool.name, result.is_error == Some(true), started.elapsed());
         Ok(result.into())
     }
 
@@ -130,7 +158,10 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let message = "There are no resources. Files are read with the read_file tool.";
-        Err(ErrorData::resource_not_found(message, Some(json!({"uri": request.uri}))))
+        Err(ErrorData::resource_not_found(
+            message,
+            Some(json!({"uri": request.uri})),
+        ))
     }
 
     #[allow(deprecated, reason = "revisions before 2026-07-28 have logging")]
@@ -144,6 +175,9 @@ impl ServerHandler for Handler {
 }
 
 fn incoming(context: &mut RequestContext<RoleServer>) -> Result<Incoming, ErrorData> {
-    (context.extensions.get_mut::<Parts>().and_then(|parts| parts.extensions.remove()))
-        .ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+    (context
+        .extensions
+        .get_mut::<Parts>()
+        .and_then(|parts| parts.extensions.remove()))
+    .ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
 }

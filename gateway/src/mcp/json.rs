@@ -114,15 +114,29 @@ mod tests {
     #[test]
     fn an_object_has_a_bounded_number_of_fields() {
         let object = |count| {
-            format!("{{{}}}", (0..count).map(|n| format!(r#""k{n}":0"#)).collect::<Vec<_>>().join(","))
+            format!(
+                "{{{}}}",
+                (0..count)
+                    .map(|n| format!(r#""k{n}":0"#))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
         };
-        assert_eq!(fields(object(MAX_FIELDS).as_bytes()).unwrap().len(), MAX_FIELDS);
+        assert_eq!(
+            fields(object(MAX_FIELDS).as_bytes()).unwrap().len(),
+            MAX_FIELDS
+        );
         assert!(fields(object(MAX_FIELDS + 1).as_bytes()).is_err());
     }
 
     #[test]
     fn only_half_a_surrogate_pair_is_reported() {
-        for json in [r#""\ud83d""#, r#""a\ud83d b""#, r#""\ud83d\ude00\ude00""#, r#""\\\ud83d\u0041""#] {
+        for json in [
+            r#""\ud83d""#,
+            r#""a\ud83d b""#,
+            r#""\ud83d\ude00\ude00""#,
+            r#""\\\ud83d\u0041""#,
+        ] {
             assert!(lone_surrogate(json.as_bytes()).is_some(), "{json}");
         }
         for json in [r#""\ud83d\ude00""#, r#""\\ud83d""#, r#""\u00e9\n""#, "\\"] {

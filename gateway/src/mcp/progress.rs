@@ -42,8 +42,12 @@ impl Notifier {
 #[async_trait]
 impl Progress for Notifier {
     async fn report(&mut self, status: &ExecutionStatus) {
-        let output = self.stdout.advance(status.stdout.as_deref(), status.stdout_bytes)
-            + &self.stderr.advance(status.stderr.as_deref(), status.stderr_bytes);
+        let output = self
+            .stdout
+            .advance(status.stdout.as_deref(), status.stdout_bytes)
+            + &self
+                .stderr
+                .advance(status.stderr.as_deref(), status.stderr_bytes);
         if output.is_empty() && self.last_sent.elapsed() < HEARTBEAT {
             return;
         }
@@ -74,13 +78,20 @@ impl Cursor {
         let added = usize::try_from(bytes - self.bytes).unwrap_or(usize::MAX);
         let new = text.strip_prefix(&self.text).map_or_else(
             || {
-                let tail =
-                    &text[text.ceil_char_boundary(text.len().saturating_sub(added.min(MAX_TAIL_BYTES)))..];
-                if added > MAX_TAIL_BYTES { format!("…{tail}") } else { tail.to_owned() }
+                let tail = &text[text
+                    .ceil_char_boundary(text.len().saturating_sub(added.min(MAX_TAIL_BYTES)))..];
+                if added > MAX_TAIL_BYTES {
+                    format!("…{tail}")
+                } else {
+                    tail.to_owned()
+                }
             },
             str::to_owned,
         );
-        *self = Self { text: text.to_owned(), bytes };
+        *self = Self {
+            text: text.to_owned(),
+            bytes,
+        };
         new
     }
 }
@@ -105,7 +116,10 @@ mod tests {
 
     #[test]
     fn a_flood_is_passed_on_as_its_end() {
-        let mut cursor = Cursor { text: "earlier".into(), bytes: 7 };
+        let mut cursor = Cursor {
+            text: "earlier".into(),
+            bytes: 7,
+        };
         let new = cursor.advance(Some(&format!("{}x", "🌧".repeat(5000))), Some(1_000_000));
         assert!(new.starts_with("…🌧") && new.ends_with("🌧x") && new.len() <= MAX_TAIL_BYTES + 3);
     }

@@ -42,7 +42,11 @@ pub fn markdown() -> String {
     page.push_str(COMPATIBLE);
     page.extend(tools::for_other_clients().filter_map(|tool| section("###", tool, &offer)));
     page.push_str(OTHER_SPELLINGS);
-    page.extend(SPELLINGS.iter().map(|(name, others)| format!("| `{name}` | `{}` |\n", others.join("`, `"))));
+    page.extend(
+        SPELLINGS
+            .iter()
+            .map(|(name, others)| format!("| `{name}` | `{}` |\n", others.join("`, `"))),
+    );
     page
 }
 
@@ -52,15 +56,28 @@ fn section(level: &str, tool: &Tool, offer: &Offer) -> Option<String> {
         rows if rows.is_empty() => String::new(),
         rows => format!("\n| {heading} | Type | Required | Meaning |\n|---|---|---|---|\n{rows}"),
     };
-    let (input, output) = (table("Argument", definition.input), table("Result", definition.output));
-    Some(format!("\n{level} `{}`\n\n{}\n{input}{output}", tool.name, definition.description))
+    let (input, output) = (
+        table("Argument", definition.input),
+        table("Result", definition.output),
+    );
+    Some(format!(
+        "\n{level} `{}`\n\n{}\n{input}{output}",
+        tool.name, definition.description
+    ))
 }
 
 /// One row for each property, required ones first, each followed by its own properties.
 fn rows(prefix: &str, schema: &Value) -> String {
-    let is_required =
-        |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
-    let mut properties: Vec<_> = schema["properties"].as_object().into_iter().flatten().collect();
+    let is_required = |name: &str| {
+        schema["required"]
+            .as_array()
+            .is_some_and(|all| all.iter().any(|it| it == name))
+    };
+    let mut properties: Vec<_> = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .collect();
     properties.sort_by_key(|(name, _)| (!is_required(name), *name));
     let row = |(name, property): (&String, &Value)| {
         let text = |key| property[key].as_str().unwrap_or_default();
@@ -73,8 +90,10 @@ fn rows(prefix: &str, schema: &Value) -> String {
             meaning.push_str(&format!(" From {minimum} to {maximum}."));
         }
         let required = if is_required(name) { "yes" } else { "" };
-        format!("| `{prefix}{name}` | {} | {required} | {meaning} |\n", text("type"))
-            + &rows(&format!("{prefix}{name}."), property)
+        format!(
+            "| `{prefix}{name}` | {} | {required} | {meaning} |\n",
+            text("type")
+        ) + &rows(&format!("{prefix}{name}."), property)
             + &rows(&format!("{prefix}{name}[]."), &property["items"])
     };
     properties.into_iter().map(row).collect()

@@ -59,13 +59,24 @@ struct Charged {
 impl RequestLimits {
     pub fn new(max_body_bytes: usize) -> Self {
         let memory = Arc::new(Semaphore::new(max_body_bytes * LARGE_BODIES));
-        Self { in_flight: Shares::default(), max_body_bytes, memory }
+        Self {
+            in_flight: Shares::default(),
+            max_body_bytes,
+            memory,
+        }
     }
 
     pub fn enter(&self, caller: &Caller) -> Result<RequestPermit, Refusal> {
-        let mut shares = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
-        if shares.get(caller).is_some_and(|share| share.requests >= MAX_IN_FLIGHT_PER_CALLER) {
-            let cause = format!("A caller may have at most {MAX_IN_FLIGHT_PER_CALLER} requests in flight.");
+        let mut shares = self
+            .in_flight
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if shares
+            .get(caller)
+            .is_some_and(|share| share.requests >= MAX_IN_FLIGHT_PER_CALLER)
+        {
+            let cause =
+                format!("A caller may have at most {MAX_IN_FLIGHT_PER_CALLER} requests in flight.");
             return Err(Refusal::busy(StatusCode::TOO_MANY_REQUESTS, &cause));
         }
         if shares.values().map(|share| share.requests).sum::<usize>() >= MAX_IN_FLIGHT {
@@ -74,7 +85,9 @@ impl RequestLimits {
         }
         let share = shares.entry(caller.clone()).or_insert_with(|| Share {
             requests: 0,
-            memory: Arc::new(Semaphore::new(self.max_body_bytes * LARGE_BODIES_PER_CALLER)),
+            memory: Arc::new(Semaphore::new(
+                self.max_body_bytes * LARGE_BODIES_PER_CALLER,
+            )),
         });
         share.requests += 1;
         Ok(RequestPermit {
@@ -85,10 +98,15 @@ impl RequestLimits {
     }
 
     pub async fn read(&self, permit: &RequestPermit, body: Body) -> Result<Bytes, Refusal> {
-        tokio::time::timeout(BODY_DEADLINE, self.collect(permit, body)).await.unwrap_or_else(|_| {
-            let message = format!("The request body did not arrive within {} s.", BODY_DEADLINE.as_secs());
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
-        })
+        tokio::time::timeout(BODY_DEADLINE, self.collect(permit, body))
+            .await
+            .unwrap_or_else(|_| {
+                let message = format!(
+                    "The request body did not arrive within {} s.",
+                    BODY_DEADLINE.as_secs()
+                );
+                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
+            })
     }
 
     async fn collect(&self, permit: &RequestPermit, body: Body) -> Result<Bytes, Refusal> {
@@ -96,7 +114,10 @@ impl RequestLimits {
         let mut kept = if declared > self.max_body_bytes {
             Err(self.too_large())
         } else {
-            Ok(Charged { bytes: Vec::with_capacity(declared), permits: [None, None] })
+            Ok(Charged {
+                bytes: Vec::with_capacity(declared),
+                permits: [None, None],
+            })
         };
         // A client that is still sending when the connection closes sees a reset and not the reason, so a
         // refused body is read and dropped, within reason.
@@ -106,7 +127,10 @@ impl RequestLimits {
             && let Some(chunk) = chunks.next().await
         {
             let chunk = chunk.map_err(|error| {
-                Refusal::new(StatusCode::BAD_REQUEST, format!("The request body was cut short: {error}."))
+                Refusal::new(
+                    StatusCode::BAD_REQUEST,
+                    format!("The request body was cut short: {error}."),
+                )
             })?;
             seen += chunk.len();
             kept = kept.and_then(|body| self.append(permit, body, &chunk));
@@ -114,16 +138,27 @@ impl RequestLimits {
         kept.map(Bytes::from_owner)
     }
 
-    fn append(&self, permit: &RequestPermit, mut body: Charged, chunk: &[u8]) -> Result<Charged, Refusal> {
+    fn append(
+        &self,
+        permit: &RequestPermit,
+        mut body: Charged,
+        chunk: &[u8],
+    ) -> Result<Charged, Refusal> {
         let size = body.bytes.len() + chunk.len();
         if size > self.max_body_bytes {
             return Err(self.too_large());
         }
         if size > SMALL_BODY_BYTES {
             let wanted = u32::try_from(chunk.len()).unwrap_or(u32::MAX);
-            for (budget, held) in [&permit.memory, &self.memory].into_iter().zip(&mut body.permits) {
+            for (budget, held) in [&permit.memory, &self.memory]
+                .into_iter()
+                .zip(&mut body.permits)
+            {
                 let more = budget.clone().try_acquire_many_owned(wanted).map_err(|_| {
-                    Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, "Too many large requests are in flight.")
+                    Refusal::busy(
+                        StatusCode::SERVICE_UNAVAILABLE,
+                        "Too many large requests are in flight.",
+                    )
                 })?;
                 match held {
                     Some(held) => held.merge(more),
@@ -153,7 +188,10 @@ impl AsRef<[u8]> for Charged {
 
 impl Drop for RequestPermit {
     fn drop(&mut self) {
-        let mut shares = self.in_flight.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shares = self
+            .in_flight
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         match shares.get_mut(&self.caller) {
             Some(share) if share.requests > 1 => share.requests -= 1,
             _ => drop(shares.remove(&self.caller)),
@@ -168,13 +206,18 @@ mod tests {
     const MIB: usize = 1 << 20;
 
     fn caller(name: &str) -> Caller {
-        Caller { name: name.to_owned(), namespace: "team".to_owned() }
+        Caller {
+            name: name.to_owned(),
+            namespace: "team".to_owned(),
+        }
     }
 
     #[test]
     fn one_callers_flood_leaves_room_for_another() {
         let request_limits = RequestLimits::new(MIB);
-        let fill = |name| std::iter::from_fn(|| request_limits.enter(&caller(name)).ok()).collect::<Vec<_>>();
+        let fill = |name| {
+            std::iter::from_fn(|| request_limits.enter(&caller(name)).ok()).collect::<Vec<_>>()
+        };
         let flood = fill("flood");
         assert_eq!(flood.len(), MAX_IN_FLIGHT_PER_CALLER);
         let others = fill("other");
@@ -190,7 +233,14 @@ mod tests {
         let [a, b, c] = ["a", "b", "c"].map(|name| request_limits.enter(&caller(name)).unwrap());
         let read = |permit, size| request_limits.read(permit, Body::from(vec![b' '; size]));
         let first = [read(&a, MIB).await.unwrap(), read(&a, MIB).await.unwrap()];
-        assert!(read(&a, MIB).await.unwrap_err().body().to_string().contains("Retry"));
+        assert!(
+            read(&a, MIB)
+                .await
+                .unwrap_err()
+                .body()
+                .to_string()
+                .contains("Retry")
+        );
         let _second = [read(&b, MIB).await.unwrap(), read(&b, MIB).await.unwrap()];
         assert!(read(&c, MIB).await.is_err());
         assert!(read(&a, SMALL_BODY_BYTES).await.is_ok());
@@ -203,7 +253,10 @@ mod tests {
         let endless = futures::stream::repeat_with(|| Ok::<_, std::io::Error>(vec![b' '; 65_536]));
         let request_limits = RequestLimits::new(MIB);
         let permit = request_limits.enter(&caller("a")).unwrap();
-        let refusal = request_limits.read(&permit, Body::from_stream(endless)).await.unwrap_err();
+        let refusal = request_limits
+            .read(&permit, Body::from_stream(endless))
+            .await
+            .unwrap_err();
         assert!(refusal.body().to_string().contains("limit of 1 MiB"));
     }
 }

@@ -41,13 +41,21 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .disable_allowed_hosts()
         .disable_allowed_origins();
     let handler = Handler::new(app.clone());
-    let service = Service::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
+    let service = Service::new(
+        move || Ok(handler.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
     let limits = Arc::new(RequestLimits::new(max_body_bytes(app.settings())));
-    let serve = move |app, origin, request| serve(service.clone(), limits.clone(), app, origin, request);
+    let serve =
+        move |app, origin, request| serve(service.clone(), limits.clone(), app, origin, request);
     Router::new()
         .route("/mcp", post(serve.clone()))
         .route("/mcp/", post(serve))
-        .route_layer(middleware::from_fn_with_state(app.clone(), hosts::check_origin))
+        .route_layer(middleware::from_fn_with_state(
+            app.clone(),
+            hosts::check_origin,
+        ))
 }
 
 async fn serve(
@@ -58,40 +66,68 @@ async fn serve(
     request: Request,
 ) -> Result<Response, Refusal> {
     if !app.catalog.is_ready() {
-        return Err(Refusal::busy(StatusCode::SERVICE_UNAVAILABLE, "The gateway is still starting."));
+        return Err(Refusal::busy(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "The gateway is still starting.",
+        ));
     }
     let permit = Arc::new(limits.enter(&origin.caller)?);
     let (mut parts, body) = request.into_parts();
     let opened = envelope::open(&limits.read(&permit, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
-    let traceparent =
-        parts.headers.get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
-    parts.extensions.insert(Incoming { origin, arguments: opened.arguments, streams, traceparent, permit });
-    Ok(service.handle(Request::from_parts(parts, Body::from(opened.message))).await.into_response())
+    let traceparent = parts
+        .headers
+        .get("traceparent")
+        .and_then(|value| Some(value.to_str().ok()?.to_owned()));
+    parts.extensions.insert(Incoming {
+        origin,
+        arguments: opened.arguments,
+        streams,
+        traceparent,
+        permit,
+    });
+    Ok(service
+        .handle(Request::from_parts(parts, Body::from(opened.message)))
+        .await
+        .into_response())
 }
 
 /// Room for the largest upload in base64 with line breaks, or the largest request with every byte escaped.
 fn max_body_bytes(settings: &Settings) -> usize {
     let upload = u64::from(settings.limits.tool_upload_mb) * MIB * 3 / 2;
-    usize::try_from(upload).unwrap_or(usize::MAX).max(settings.limits.request_bytes * 8)
+    usize::try_from(upload)
+        .unwrap_or(usize::MAX)
+        .max(settings.limits.request_bytes * 8)
 }
 
 /// Gives a bare `curl` the headers that rmcp insists on, and says whether the client takes an event stream.
 fn admit_plain_clients(headers: &mut HeaderMap) -> bool {
     let curl_default = "application/x-www-form-urlencoded";
-    if headers.get(CONTENT_TYPE).is_none_or(|value| value == curl_default) {
+    if headers
+        .get(CONTENT_TYPE)
+        .is_none_or(|value| value == curl_default)
+    {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     }
     let accepts = |wanted: &str| {
-        let ranges = headers.get_all(ACCEPT).iter().flat_map(|value| value.to_str().unwrap_or("").split(','));
+        let ranges = headers
+            .get_all(ACCEPT)
+            .iter()
+            .flat_map(|value| value.to_str().unwrap_or("").split(','));
         ranges
             .filter_map(|range| range.split(';').next())
             .any(|range| range.trim().eq_ignore_ascii_case(wanted))
     };
     let streams = accepts("text/event-stream");
-    if !headers.contains_key(ACCEPT) || ["*/*", "application/*", "application/json"].into_iter().any(accepts)
+    if !headers.contains_key(ACCEPT)
+        || ["*/*", "application/*", "application/json"]
+            .into_iter()
+            .any(accepts)
     {
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
     }
     streams
 }
@@ -112,7 +148,11 @@ mod tests {
             let mut headers =
                 HeaderMap::from_iter(accept.map(|value| (ACCEPT, HeaderValue::from_static(value))));
             assert_eq!(admit_plain_clients(&mut headers), streams, "{accept:?}");
-            assert_eq!(headers[ACCEPT] == "application/json, text/event-stream", admitted, "{accept:?}");
+            assert_eq!(
+                headers[ACCEPT] == "application/json, text/event-stream",
+                admitted,
+                "{accept:?}"
+            );
         }
     }
 }

@@ -10,7 +10,10 @@ use super::context::Context;
 pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus, span: &Span) {
     // The Runner's name, not the caller's spelling of the language.
     let language = status.runner.as_deref().unwrap_or_default();
-    let outcome = status.outcome.map(|outcome| outcome.to_string()).unwrap_or_default();
+    let outcome = status
+        .outcome
+        .map(|outcome| outcome.to_string())
+        .unwrap_or_default();
     info!(
         target: "audit",
         namespace = execution.namespace(),
@@ -45,5 +48,9 @@ pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus
             "The run's result could not be recovered; its status has the cause",
         );
     }
-    context.metrics.runs.get_or_create(&[("runner", language.into()), ("outcome", outcome)]).inc();
+    context
+        .metrics
+        .runs
+        .get_or_create(&[("runner", language.into()), ("outcome", outcome)])
+        .inc();
 }

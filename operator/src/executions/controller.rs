@@ -63,8 +63,10 @@ struct Listing {
 /// Never returns. If a run's task panics it ends the process, as starting again is what recovers that run.
 pub async fn control(context: Arc<Context>, pools: Pools, health: &Health) {
     let api = Api::<Execution>::all(context.client.clone());
-    let mut events = health
-        .supervise("Executions", watcher(api, Config::default().page_size(PAGE_SIZE)).default_backoff());
+    let mut events = health.supervise(
+        "Executions",
+        watcher(api, Config::default().page_size(PAGE_SIZE)).default_backoff(),
+    );
     let mut expiry = tokio::time::interval(EXPIRY_INTERVAL);
     let mut sweep = tokio::time::interval(secrets::SWEEP_INTERVAL);
     let mut controller = Controller {
@@ -129,11 +131,15 @@ impl Controller {
 
     /// Gives the size of the object.
     fn track(&mut self, execution: Execution) -> u64 {
-        let (uid, bytes) = (execution.uid().unwrap_or_default(), retention::stored_bytes(&execution));
+        let (uid, bytes) = (
+            execution.uid().unwrap_or_default(),
+            retention::stored_bytes(&execution),
+        );
         if let Some(listing) = &mut self.listing {
             listing.unseen.remove(&uid);
         }
-        let wants_to_stop = execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
+        let wants_to_stop =
+            execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
         if let Some(finished) = Finished::of(&execution, bytes) {
             self.forget(&uid);
             self.tracked.insert(uid, Tracked::Finished(finished));
@@ -160,9 +166,16 @@ impl Controller {
     fn review_budget(&mut self) {
         if self.write_budget.review(Instant::now()) {
             let throttle = self.write_budget.throttle();
-            self.context.is_throttled.store(throttle.is_some(), Ordering::Relaxed);
-            self.context.metrics.admission_paused.set(throttle.is_some().into());
-            self.pools.report_admission_paused(throttle.map(|throttle| self.write_budget.explain(throttle)));
+            self.context
+                .is_throttled
+                .store(throttle.is_some(), Ordering::Relaxed);
+            self.context
+                .metrics
+                .admission_paused
+                .set(throttle.is_some().into());
+            self.pools.report_admission_paused(
+                throttle.map(|throttle| self.write_budget.explain(throttle)),
+            );
         }
     }
 
@@ -181,13 +194,18 @@ impl Controller {
             Tracked::Finished(finished) => Some(finished),
             Tracked::Active { .. } => None,
         });
-        let decision =
-            retention::decide(finished.collect(), Timestamp::now(), &self.context.settings.retention);
+        let decision = retention::decide(
+            finished.collect(),
+            Timestamp::now(),
+            &self.context.settings.retention,
+        );
         self.context.limiter.set_room(decision.room);
-        let (expired, client): (Vec<_>, _) =
-            (decision.expired.into_iter().cloned().collect(), self.context.client.clone());
-        let deletes =
-            stream::iter(expired).for_each_concurrent(DELETES_AT_ONCE, move |it| delete(client.clone(), it));
+        let (expired, client): (Vec<_>, _) = (
+            decision.expired.into_iter().cloned().collect(),
+            self.context.client.clone(),
+        );
+        let deletes = stream::iter(expired)
+            .for_each_concurrent(DELETES_AT_ONCE, move |it| delete(client.clone(), it));
         self.expiry = Some(tokio::spawn(deletes));
     }
 
@@ -196,16 +214,27 @@ impl Controller {
             Tracked::Active { secret, .. } => secret.clone(),
             Tracked::Finished(_) => None,
         });
-        tokio::spawn(secrets::sweep(self.context.secrets.clone(), in_use.collect()));
+        tokio::spawn(secrets::sweep(
+            self.context.secrets.clone(),
+            in_use.collect(),
+        ));
     }
 }
 
-async fn delete(client: kube::Client, Finished { tenant, name, uid, .. }: Finished) {
+async fn delete(
+    client: kube::Client,
+    Finished {
+        tenant, name, uid, ..
+    }: Finished,
+) {
     let namespace = tenant.namespace;
     // By UID, since the name may have been used again.
-    let this_one =
-        DeleteParams::default().preconditions(Preconditions { uid: Some(uid), resource_version: None });
-    if let Err(error) = timed(Api::<Execution>::namespaced(client, &namespace).delete(&name, &this_one)).await
+    let this_one = DeleteParams::default().preconditions(Preconditions {
+        uid: Some(uid),
+        resource_version: None,
+    });
+    if let Err(error) =
+        timed(Api::<Execution>::namespaced(client, &namespace).delete(&name, &this_one)).await
         && !matches!(client::code(&error), Some(404 | 409))
     {
         warn!(namespace, name, %error, "cannot delete an expired Execution");

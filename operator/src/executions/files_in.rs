@@ -60,22 +60,35 @@ pub async fn stage(
 ) -> Result<(), StageError> {
     let is_visible = |name: &FileName| !hidden.iter().any(|other| other.clashes_with(name));
     let is_stale = |name: &&FileName| !now.files().contains_key(*name) || !is_visible(name);
-    for name in before.into_iter().flat_map(FileDigests::keys).filter(is_stale) {
+    for name in before
+        .into_iter()
+        .flat_map(FileDigests::keys)
+        .filter(is_stale)
+    {
         link.send(&Request::Remove(name.to_string()), &[]).await?;
     }
     for folder in now.directories().iter().filter(|folder| is_visible(folder)) {
-        link.send(&Request::Directory(folder.to_string()), &[]).await?;
+        link.send(&Request::Directory(folder.to_string()), &[])
+            .await?;
     }
 
     let mut pieces = match before {
         None => store.read_all(now),
         Some(before) => {
-            let changed = now.files().iter().filter(|(name, file)| differs(before, name, file));
+            let changed = now
+                .files()
+                .iter()
+                .filter(|(name, file)| differs(before, name, file));
             let streams = changed.map(|(name, file)| {
                 let header = futures::stream::iter([Ok(Piece::File(name.clone(), file.clone()))]);
-                futures::StreamExt::chain(header, store.read(now, file, 0..file.size).map_ok(Piece::Data))
+                futures::StreamExt::chain(
+                    header,
+                    store.read(now, file, 0..file.size).map_ok(Piece::Data),
+                )
             });
-            Box::pin(futures::StreamExt::flatten(futures::stream::iter(streams.collect::<Vec<_>>())))
+            Box::pin(futures::StreamExt::flatten(futures::stream::iter(
+                streams.collect::<Vec<_>>(),
+            )))
         }
     };
     let mut is_wanted = false;
@@ -97,10 +110,24 @@ pub async fn stage(
     Ok(())
 }
 
-fn header(name: String, File { size, executable, modified, link, .. }: File) -> Request {
+fn header(
+    name: String,
+    File {
+        size,
+        executable,
+        modified,
+        link,
+        ..
+    }: File,
+) -> Request {
     match link {
         Some(target) => Request::Symlink(Symlink { name, target }),
-        None => Request::File(FileHeader { name, size, executable, modified: modified.as_second() }),
+        None => Request::File(FileHeader {
+            name,
+            size,
+            executable,
+            modified: modified.as_second(),
+        }),
     }
 }
 
@@ -114,7 +141,9 @@ pub fn digests_after<'a>(
     written: FileDigests,
 ) -> FileDigests {
     given
-        .filter(|(name, _)| !removed.contains(*name) && !hidden.iter().any(|other| other.clashes_with(name)))
+        .filter(|(name, _)| {
+            !removed.contains(*name) && !hidden.iter().any(|other| other.clashes_with(name))
+        })
         .map(|(name, hash)| (name.clone(), Some(hash.clone())))
         .chain(written)
         .collect()
@@ -128,7 +157,10 @@ mod tests {
     fn a_sandbox_holds_what_it_was_given_and_what_its_run_did() {
         let name = |name| FileName::new(name).unwrap();
         let entry = |(file, hash): (_, Option<&str>)| (name(file), hash.map(String::from));
-        let (given, old) = (["same", "edited", "gone", "hidden/a"].map(name), "old".to_owned());
+        let (given, old) = (
+            ["same", "edited", "gone", "hidden/a"].map(name),
+            "old".to_owned(),
+        );
         let written = [("edited", Some("new")), ("clash", None)].map(entry).into();
         assert_eq!(
             digests_after(
@@ -137,7 +169,13 @@ mod tests {
                 &[name("gone")].into(),
                 written
             ),
-            [("same", Some("old")), ("edited", Some("new")), ("clash", None)].map(entry).into()
+            [
+                ("same", Some("old")),
+                ("edited", Some("new")),
+                ("clash", None)
+            ]
+            .map(entry)
+            .into()
         );
     }
 

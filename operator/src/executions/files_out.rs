@@ -94,7 +94,13 @@ impl FileReceiver {
             Report::Data => return self.write(payload).await,
             Report::Removed(name) => {
                 if let (Ok(transaction), Ok(name)) = (&mut self.transaction, FileName::new(&name)) {
-                    self.removed.extend(self.to.base.files().contains_key(&name).then(|| name.clone()));
+                    self.removed.extend(
+                        self.to
+                            .base
+                            .files()
+                            .contains_key(&name)
+                            .then(|| name.clone()),
+                    );
                     transaction.remove(name);
                 }
             }
@@ -111,17 +117,25 @@ impl FileReceiver {
                 }
             }
             Report::Saved { stream, size } if self.saved[stream as usize].is_none() => {
-                let name =
-                    format!("{}-{}.txt", clip(&self.to.execution, 200), format!("{stream:?}").to_lowercase());
-                let file = self.name(&name).map(|name| NewFile::new(Area::Outputs, name, Some(size)));
+                let name = format!(
+                    "{}-{}.txt",
+                    clip(&self.to.execution, 200),
+                    format!("{stream:?}").to_lowercase()
+                );
+                let file = self
+                    .name(&name)
+                    .map(|name| NewFile::new(Area::Outputs, name, Some(size)));
                 self.saved[stream as usize] = Some(OutputFile { name, size });
                 return self.begin(file, size).await;
             }
             Report::File(header) => {
                 let name = self.name(&header.name);
-                self.sent
-                    .extend(name.iter().map(|name| OutputFile { name: name.to_string(), size: header.size }));
-                let modified = Timestamp::from_second(header.modified).unwrap_or_else(|_| Timestamp::now());
+                self.sent.extend(name.iter().map(|name| OutputFile {
+                    name: name.to_string(),
+                    size: header.size,
+                }));
+                let modified =
+                    Timestamp::from_second(header.modified).unwrap_or_else(|_| Timestamp::now());
                 let file = |name| NewFile {
                     area: Area::Files,
                     name,
@@ -140,12 +154,26 @@ impl FileReceiver {
         let mut transaction = self.transaction?;
         transaction.set_directories(self.folders);
         let committed = transaction.commit().await?;
-        self.skipped.extend(committed.clashes.iter().take(MAX_SKIPPED).map(ToString::to_string));
+        self.skipped.extend(
+            committed
+                .clashes
+                .iter()
+                .take(MAX_SKIPPED)
+                .map(ToString::to_string),
+        );
         self.sent.retain(|file| {
-            committed.changed.binary_search_by(|(name, _)| name.as_str().cmp(&file.name)).is_ok()
+            committed
+                .changed
+                .binary_search_by(|(name, _)| name.as_str().cmp(&file.name))
+                .is_ok()
         });
-        let stored = committed.changed.into_iter().map(|(name, file)| (name, Some(file.sha256)));
-        let written = stored.chain(committed.clashes.into_iter().map(|name| (name, None))).collect();
+        let stored = committed
+            .changed
+            .into_iter()
+            .map(|(name, file)| (name, Some(file.sha256)));
+        let written = stored
+            .chain(committed.clashes.into_iter().map(|name| (name, None)))
+            .collect();
         Ok(CommittedFiles {
             removed: self.removed,
             written,
@@ -166,7 +194,12 @@ impl FileReceiver {
     async fn begin(&mut self, file: Option<NewFile>, size: u64) -> bool {
         self.bytes = self.bytes.saturating_add(size);
         if self.bytes > SMALL_TRANSFER_BYTES && self.buffer.is_none() {
-            self.buffer = Some(self.to.buffers.acquire(&self.to.tenant, MAX_BUFFER_BYTES).await);
+            self.buffer = Some(
+                self.to
+                    .buffers
+                    .acquire(&self.to.tenant, MAX_BUFFER_BYTES)
+                    .await,
+            );
         }
         self.incoming = Some((size, file.is_some()));
         if let (Ok(transaction), Some(file)) = (&mut self.transaction, file)
@@ -178,8 +211,12 @@ impl FileReceiver {
     }
 
     async fn write(&mut self, bytes: &[u8]) -> bool {
-        let Some((left, is_wanted)) = self.incoming.take() else { return false };
-        let Some(left) = left.checked_sub(bytes.len() as u64) else { return false };
+        let Some((left, is_wanted)) = self.incoming.take() else {
+            return false;
+        };
+        let Some(left) = left.checked_sub(bytes.len() as u64) else {
+            return false;
+        };
         self.incoming = (left > 0).then_some((left, is_wanted));
         if let (Ok(transaction), true) = (&mut self.transaction, is_wanted) {
             let mut written = transaction.write(bytes).await;

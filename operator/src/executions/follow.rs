@@ -52,8 +52,11 @@ pub struct Follower {
 impl Follower {
     /// For a run that has `time_left`.
     pub fn new(output_chars: usize, time_left: Duration, destination: Option<Destination>) -> Self {
-        let files = destination.as_ref().map_or(0, |to| to.quota.workspace_bytes + 2 * to.quota.output_bytes);
-        let tails = (time_left + STOP_TIME).as_secs() * TAILS_PER_SECOND * tail_bytes(output_chars) as u64;
+        let files = destination
+            .as_ref()
+            .map_or(0, |to| to.quota.workspace_bytes + 2 * to.quota.output_bytes);
+        let tails =
+            (time_left + STOP_TIME).as_secs() * TAILS_PER_SECOND * tail_bytes(output_chars) as u64;
         Self {
             output: Stream::BOTH.map(|_| Output::new(output_chars)),
             earlier: Stream::BOTH.map(|_| Output::new(output_chars)),
@@ -81,8 +84,15 @@ impl Follower {
 
     /// The most that has been seen of a stream.
     pub fn output_of(&self, stream: Stream) -> &Output {
-        let (now, earlier) = (&self.output[stream as usize], &self.earlier[stream as usize]);
-        if now.bytes() >= earlier.bytes() { now } else { earlier }
+        let (now, earlier) = (
+            &self.output[stream as usize],
+            &self.earlier[stream as usize],
+        );
+        if now.bytes() >= earlier.bytes() {
+            now
+        } else {
+            earlier
+        }
     }
 
     /// Reads until there is something for the caller to do, or until `progress_due`.
@@ -126,9 +136,15 @@ impl Follower {
         }
         let is_in_place = match (message, &self.exit, &mut self.receiver) {
             (Report::Head(stream), None, _) => self.output[stream as usize].extend_head(&payload),
-            (Report::Tail { stream, bytes, chars }, None, _) => {
-                self.output[stream as usize].set_tail(payload, bytes, chars)
-            }
+            (
+                Report::Tail {
+                    stream,
+                    bytes,
+                    chars,
+                },
+                None,
+                _,
+            ) => self.output[stream as usize].set_tail(payload, bytes, chars),
             (Report::Accepted, None, _) => return Some(Event::Accepted),
             // The launcher ended just as the job was sent. The exit that follows says so.
             (Report::Failed(_), None, _) => true,
@@ -170,7 +186,10 @@ mod tests {
     async fn follow(bytes: Vec<u8>, repeats: bool, deadline: Duration) -> Event {
         let (mut sandbox, operator) = tokio::io::duplex(1 << 16);
         tokio::spawn(async move {
-            sandbox.write_all(&frame(&Report::Head(Stream::Stdout), b"ok")).await.unwrap();
+            sandbox
+                .write_all(&frame(&Report::Head(Stream::Stdout), b"ok"))
+                .await
+                .unwrap();
             while sandbox.write_all(&bytes).await.is_ok() && repeats {}
         });
         let mut follower = Follower::new(10, Duration::ZERO, None);
@@ -179,8 +198,16 @@ mod tests {
         let first = link.next().await.unwrap();
         assert_eq!(follower.take(first).await, None);
         follower.deadline = Instant::now() + deadline;
-        let event = follower.read(&mut link, &CancellationToken::new(), None).await;
-        assert!(follower.output_of(Stream::Stdout).text().0.starts_with("ok"));
+        let event = follower
+            .read(&mut link, &CancellationToken::new(), None)
+            .await;
+        assert!(
+            follower
+                .output_of(Stream::Stdout)
+                .text()
+                .0
+                .starts_with("ok")
+        );
         event
     }
 
@@ -192,7 +219,17 @@ mod tests {
             (frame(&Report::End, &[]), false),
             (frame(&Report::Removed("a".into()), &[]), false),
             (frame(&Report::Head(Stream::Stdout), b"more"), true),
-            (frame(&Report::Tail { stream: Stream::Stderr, bytes: 99, chars: 99 }, b"x"), true),
+            (
+                frame(
+                    &Report::Tail {
+                        stream: Stream::Stderr,
+                        bytes: 99,
+                        chars: 99,
+                    },
+                    b"x",
+                ),
+                true,
+            ),
         ] {
             let event = follow(bytes, repeats, Duration::from_secs(60)).await;
             assert!(matches!(event, Event::Violation(_)), "{event:?}");
@@ -202,13 +239,21 @@ mod tests {
     #[tokio::test]
     async fn a_cut_stream_is_never_a_result() {
         let cut = frame(&Report::Head(Stream::Stdout), b"more")[..12].to_vec();
-        assert_eq!(follow(cut, false, Duration::from_secs(60)).await, Event::Disconnected);
+        assert_eq!(
+            follow(cut, false, Duration::from_secs(60)).await,
+            Event::Disconnected
+        );
     }
 
     #[tokio::test]
     async fn heartbeats_do_not_put_the_deadline_off() {
         assert_eq!(
-            follow(frame(&Report::Heartbeat, &[]), true, Duration::from_millis(50)).await,
+            follow(
+                frame(&Report::Heartbeat, &[]),
+                true,
+                Duration::from_millis(50)
+            )
+            .await,
             Event::Overdue
         );
     }

@@ -10,13 +10,21 @@ use super::context::Context;
 
 /// Expires idle workspaces and deletes unused blobs. Never returns.
 pub async fn collect_garbage(context: &Context) {
-    let Some(store) = &context.store else { return std::future::pending().await };
-    let retention =
-        Retention::new(Duration::from_secs(context.settings.retention.workspace_idle_seconds.into()));
+    let Some(store) = &context.store else {
+        return std::future::pending().await;
+    };
+    let retention = Retention::new(Duration::from_secs(
+        context.settings.retention.workspace_idle_seconds.into(),
+    ));
     // The runs that an earlier leader left must first take their workspaces' locks back.
     tokio::time::sleep(retention.interval().min(Duration::from_secs(60))).await;
     loop {
-        match store.collect(retention, Timestamp::now(), |id| context.workspace_locks.is_in_use(&id)).await {
+        match store
+            .collect(retention, Timestamp::now(), |id| {
+                context.workspace_locks.is_in_use(&id)
+            })
+            .await
+        {
             Ok(collected) => info!(?collected, "tidied the file store"),
             Err(error) => warn!(error = error.detail(), "cannot tidy the file store"),
         }

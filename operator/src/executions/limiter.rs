@@ -78,7 +78,13 @@ struct TenantCounts {
 
 impl Limiter {
     pub fn new(queue_limit: usize, metrics: Arc<Metrics>) -> Self {
-        Self { counts: Arc::new(Mutex::new(Counts { queue_limit, ..Counts::default() })), metrics }
+        Self {
+            counts: Arc::new(Mutex::new(Counts {
+                queue_limit,
+                ..Counts::default()
+            })),
+            metrics,
+        }
     }
 
     pub fn enqueue(
@@ -87,19 +93,27 @@ impl Limiter {
         allowance: &Allowance,
         keep_seconds: u32,
     ) -> Result<QueueSlot, Overload> {
-        if let Err(overload) = self.lock().enqueue(tenant, allowance, keep_seconds, Instant::now()) {
+        if let Err(overload) = self
+            .lock()
+            .enqueue(tenant, allowance, keep_seconds, Instant::now())
+        {
             self.metrics.count_refusal(overload.label());
             return Err(overload);
         }
         self.metrics.queued.inc();
-        Ok(QueueSlot { limiter: self.clone(), tenant: tenant.clone() })
+        Ok(QueueSlot {
+            limiter: self.clone(),
+            tenant: tenant.clone(),
+        })
     }
 
     /// Called every few seconds, which also makes it the time to forget idle tenants.
     pub fn set_room(&self, room: Room) {
         let (mut counts, now) = (self.lock(), Instant::now());
         counts.room = Some(room);
-        counts.tenants.retain(|_, own| own.queued > 0 || own.refilled_at > now);
+        counts
+            .tenants
+            .retain(|_, own| own.queued > 0 || own.refilled_at > now);
     }
 
     fn lock(&self) -> MutexGuard<'_, Counts> {
@@ -122,20 +136,38 @@ impl Counts {
         keep_seconds: u32,
         now: Instant,
     ) -> Result<(), Overload> {
-        let own = self.tenants.entry(tenant.clone()).or_insert(TenantCounts { queued: 0, refilled_at: now });
+        let own = self.tenants.entry(tenant.clone()).or_insert(TenantCounts {
+            queued: 0,
+            refilled_at: now,
+        });
         let limit = allowance.runs_per_minute;
-        let refilled_at = own.refilled_at.max(now) + MINUTE.checked_div(limit).unwrap_or(2 * MINUTE);
+        let refilled_at =
+            own.refilled_at.max(now) + MINUTE.checked_div(limit).unwrap_or(2 * MINUTE);
         let too_soon = refilled_at.saturating_duration_since(now + MINUTE);
         if !too_soon.is_zero() {
-            return Err(Overload::Rate { limit, retry_seconds: too_soon.as_secs_f32().ceil() as u32 });
+            return Err(Overload::Rate {
+                limit,
+                retry_seconds: too_soon.as_secs_f32().ceil() as u32,
+            });
         }
         if own.queued >= allowance.queued_runs {
             return Err(Overload::OwnQueue(own.queued));
         }
-        if !is_within_share(own.queued.into(), 1, (self.queue_limit - self.queued) as u64) {
-            return Err(Overload::Queue { all: self.queued, own: own.queued });
+        if !is_within_share(
+            own.queued.into(),
+            1,
+            (self.queue_limit - self.queued) as u64,
+        ) {
+            return Err(Overload::Queue {
+                all: self.queued,
+                own: own.queued,
+            });
         }
-        if self.room.as_ref().is_some_and(|room| !room.allows(tenant, keep_seconds)) {
+        if self
+            .room
+            .as_ref()
+            .is_some_and(|room| !room.allows(tenant, keep_seconds))
+        {
             return Err(Overload::Kept);
         }
         own.refilled_at = refilled_at;
@@ -157,32 +189,62 @@ mod tests {
     use super::*;
 
     fn tenant(namespace: &str) -> Tenant {
-        Tenant { namespace: namespace.into(), caller: None }
+        Tenant {
+            namespace: namespace.into(),
+            caller: None,
+        }
     }
 
     fn counts(queue_limit: usize) -> Counts {
-        Counts { queue_limit, ..Counts::default() }
+        Counts {
+            queue_limit,
+            ..Counts::default()
+        }
     }
 
     #[test]
     fn a_minute_of_runs_may_come_at_once_and_the_next_is_told_when() {
         let (mut counts, start) = (counts(99), Instant::now());
-        let allowance = Allowance { runs_per_minute: 3, ..Allowance::default() };
-        let mut enqueue =
-            |name, second| counts.enqueue(&tenant(name), &allowance, 0, start + Duration::from_secs(second));
+        let allowance = Allowance {
+            runs_per_minute: 3,
+            ..Allowance::default()
+        };
+        let mut enqueue = |name, second| {
+            counts.enqueue(
+                &tenant(name),
+                &allowance,
+                0,
+                start + Duration::from_secs(second),
+            )
+        };
         assert!((0..3).all(|_| enqueue("a", 0).is_ok()));
-        assert_eq!(enqueue("a", 5), Err(Overload::Rate { limit: 3, retry_seconds: 15 }));
+        assert_eq!(
+            enqueue("a", 5),
+            Err(Overload::Rate {
+                limit: 3,
+                retry_seconds: 15
+            })
+        );
         assert_eq!((enqueue("b", 5), enqueue("a", 20)), (Ok(()), Ok(())));
     }
 
     #[test]
     fn queues_are_bounded_for_each_and_for_all() {
         let (mut counts, now) = (counts(2), Instant::now());
-        let allowance = Allowance { queued_runs: 1, ..Allowance::default() };
-        let verdicts = ["a", "a", "b", "c"].map(|name| counts.enqueue(&tenant(name), &allowance, 0, now));
+        let allowance = Allowance {
+            queued_runs: 1,
+            ..Allowance::default()
+        };
+        let verdicts =
+            ["a", "a", "b", "c"].map(|name| counts.enqueue(&tenant(name), &allowance, 0, now));
         assert_eq!(
             verdicts,
-            [Ok(()), Err(Overload::OwnQueue(1)), Ok(()), Err(Overload::Queue { all: 2, own: 0 })]
+            [
+                Ok(()),
+                Err(Overload::OwnQueue(1)),
+                Ok(()),
+                Err(Overload::Queue { all: 2, own: 0 })
+            ]
         );
         counts.dequeue(&tenant("a"));
         assert_eq!(counts.enqueue(&tenant("a"), &allowance, 0, now), Ok(()));
@@ -191,9 +253,17 @@ mod tests {
     #[test]
     fn four_flooding_callers_leave_a_fifth_its_share_of_the_queue() {
         let (mut counts, now) = (counts(256), Instant::now());
-        let mut enqueue = |name| counts.enqueue(&tenant(name), &Allowance::default(), 0, now).is_ok();
-        let admitted =
-            ["a", "b", "c", "d"].into_iter().cycle().take(300).filter(|name| enqueue(name)).count();
+        let mut enqueue = |name| {
+            counts
+                .enqueue(&tenant(name), &Allowance::default(), 0, now)
+                .is_ok()
+        };
+        let admitted = ["a", "b", "c", "d"]
+            .into_iter()
+            .cycle()
+            .take(300)
+            .filter(|name| enqueue(name))
+            .count();
         assert!((230..256).contains(&admitted), "{admitted}");
         assert!((0..10).all(|_| enqueue("fifth")));
     }

@@ -18,7 +18,11 @@ struct Tail {
 
 impl Output {
     pub fn new(limit_chars: usize) -> Self {
-        Self { limit_chars, head: Vec::new(), tail: None }
+        Self {
+            limit_chars,
+            head: Vec::new(),
+            tail: None,
+        }
     }
 
     /// Gives false, and keeps nothing, if that is more than a head holds.
@@ -39,7 +43,9 @@ impl Output {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.tail.as_ref().map_or(self.head.len() as u64, |tail| tail.bytes)
+        self.tail
+            .as_ref()
+            .map_or(self.head.len() as u64, |tail| tail.bytes)
     }
 
     /// The text for a result, and whether it was cut.
@@ -49,12 +55,21 @@ impl Output {
         let (end, total) = match &self.tail {
             None if head_chars <= self.limit_chars => return (head.into_owned(), false),
             None => (head.clone(), head_chars as u64),
-            Some(tail) => (String::from_utf8_lossy(&tail.end), tail.chars.max(head_chars as u64)),
+            Some(tail) => (
+                String::from_utf8_lossy(&tail.end),
+                tail.chars.max(head_chars as u64),
+            ),
         };
         let half = self.limit_chars / 2;
         let start: String = head.chars().take(half).collect();
-        let end: String = end.chars().skip(end.chars().count().saturating_sub(half)).collect();
-        (format!("{start}\n[truncated — {total} chars total]\n{end}"), true)
+        let end: String = end
+            .chars()
+            .skip(end.chars().count().saturating_sub(half))
+            .collect();
+        (
+            format!("{start}\n[truncated — {total} chars total]\n{end}"),
+            true,
+        )
     }
 }
 
@@ -68,7 +83,11 @@ mod tests {
         assert!(output.extend_head(&all[..all.len().min(head_bytes(4))]));
         if all.len() > head_bytes(4) {
             let chars = String::from_utf8_lossy(all).chars().count() as u64;
-            assert!(output.set_tail(all[all.len() - tail_bytes(4)..].into(), all.len() as u64, chars));
+            assert!(output.set_tail(
+                all[all.len() - tail_bytes(4)..].into(),
+                all.len() as u64,
+                chars
+            ));
         }
         assert_eq!(output.bytes(), all.len() as u64);
         output.text()
@@ -77,7 +96,10 @@ mod tests {
     #[test]
     fn the_limit_is_exact_and_counts_characters() {
         assert_eq!(text("🌧🌧🌧🌧".as_bytes()), ("🌧🌧🌧🌧".into(), false));
-        assert_eq!(text(b"abcde"), ("ab\n[truncated — 5 chars total]\nde".into(), true));
+        assert_eq!(
+            text(b"abcde"),
+            ("ab\n[truncated — 5 chars total]\nde".into(), true)
+        );
         assert_eq!(text(b"a\xffb"), ("a\u{fffd}b".into(), false));
     }
 

@@ -26,7 +26,13 @@ pub struct Finished {
 impl Finished {
     pub fn of(execution: &Execution, bytes: u64) -> Option<Self> {
         let outcome = execution.outcome()?;
-        let at = execution.status.as_ref()?.completion_time.clone().or(execution.creation_timestamp())?.0;
+        let at = execution
+            .status
+            .as_ref()?
+            .completion_time
+            .clone()
+            .or(execution.creation_timestamp())?
+            .0;
         // These were never admitted, so no limit has counted them.
         let keep_seconds = execution
             .spec
@@ -34,7 +40,10 @@ impl Finished {
             .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
             .unwrap_or(0);
         Some(Self {
-            tenant: Tenant { namespace: execution.namespace()?, caller: execution.spec.caller.clone() },
+            tenant: Tenant {
+                namespace: execution.namespace()?,
+                caller: execution.spec.caller.clone(),
+            },
             name: execution.name_any(),
             uid: execution.uid()?,
             at,
@@ -77,7 +86,8 @@ impl Usage {
     }
 
     fn fits(self, bounds: &Retention) -> bool {
-        self.count <= bounds.execution_count as u64 && self.bytes <= u64::from(bounds.execution_mb) * MIB
+        self.count <= bounds.execution_count as u64
+            && self.bytes <= u64::from(bounds.execution_mb) * MIB
     }
 }
 
@@ -88,17 +98,25 @@ impl Room {
         let own = self.by_tenant.get(tenant).copied().unwrap_or_default();
         let free_count = (self.bounds.execution_count as u64).saturating_sub(self.all.count);
         let free_bytes = (u64::from(self.bounds.execution_mb) * MIB).saturating_sub(self.all.bytes);
-        let twice_the_long = Usage { count: 2 * (self.long.count + 1), bytes: 2 * self.long.bytes };
+        let twice_the_long = Usage {
+            count: 2 * (self.long.count + 1),
+            bytes: 2 * self.long.bytes,
+        };
         keep_seconds == 0
             || is_within_share(own.count, 1, free_count)
                 && is_within_share(own.bytes, OVERHEAD_BYTES, free_bytes)
-                && (keep_seconds <= self.bounds.execution_seconds || twice_the_long.fits(&self.bounds))
+                && (keep_seconds <= self.bounds.execution_seconds
+                    || twice_the_long.fits(&self.bounds))
     }
 }
 
 pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retention) -> Decision<'a> {
-    let (kept, mut others): (Vec<_>, Vec<_>) = finished.into_iter().partition(|it| it.keep_until > now);
-    let mut room = Room { bounds: bounds.clone(), ..Room::default() };
+    let (kept, mut others): (Vec<_>, Vec<_>) =
+        finished.into_iter().partition(|it| it.keep_until > now);
+    let mut room = Room {
+        bounds: bounds.clone(),
+        ..Room::default()
+    };
     for it in kept {
         room.all.add(it);
         room.by_tenant.entry(it.tenant.clone()).or_default().add(it);
@@ -115,7 +133,10 @@ pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retentio
         age.as_secs() >= bounds.execution_seconds.into() || (age >= MIN_AGE && !usage.fits(bounds))
     });
     others.reverse();
-    Decision { expired: others, room }
+    Decision {
+        expired: others,
+        room,
+    }
 }
 
 #[cfg(test)]
@@ -135,14 +156,20 @@ mod tests {
     }
 
     fn tenant(namespace: &str) -> Tenant {
-        Tenant { namespace: namespace.into(), caller: None }
+        Tenant {
+            namespace: namespace.into(),
+            caller: None,
+        }
     }
 
     /// Each is an age, how long it asked to stay, and its size in MiB. Gives the ages of those that go, and the
     /// longest that another tenant's run may ask to stay.
     fn expired(runs: &[(i64, i64, u64)]) -> (Vec<i64>, u32) {
         let now = Timestamp::UNIX_EPOCH;
-        let finished: Vec<_> = runs.iter().map(|&(age, keep, mib)| finished("a", age, keep, mib)).collect();
+        let finished: Vec<_> = runs
+            .iter()
+            .map(|&(age, keep, mib)| finished("a", age, keep, mib))
+            .collect();
         let bounds = Retention {
             execution_seconds: 100,
             execution_count: 3,
@@ -150,16 +177,29 @@ mod tests {
             ..Retention::default()
         };
         let decision = decide(finished.iter().collect(), now, &bounds);
-        let longest =
-            [u32::MAX, 100, 0].into_iter().find(|seconds| decision.room.allows(&tenant("b"), *seconds));
-        (decision.expired.iter().map(|it| -it.at.as_second()).collect(), longest.unwrap())
+        let longest = [u32::MAX, 100, 0]
+            .into_iter()
+            .find(|seconds| decision.room.allows(&tenant("b"), *seconds));
+        (
+            decision
+                .expired
+                .iter()
+                .map(|it| -it.at.as_second())
+                .collect(),
+            longest.unwrap(),
+        )
     }
 
     #[test]
     fn one_tenant_cannot_take_all_the_room_by_count_or_by_size() {
         for (count, mib) in [(4100, 0), (210, 1)] {
             let flood = vec![finished("a", 1, 600, mib); count];
-            let room = decide(flood.iter().collect(), Timestamp::UNIX_EPOCH, &Retention::default()).room;
+            let room = decide(
+                flood.iter().collect(),
+                Timestamp::UNIX_EPOCH,
+                &Retention::default(),
+            )
+            .room;
             assert!(!room.allows(&tenant("a"), 600) && room.allows(&tenant("a"), 0));
             assert!(room.allows(&tenant("b"), 600));
         }
@@ -168,7 +208,10 @@ mod tests {
     #[test]
     fn the_oldest_go_by_age_count_or_size() {
         assert_eq!(expired(&[(99, 0, 0), (100, 0, 0)]).0, [100]);
-        assert_eq!(expired(&[(10, 0, 0), (50, 0, 0), (20, 0, 0), (40, 0, 0), (30, 0, 0)]).0, [50, 40]);
+        assert_eq!(
+            expired(&[(10, 0, 0), (50, 0, 0), (20, 0, 0), (40, 0, 0), (30, 0, 0)]).0,
+            [50, 40]
+        );
         assert_eq!(expired(&[(10, 0, 6), (20, 0, 6)]).0, [20]);
         assert_eq!(expired(&[(1, 0, 6), (2, 0, 6)]).0, [0; 0]);
     }
@@ -177,6 +220,9 @@ mod tests {
     fn those_that_asked_to_stay_do_but_cannot_grow_without_bound() {
         assert_eq!(expired(&[(500, 600, 0), (601, 600, 0)]), (vec![601], 100));
         assert_eq!(expired(&[(7, 60, 0)]), (vec![], u32::MAX));
-        assert_eq!(expired(&[(7, 600, 0), (8, 600, 0), (9, 600, 0), (6, 0, 0)]), (vec![6], 0));
+        assert_eq!(
+            expired(&[(7, 600, 0), (8, 600, 0), (9, 600, 0), (6, 0, 0)]),
+            (vec![6], 0)
+        );
     }
 }

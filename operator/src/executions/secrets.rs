@@ -18,9 +18,14 @@ const ORPHAN_SECONDS: i64 = 60;
 
 /// The variables in a run's Secret, or why they cannot be had.
 pub async fn read(secrets: &Api<Secret>, name: &str) -> Result<BTreeMap<String, String>, String> {
-    let secret = timed(secrets.get(name)).await.map_err(|error| client::reason(&error))?;
+    let secret = timed(secrets.get(name))
+        .await
+        .map_err(|error| client::reason(&error))?;
     if !secret.labels().contains_key(names::ENVIRONMENT_LABEL) {
-        return Err(format!("the Secret {name} lacks the label {}", names::ENVIRONMENT_LABEL));
+        return Err(format!(
+            "the Secret {name} lacks the label {}",
+            names::ENVIRONMENT_LABEL
+        ));
     }
     Ok(secret
         .data
@@ -42,7 +47,11 @@ pub async fn delete(secrets: &Api<Secret>, name: &str) {
 /// Deletes the Secrets whose run never came, or ended under another leader.
 pub async fn sweep(secrets: Api<Secret>, in_use: HashSet<String>) {
     let found = match timed(
-        secrets.list_metadata(&ListParams::default().labels(names::ENVIRONMENT_LABEL).limit(500)),
+        secrets.list_metadata(
+            &ListParams::default()
+                .labels(names::ENVIRONMENT_LABEL)
+                .limit(500),
+        ),
     )
     .await
     {
@@ -50,8 +59,9 @@ pub async fn sweep(secrets: Api<Secret>, in_use: HashSet<String>) {
         Err(error) => return warn!(%error, "cannot list environments"),
     };
     for secret in found {
-        let age =
-            secret.creation_timestamp().map(|created| Timestamp::now().duration_since(created.0).as_secs());
+        let age = secret
+            .creation_timestamp()
+            .map(|created| Timestamp::now().duration_since(created.0).as_secs());
         if age > Some(ORPHAN_SECONDS) && !in_use.contains(&secret.name_any()) {
             delete(&secrets, &secret.name_any()).await;
         }

@@ -17,7 +17,10 @@ impl<K> Default for KeyedSemaphore<K> {
 impl<K: Eq + Hash> KeyedSemaphore<K> {
     /// Waits until fewer than `limit` permits for `key` are held. Safe to cancel.
     pub async fn acquire(&self, key: K, limit: u32) -> OwnedSemaphorePermit {
-        self.semaphore(key, limit).acquire_owned().await.expect("the semaphores are never closed")
+        self.semaphore(key, limit)
+            .acquire_owned()
+            .await
+            .expect("the semaphores are never closed")
     }
 
     pub fn try_acquire(&self, key: K, limit: u32) -> Option<OwnedSemaphorePermit> {
@@ -25,7 +28,9 @@ impl<K: Eq + Hash> KeyedSemaphore<K> {
     }
 
     pub fn is_in_use(&self, key: &K) -> bool {
-        self.lock().get(key).is_some_and(|semaphore| semaphore.strong_count() > 0)
+        self.lock()
+            .get(key)
+            .is_some_and(|semaphore| semaphore.strong_count() > 0)
     }
 
     fn semaphore(&self, key: K, limit: u32) -> Arc<Semaphore> {

@@ -25,7 +25,12 @@ pub trait SandboxSource: Send + Sync {
     async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError>;
 
     /// Labels the Pod as an Execution's. Gives whether the Pod is still there.
-    async fn label_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool;
+    async fn label_claimed(
+        &self,
+        pod: &str,
+        execution_uid: &str,
+        session: Option<SessionLabel>,
+    ) -> bool;
 
     /// Deletes the Pod now, and not when the pool controller next has time.
     async fn delete(&self, pod: &str) -> kube::Result<()>;
@@ -69,17 +74,27 @@ impl SandboxSource for Cluster {
 
     async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError> {
         let pods = &self.sandboxes.pods;
-        let found = timed(pods.get_opt(pod)).await.map_err(|error| ConnectError::Api(error.into()))?;
-        let pod =
-            found.filter(|pod| pod.metadata.deletion_timestamp.is_none()).ok_or(ConnectError::Deleted)?;
+        let found = timed(pods.get_opt(pod))
+            .await
+            .map_err(|error| ConnectError::Api(error.into()))?;
+        let pod = found
+            .filter(|pod| pod.metadata.deletion_timestamp.is_none())
+            .ok_or(ConnectError::Deleted)?;
         match diagnose::death(&pod) {
             Some(death) => Err(ConnectError::Ended(death)),
             None => Ok(Link::open(pods, &pod).await?),
         }
     }
 
-    async fn label_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool {
-        self.sandboxes.mark_claimed(pod, execution_uid, session).await
+    async fn label_claimed(
+        &self,
+        pod: &str,
+        execution_uid: &str,
+        session: Option<SessionLabel>,
+    ) -> bool {
+        self.sandboxes
+            .mark_claimed(pod, execution_uid, session)
+            .await
     }
 
     async fn delete(&self, pod: &str) -> kube::Result<()> {

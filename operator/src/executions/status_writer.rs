@@ -39,7 +39,11 @@ impl StatusWriter {
             name: execution.name_any(),
             uid: execution.uid(),
             resource_version: execution.resource_version(),
-            own_pods: execution.status.iter().filter_map(|status| status.pod.clone()).collect(),
+            own_pods: execution
+                .status
+                .iter()
+                .filter_map(|status| status.pod.clone())
+                .collect(),
             is_cancelled: execution.spec.cancel,
             rival_pod: None,
         }
@@ -52,9 +56,11 @@ impl StatusWriter {
         // But every leader would name the same Pod for a session that continues. There the name proves nothing,
         // so it is taken for another leader's claim and no code is sent.
         let is_shared = status.session.is_some_and(|session| session.continued);
-        self.own_pods.extend(status.pod.clone().filter(|_| !is_shared));
+        self.own_pods
+            .extend(status.pod.clone().filter(|_| !is_shared));
         let is_claimed = self.persist(status, true).await?;
-        self.own_pods.extend(status.pod.clone().filter(|_| is_shared && is_claimed));
+        self.own_pods
+            .extend(status.pod.clone().filter(|_| is_shared && is_claimed));
         Ok(is_claimed)
     }
 
@@ -88,19 +94,36 @@ impl StatusWriter {
         status: &ExecutionStatus,
         unless_cancelled: bool,
     ) -> Result<bool, Superseded> {
-        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LAST_RETRY);
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_RETRY)
+            .with_max_delay(LAST_RETRY);
         let mut delays = backoff.without_max_times().build();
         while !(unless_cancelled && self.is_cancelled) {
-            let Err(error) = self.write(status).await else { return Ok(true) };
+            let Err(error) = self.write(status).await else {
+                return Ok(true);
+            };
             if is_unwritable(&error) {
                 // It could never end, and so never expire.
-                warn!(name = self.name, "deleting an Execution that has no room for a status");
-                let this_one = Preconditions { uid: self.uid.clone(), resource_version: None };
-                let _ = timed(self.api.delete(&self.name, &DeleteParams::default().preconditions(this_one)))
-                    .await;
+                warn!(
+                    name = self.name,
+                    "deleting an Execution that has no room for a status"
+                );
+                let this_one = Preconditions {
+                    uid: self.uid.clone(),
+                    resource_version: None,
+                };
+                let _ = timed(
+                    self.api
+                        .delete(&self.name, &DeleteParams::default().preconditions(this_one)),
+                )
+                .await;
             }
             if !matches!(client::code(&error), Some(404 | 409)) {
-                warn!(name = self.name, code = client::code(&error), "cannot write an Execution's status");
+                warn!(
+                    name = self.name,
+                    code = client::code(&error),
+                    "cannot write an Execution's status"
+                );
                 tokio::time::sleep(delays.next().unwrap_or(LAST_RETRY)).await;
             }
             if self.read_again(status).await? {
@@ -111,11 +134,16 @@ impl StatusWriter {
     }
 
     async fn write(&mut self, status: &ExecutionStatus) -> kube::Result<()> {
-        let patch =
-            Patch::Merge(json!({"metadata": {"resourceVersion": self.resource_version}, "status": status}));
-        self.resource_version = timed(self.api.patch_status(&self.name, &PatchParams::default(), &patch))
-            .await?
-            .resource_version();
+        let patch = Patch::Merge(
+            json!({"metadata": {"resourceVersion": self.resource_version}, "status": status}),
+        );
+        self.resource_version = timed(self.api.patch_status(
+            &self.name,
+            &PatchParams::default(),
+            &patch,
+        ))
+        .await?
+        .resource_version();
         Ok(())
     }
 
@@ -125,7 +153,9 @@ impl StatusWriter {
             tokio::time::sleep(FIRST_RETRY).await;
             return Ok(false);
         };
-        let found = found.filter(|found| found.uid() == self.uid).ok_or(Superseded)?;
+        let found = found
+            .filter(|found| found.uid() == self.uid)
+            .ok_or(Superseded)?;
         let theirs = found.status.clone().unwrap_or_default();
         if theirs.outcome.is_some() {
             let is_ours = (theirs.outcome, theirs.queued_ms, theirs.duration_ms)
@@ -163,24 +193,46 @@ mod tests {
     async fn claim_after_a_failure(code: u16, status: ExecutionStatus) -> Result<bool, Superseded> {
         let mut execution = Execution::new("run", ExecutionSpec::default());
         execution.metadata.namespace = Some("team".into());
-        let stored = json!(Execution { status: Some(status.clone()), ..execution.clone() });
+        let stored = json!(Execution {
+            status: Some(status.clone()),
+            ..execution.clone()
+        });
         let mut failure = Some((code, json!(Status::failure("no", "Failed").with_code(code))));
         let server = tower::service_fn(move |_: http::Request<Body>| {
             let (code, body) = failure.take().unwrap_or((200, stored.clone()));
-            let response =
-                http::Response::builder().status(code).body(Body::from(body.to_string().into_bytes()));
+            let response = http::Response::builder()
+                .status(code)
+                .body(Body::from(body.to_string().into_bytes()));
             std::future::ready(Ok::<_, Infallible>(response.unwrap()))
         });
-        StatusWriter::new(Client::new(server, "team"), &execution).claim(&status).await
+        StatusWriter::new(Client::new(server, "team"), &execution)
+            .claim(&status)
+            .await
     }
 
     #[tokio::test]
     async fn a_sessions_pod_in_the_status_is_no_proof_of_ones_own_claim() {
-        let own = ExecutionStatus { pod: Some("pod".into()), ..ExecutionStatus::default() };
-        let session = Some(SessionStatus { continued: true, alive: false });
+        let own = ExecutionStatus {
+            pod: Some("pod".into()),
+            ..ExecutionStatus::default()
+        };
+        let session = Some(SessionStatus {
+            continued: true,
+            alive: false,
+        });
         for code in [409, 504] {
             assert!(claim_after_a_failure(code, own.clone()).await.unwrap());
-            assert!(claim_after_a_failure(code, ExecutionStatus { session, ..own.clone() }).await.is_err());
+            assert!(
+                claim_after_a_failure(
+                    code,
+                    ExecutionStatus {
+                        session,
+                        ..own.clone()
+                    }
+                )
+                .await
+                .is_err()
+            );
         }
     }
 }

@@ -32,7 +32,11 @@ pub struct Bounds {
 
 impl Verdict {
     pub fn new(outcome: Outcome, message: impl ToString) -> Self {
-        Self { outcome, message: Some(message.to_string()), retry_after_seconds: None }
+        Self {
+            outcome,
+            message: Some(message.to_string()),
+            retry_after_seconds: None,
+        }
     }
 
     pub fn unavailable(cause: impl std::fmt::Display) -> Self {
@@ -45,7 +49,10 @@ impl Verdict {
     /// The code did not run because Sandglass is busy, and not because anything is broken.
     pub fn overloaded(cause: impl std::fmt::Display, retry_seconds: u32) -> Self {
         let verdict = Self::unavailable(format!("{cause}; retry in {retry_seconds} s"));
-        Self { retry_after_seconds: Some(retry_seconds), ..verdict }
+        Self {
+            retry_after_seconds: Some(retry_seconds),
+            ..verdict
+        }
     }
 
     pub fn cancelled_early() -> Self {
@@ -64,7 +71,10 @@ impl Verdict {
     pub fn timed_out(bounds: Bounds) -> Self {
         Self::new(
             Outcome::TimedOut,
-            format!("Stopped at the time limit of {} s (timeout_seconds)", bounds.timeout_seconds),
+            format!(
+                "Stopped at the time limit of {} s (timeout_seconds)",
+                bounds.timeout_seconds
+            ),
         )
     }
 
@@ -81,9 +91,9 @@ impl Verdict {
                 Outcome::OutOfDisk,
                 format!("Killed for filling /tmp ({} MiB) or /data", bounds.tmp_mb),
             ),
-            Death::Other(cause) => {
-                Self::lost(format!("{cause} (some gVisor versions report running out of memory like this)"))
-            }
+            Death::Other(cause) => Self::lost(format!(
+                "{cause} (some gVisor versions report running out of memory like this)"
+            )),
         }
     }
 
@@ -96,14 +106,19 @@ impl Verdict {
             Ending::Code(code) => {
                 status.exit_code = Some(*code);
                 Self {
-                    outcome: if *code == 0 { Outcome::Ok } else { Outcome::Error },
+                    outcome: if *code == 0 {
+                        Outcome::Ok
+                    } else {
+                        Outcome::Error
+                    },
                     message: None,
                     retry_after_seconds: None,
                 }
             }
-            Ending::Signal(name) => {
-                Self::new(Outcome::Signalled, format!("Killed by {}", status.signal.insert(clip(name, 16))))
-            }
+            Ending::Signal(name) => Self::new(
+                Outcome::Signalled,
+                format!("Killed by {}", status.signal.insert(clip(name, 16))),
+            ),
             Ending::CompileError { code, diagnostics } => {
                 status.exit_code = Some(*code);
                 status.diagnostics = (diagnostics.iter().take(MAX_DIAGNOSTICS))
@@ -119,7 +134,10 @@ impl Verdict {
                     .map(|it| format!(": line {}, column {}: {}", it.line, it.column, it.message));
                 Self::new(
                     Outcome::CompileError,
-                    format!("The code did not parse or compile{}", first.unwrap_or_default()),
+                    format!(
+                        "The code did not parse or compile{}",
+                        first.unwrap_or_default()
+                    ),
                 )
             }
             Ending::TimedOut => Self::timed_out(bounds),
@@ -127,7 +145,9 @@ impl Verdict {
             Ending::Rejected(cause) => Self::new(Outcome::Rejected, clip(cause, 1000)),
             Ending::NotStarted(cause) => Self::unavailable(clip(cause, 1000)),
         };
-        let full = match exit.full.filter(|_| matches!(verdict.outcome, Outcome::Error | Outcome::Signalled))
+        let full = match exit
+            .full
+            .filter(|_| matches!(verdict.outcome, Outcome::Error | Outcome::Signalled))
         {
             Some(Volume::Tmp) => format!("/tmp full, at its limit of {} MiB", bounds.tmp_mb),
             Some(Volume::Data) => format!(
@@ -136,7 +156,10 @@ impl Verdict {
             ),
             None => return verdict,
         };
-        Self::new(Outcome::OutOfDisk, format!("The program failed with {full}"))
+        Self::new(
+            Outcome::OutOfDisk,
+            format!("The program failed with {full}"),
+        )
     }
 
     /// Makes `status` final. `notes` follow the verdict's own message.
@@ -167,14 +190,29 @@ impl Verdict {
 
 /// The Runner's advice for a failed run, if it has any.
 pub fn hint(runner: &RunnerSpec, stderr: &str, network: bool) -> Option<String> {
-    let mut hints = runner.hints.iter().filter(|hint| !(hint.without_network && network));
-    let hint = hints.find(|hint| hint.stderr_contains.iter().any(|text| stderr.contains(text)))?;
-    let packages: Vec<_> = runner.packages.iter().map(|package| package.name.as_str()).collect();
+    let mut hints = runner
+        .hints
+        .iter()
+        .filter(|hint| !(hint.without_network && network));
+    let hint = hints.find(|hint| {
+        hint.stderr_contains
+            .iter()
+            .any(|text| stderr.contains(text))
+    })?;
+    let packages: Vec<_> = runner
+        .packages
+        .iter()
+        .map(|package| package.name.as_str())
+        .collect();
     Some(hint.message.replace("{packages}", &packages.join(", ")))
 }
 
 fn readable(millis: u64) -> String {
-    if millis < 1000 { format!("{millis}ms") } else { format!("{}.{}s", millis / 1000, millis % 1000 / 100) }
+    if millis < 1000 {
+        format!("{millis}ms")
+    } else {
+        format!("{}.{}s", millis / 1000, millis % 1000 / 100)
+    }
 }
 
 #[cfg(test)]
@@ -183,7 +221,11 @@ mod tests {
 
     use super::*;
 
-    const BOUNDS: Bounds = Bounds { timeout_seconds: 7, memory_mb: 256, tmp_mb: 64 };
+    const BOUNDS: Bounds = Bounds {
+        timeout_seconds: 7,
+        memory_mb: 256,
+        tmp_mb: 64,
+    };
 
     fn finalized(ending: Ending, full: Option<Volume>) -> ExecutionStatus {
         let exit = Exit {
@@ -206,11 +248,36 @@ mod tests {
         for (ending, full, outcome, words) in [
             (Ending::Code(0), Some(Volume::Tmp), Outcome::Ok, ""),
             (Ending::Code(137), None, Outcome::Error, ""),
-            (Ending::Code(1), Some(Volume::Tmp), Outcome::OutOfDisk, "64 MiB"),
-            (Ending::Code(1), Some(Volume::Data), Outcome::OutOfDisk, "128 MiB"),
-            (Ending::Signal("SIGSEGV".into()), None, Outcome::Signalled, "SIGSEGV"),
-            (Ending::TimedOut, Some(Volume::Tmp), Outcome::TimedOut, "7 s"),
-            (Ending::NotStarted("no such file".into()), None, Outcome::Unavailable, "no such file"),
+            (
+                Ending::Code(1),
+                Some(Volume::Tmp),
+                Outcome::OutOfDisk,
+                "64 MiB",
+            ),
+            (
+                Ending::Code(1),
+                Some(Volume::Data),
+                Outcome::OutOfDisk,
+                "128 MiB",
+            ),
+            (
+                Ending::Signal("SIGSEGV".into()),
+                None,
+                Outcome::Signalled,
+                "SIGSEGV",
+            ),
+            (
+                Ending::TimedOut,
+                Some(Volume::Tmp),
+                Outcome::TimedOut,
+                "7 s",
+            ),
+            (
+                Ending::NotStarted("no such file".into()),
+                None,
+                Outcome::Unavailable,
+                "no such file",
+            ),
         ] {
             let status = finalized(ending, full);
             assert_eq!(status.outcome, Some(outcome));
@@ -221,8 +288,18 @@ mod tests {
 
     #[test]
     fn a_sandbox_cannot_make_a_status_too_large_to_store() {
-        let diagnostic = sandglass_protocol::Diagnostic { line: 1, column: 1, message: "\u{1}".repeat(9999) };
-        let status = finalized(Ending::CompileError { code: 1, diagnostics: vec![diagnostic; 99] }, None);
+        let diagnostic = sandglass_protocol::Diagnostic {
+            line: 1,
+            column: 1,
+            message: "\u{1}".repeat(9999),
+        };
+        let status = finalized(
+            Ending::CompileError {
+                code: 1,
+                diagnostics: vec![diagnostic; 99],
+            },
+            None,
+        );
         assert!(serde_json::to_vec(&status).unwrap().len() < 70_000);
         assert_eq!(status.duration_ms, Some(MAX_FIGURE));
     }

@@ -31,7 +31,11 @@ pub struct WriteBudget {
 
 impl WriteBudget {
     pub fn new(mb_per_minute: u32, now: Instant) -> Self {
-        Self { mb_per_minute: mb_per_minute.max(1), repaid_at: now, throttle: None }
+        Self {
+            mb_per_minute: mb_per_minute.max(1),
+            repaid_at: now,
+            throttle: None,
+        }
     }
 
     pub fn charge(&mut self, bytes: u64, now: Instant) {
@@ -48,7 +52,12 @@ impl WriteBudget {
         let debt_seconds = self.repaid_at.saturating_duration_since(now).as_secs();
         let applies = |throttle: Throttle, threshold: u64| {
             let is_in_force = self.throttle >= Some(throttle);
-            debt_seconds >= if is_in_force { threshold - HYSTERESIS_SECONDS } else { threshold }
+            debt_seconds
+                >= if is_in_force {
+                    threshold - HYSTERESIS_SECONDS
+                } else {
+                    threshold
+                }
         };
         let throttle = if applies(Throttle::AllRequests, 120) {
             Some(Throttle::AllRequests)
@@ -59,12 +68,20 @@ impl WriteBudget {
     }
 
     pub fn explain(&self, throttle: Throttle) -> Observation {
-        let which = if throttle == Throttle::LargeRequests { "large ones" } else { "new ones" };
+        let which = if throttle == Throttle::LargeRequests {
+            "large ones"
+        } else {
+            "new ones"
+        };
         let message = format!(
             "Executions have written more than {} MiB a minute to etcd (`limits.writeMbPerMinute`), so {which} are refused; retry in 30 s",
             self.mb_per_minute
         );
-        Observation { is_true: true, reason: format!("{throttle:?}"), message }
+        Observation {
+            is_true: true,
+            reason: format!("{throttle:?}"),
+            message,
+        }
     }
 }
 
@@ -88,7 +105,11 @@ mod tests {
         ] {
             let now = start + Duration::from_secs(second);
             budget.charge(mib * MIB, now);
-            assert_eq!(budget.review(now).then(|| budget.throttle()), expected, "at {second} s");
+            assert_eq!(
+                budget.review(now).then(|| budget.throttle()),
+                expected,
+                "at {second} s"
+            );
         }
     }
 }

@@ -37,9 +37,13 @@ pub enum Origin {
 impl State {
     /// Applies an event to the Pod of that name, if it is known.
     pub fn dispatch(&mut self, name: &str, event: PodEvent<Connection>) {
-        let Some(slot) = self.slots.get(name) else { return };
+        let Some(slot) = self.slots.get(name) else {
+            return;
+        };
         for effect in transition(slot.state, event) {
-            let Some(slot) = self.slots.get_mut(name) else { return };
+            let Some(slot) = self.slots.get_mut(name) else {
+                return;
+            };
             let key = slot.key.clone();
             match effect {
                 Effect::Enter(state) => slot.enter(state),
@@ -63,8 +67,12 @@ impl State {
         match action {
             Action::Assign { waiter, pod } => self.assign(waiter, &pod),
             Action::Refuse { waiter } => self.refuse(waiter),
-            Action::Shed { waiter, expected_wait } => {
-                self.queue.refuse(waiter, AcquireError::Backlog { expected_wait });
+            Action::Shed {
+                waiter,
+                expected_wait,
+            } => {
+                self.queue
+                    .refuse(waiter, AcquireError::Backlog { expected_wait });
             }
             Action::Create(key) => self.create(key),
             Action::Delete(pod) => self.delete(pod),
@@ -78,12 +86,24 @@ impl State {
         for (id, waiter) in &mut self.queue.waiters {
             let request = &waiter.request;
             let account = accounts.entry(request.tenant.clone()).or_insert_with(|| {
-                let held =
-                    self.slots.values().filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
-                let limit_mb = self.sandboxes.settings.allowances.of(&request.tenant).total_memory_mb;
-                Account::new(limit_mb, held.filter(|(charge, _)| charge.owner == request.charge.owner))
+                let held = self
+                    .slots
+                    .values()
+                    .filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
+                let limit_mb = self
+                    .sandboxes
+                    .settings
+                    .allowances
+                    .of(&request.tenant)
+                    .total_memory_mb;
+                Account::new(
+                    limit_mb,
+                    held.filter(|(charge, _)| charge.owner == request.charge.owner),
+                )
             });
-            let overdraft = account.reserve(request.keys.last().map_or(0, |key| key.memory_mb)).err();
+            let overdraft = account
+                .reserve(request.keys.last().map_or(0, |key| key.memory_mb))
+                .err();
             waiter.is_held_back = overdraft.is_some();
             let is_final = |overdraft: &Overdraft| !overdraft.can_pass() || now >= request.deadline;
             refused.extend(overdraft.filter(is_final).map(|overdraft| (*id, overdraft)));
@@ -99,21 +119,41 @@ impl State {
         // A key that differs only in memory may not be tried again soon, so its failure is cleared too,
         // unless memory could have caused it.
         self.history.failures.retain(|key, failures| {
-            let differs_only_in_memory = *key == PoolKey { memory_mb: key.memory_mb, ..started.clone() };
-            let may_be_memory = matches!(failures.last.reason, Reason::NoCapacity | Reason::StartFailed);
+            let differs_only_in_memory = *key
+                == PoolKey {
+                    memory_mb: key.memory_mb,
+                    ..started.clone()
+                };
+            let may_be_memory = matches!(
+                failures.last.reason,
+                Reason::NoCapacity | Reason::StartFailed
+            );
             key != started && (!differs_only_in_memory || may_be_memory)
         });
     }
 
     pub fn record_failure(&mut self, key: &PoolKey, failure: StartFailure) {
         let earlier = self.history.failures.remove(key);
-        if earlier.as_ref().is_none_or(|earlier| earlier.last.reason != failure.reason) {
+        if earlier
+            .as_ref()
+            .is_none_or(|earlier| earlier.last.reason != failure.reason)
+        {
             warn!(runner = key.runner, reason = ?failure.reason, cause = failure.message, "a sandbox did not start");
         }
-        let labels = [("runner", key.runner.clone()), ("reason", format!("{:?}", failure.reason))];
+        let labels = [
+            ("runner", key.runner.clone()),
+            ("reason", format!("{:?}", failure.reason)),
+        ];
         self.metrics.start_failures.get_or_create(&labels).inc();
         let count = earlier.map_or(1, |earlier| earlier.count.saturating_add(1));
-        self.history.failures.insert(key.clone(), Failures { last: failure, at: Instant::now(), count });
+        self.history.failures.insert(
+            key.clone(),
+            Failures {
+                last: failure,
+                at: Instant::now(),
+                count,
+            },
+        );
     }
 
     /// Marks the Pod as in use, and makes its one handle.
@@ -131,35 +171,58 @@ impl State {
             name: name.into(),
             key: slot.key.clone(),
             image_digest: slot.image_digest.clone(),
-            presence: slot.presence.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            presence: slot
+                .presence
+                .as_ref()
+                .map(Arc::downgrade)
+                .unwrap_or_default(),
             release: Box::new(move |name| {
-                let _ = messages.send(Message::Pod { name: name.into(), event: PodEvent::Released });
+                let _ = messages.send(Message::Pod {
+                    name: name.into(),
+                    event: PodEvent::Released,
+                });
             }),
         })
     }
 
     fn assign(&mut self, waiter: u64, pod: &str) {
         if let Some(waiter) = self.queue.waiters.remove(&waiter)
-            && let Some((link, isolation)) = self.slots.get_mut(pod).and_then(|slot| slot.connection.take())
+            && let Some((link, isolation)) = self
+                .slots
+                .get_mut(pod)
+                .and_then(|slot| slot.connection.take())
             && let Some(pod) = self.hand_out(pod, waiter.request.charge)
         {
             self.queue.mark_served(waiter.request.tenant);
             // If the run has just given up, the handle is dropped and the Pod removed.
-            let _ = waiter.reply.send(Ok(Sandbox { pod, link, isolation }));
+            let _ = waiter.reply.send(Ok(Sandbox {
+                pod,
+                link,
+                isolation,
+            }));
         }
     }
 
     fn refuse(&mut self, id: u64) {
-        let Some(key) = self.queue.waiters.get(&id).and_then(|waiter| waiter.request.keys.last()) else {
+        let Some(key) = self
+            .queue
+            .waiters
+            .get(&id)
+            .and_then(|waiter| waiter.request.keys.last())
+        else {
             return;
         };
         let error = match self.history.failures.get(key) {
             Some(failures) => AcquireError::StartFailed(failures.last.clone()),
             None => {
-                let starting =
-                    self.slots.iter().filter(|(_, it)| it.key == *key && it.state == PodState::Starting);
+                let starting = self
+                    .slots
+                    .iter()
+                    .filter(|(_, it)| it.key == *key && it.state == PodState::Starting);
                 let oldest = starting.min_by_key(|(_, slot)| slot.created);
-                AcquireError::TimedOut { starting_pod: oldest.map(|(name, _)| name.clone()) }
+                AcquireError::TimedOut {
+                    starting_pod: oldest.map(|(name, _)| name.clone()),
+                }
             }
         };
         self.queue.refuse(id, error);
@@ -167,31 +230,46 @@ impl State {
 
     fn create(&mut self, key: PoolKey) {
         let Some(template) = self.template(&key) else {
-            let failure = Reason::PodRefused.because(format!("the Runner {} was deleted", key.runner));
+            let failure =
+                Reason::PodRefused.because(format!("the Runner {} was deleted", key.runner));
             return self.record_failure(&key, failure);
         };
         // Named here, so that it is counted from now on and known when the watch shows it.
-        let name = format!("{}-{}", key.runner.replace('.', "-"), hex::encode(rand::random::<[u8; 5]>()));
+        let name = format!(
+            "{}-{}",
+            key.runner.replace('.', "-"),
+            hex::encode(rand::random::<[u8; 5]>())
+        );
         let mut pod = template.pod.clone();
         pod.metadata.name = Some(name.clone());
-        self.slots.insert(name.clone(), Slot::new(key, Arc::new(pod), PodState::Starting, Instant::now()));
+        self.slots.insert(
+            name.clone(),
+            Slot::new(key, Arc::new(pod), PodState::Starting, Instant::now()),
+        );
         self.start(&name, Origin::New);
     }
 
     /// Sets a task to make the Pod this leader's and bring it up.
     pub fn start(&mut self, name: &str, origin: Origin) {
-        let Some(slot) = self.slots.get_mut(name) else { return };
+        let Some(slot) = self.slots.get_mut(name) else {
+            return;
+        };
         let (sandboxes, messages) = (self.sandboxes.clone(), self.messages.clone());
         let (pod, network) = (slot.pod.clone(), slot.key.network);
         slot.enter(PodState::Starting);
         slot.start_task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             let event = bring_up(&sandboxes, &pod, origin, network).await;
-            let _ = messages.send(Message::Pod { name: pod.name_any(), event });
+            let _ = messages.send(Message::Pod {
+                name: pod.name_any(),
+                event,
+            });
         })));
     }
 
     fn delete(&mut self, name: String) {
-        let Some(slot) = self.slots.get_mut(&name) else { return };
+        let Some(slot) = self.slots.get_mut(&name) else {
+            return;
+        };
         slot.enter(PodState::Terminating);
         let (pods, messages) = (self.sandboxes.pods.clone(), self.messages.clone());
         tokio::spawn(async move {
@@ -210,7 +288,12 @@ impl State {
     }
 }
 
-async fn bring_up(sandboxes: &Sandboxes, pod: &Pod, origin: Origin, network: bool) -> PodEvent<Connection> {
+async fn bring_up(
+    sandboxes: &Sandboxes,
+    pod: &Pod,
+    origin: Origin,
+    network: bool,
+) -> PodEvent<Connection> {
     match origin {
         Origin::New => {
             if let Err(failure) = create(sandboxes, pod).await {
@@ -220,7 +303,10 @@ async fn bring_up(sandboxes: &Sandboxes, pod: &Pod, origin: Origin, network: boo
         Origin::Free if !sandboxes.take(&pod.name_any()).await => return PodEvent::NotTaken,
         Origin::Free | Origin::Own => {}
     }
-    sandboxes.start(pod, network).await.map_or_else(PodEvent::Failed, PodEvent::Connected)
+    sandboxes
+        .start(pod, network)
+        .await
+        .map_or_else(PodEvent::Failed, PodEvent::Connected)
 }
 
 async fn create(sandboxes: &Sandboxes, pod: &Pod) -> Result<(), StartFailure> {

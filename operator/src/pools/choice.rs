@@ -10,13 +10,22 @@ use crate::sandbox::PoolKey;
 pub fn pool_keys_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<PoolKey> {
     let pools = &runner.spec.pools;
     let is_pooled = suits_special_pools(runner, memory_mb) && !network;
-    let special = pools
-        .iter()
-        .skip(1)
-        .find(|pool| is_pooled && imports(code).any(|it| pool.imports.iter().any(|name| name == it)));
+    let special = pools.iter().skip(1).find(|pool| {
+        is_pooled && imports(code).any(|it| pool.imports.iter().any(|name| name == it))
+    });
     let default = pools.first().map_or("", |pool| &pool.name);
-    let names = special.map(|pool| pool.name.as_str()).into_iter().chain([default]);
-    names.map(|pool| PoolKey { runner: runner.name_any(), pool: pool.into(), memory_mb, network }).collect()
+    let names = special
+        .map(|pool| pool.name.as_str())
+        .into_iter()
+        .chain([default]);
+    names
+        .map(|pool| PoolKey {
+            runner: runner.name_any(),
+            pool: pool.into(),
+            memory_mb,
+            network,
+        })
+        .collect()
 }
 
 /// The words of every statement that has `import` or `require` among them.
@@ -45,14 +54,20 @@ mod tests {
         for (code, memory_mb, expected) in [
             ("print(1)", 256, vec!["plain"]),
             ("import os, pandas as pd", 256, vec!["data", "plain"]),
-            ("x = 1\n  from pandas.io import json", 256, vec!["data", "plain"]),
+            (
+                "x = 1\n  from pandas.io import json",
+                256,
+                vec!["data", "plain"],
+            ),
             ("import os; print('pandas')", 256, vec!["plain"]),
             ("import geopandas", 256, vec!["plain"]),
             ("import pandas", 1024, vec!["plain"]),
             ("import pandas", 128, vec!["data", "plain"]),
         ] {
-            let chosen: Vec<_> =
-                pool_keys_for(&runner, code, memory_mb, false).into_iter().map(|key| key.pool).collect();
+            let chosen: Vec<_> = pool_keys_for(&runner, code, memory_mb, false)
+                .into_iter()
+                .map(|key| key.pool)
+                .collect();
             assert_eq!(chosen, expected, "{code}");
         }
     }

@@ -21,7 +21,11 @@ pub struct Pools {
 impl Pools {
     /// Waits until all Runners and Pods have been seen.
     pub async fn synced(&self) {
-        let _ = self.is_synced.clone().wait_for(|is_synced| *is_synced).await;
+        let _ = self
+            .is_synced
+            .clone()
+            .wait_for(|is_synced| *is_synced)
+            .await;
     }
 
     pub fn runners(&self) -> Vec<Arc<Runner>> {
@@ -35,7 +39,8 @@ impl Pools {
 
     /// Takes over a Pod that an earlier leader claimed, if it is still there.
     pub async fn adopt(&self, pod: String, charge: Charge) -> Option<PodHandle> {
-        self.ask(|reply| Message::Adopt { pod, charge, reply }).await
+        self.ask(|reply| Message::Adopt { pod, charge, reply })
+            .await
     }
 
     /// Has those of an earlier leader's Pods removed that nobody has adopted by now.
@@ -49,7 +54,10 @@ impl Pools {
     }
 
     pub fn report_canary(&self, runner: String, observation: Observation) {
-        self.tell(Message::Canary { runner, observation });
+        self.tell(Message::Canary {
+            runner,
+            observation,
+        });
     }
 
     pub fn report_admission_paused(&self, observation: Option<Observation>) {

@@ -36,12 +36,21 @@ pub fn controller(
     let (sender, mut messages) = mpsc::unbounded_channel();
     let (synced, is_synced) = watch::channel(false);
     let (runners, writer) = reflector::store();
-    let pools = Pools { messages: sender.clone(), runners: runners.clone(), is_synced };
+    let pools = Pools {
+        messages: sender.clone(),
+        runners: runners.clone(),
+        is_synced,
+    };
 
     let runner_api = Api::<Runner>::all(client.clone());
-    let runner_watch = watcher(runner_api.clone(), Config::default()).default_backoff().reflect(writer);
+    let runner_watch = watcher(runner_api.clone(), Config::default())
+        .default_backoff()
+        .reflect(writer);
     let mut runner_events = health.supervise("Runners", runner_watch);
-    let pod_watch = watcher(sandboxes.pods.clone(), Config::default().labels(names::RUNNER_LABEL));
+    let pod_watch = watcher(
+        sandboxes.pods.clone(),
+        Config::default().labels(names::RUNNER_LABEL),
+    );
     let mut pod_events = health.supervise("Pods", pod_watch.default_backoff());
     let mut reporter = Reporter::new(runner_api, Events::new(client));
     let mut state = State::new(sandboxes, runners, metrics, sender);
@@ -50,9 +59,16 @@ pub fn controller(
         let (mut has_runners, mut has_pods) = (false, false);
         let mut versions = BTreeMap::new();
         loop {
-            let tick = Instant::now() + if state.queue.waiters.is_empty() { IDLE_TICK } else { WAITING_TICK };
+            let tick = Instant::now()
+                + if state.queue.waiters.is_empty() {
+                    IDLE_TICK
+                } else {
+                    WAITING_TICK
+                };
             let wake = match state.busy_window {
-                Some(window) if has_runners && has_pods => tick.min(window.last_activity + DEBOUNCE),
+                Some(window) if has_runners && has_pods => {
+                    tick.min(window.last_activity + DEBOUNCE)
+                }
                 _ => tick,
             };
             // Watches come first, so that a run sees a change that was made just before it.
@@ -97,8 +113,12 @@ fn reconcile(state: &mut State, reporter: &mut Reporter) {
 
 /// Finds the Runners whose spec has changed, which a write of their status does not.
 fn note_runners(state: &mut State, versions: &mut BTreeMap<String, (Option<String>, Option<i64>)>) {
-    let current =
-        state.runners.state().iter().map(|it| (it.name_any(), (it.uid(), it.metadata.generation))).collect();
+    let current = state
+        .runners
+        .state()
+        .iter()
+        .map(|it| (it.name_any(), (it.uid(), it.metadata.generation)))
+        .collect();
     for (name, version) in std::mem::replace(versions, current) {
         if versions.get(&name) != Some(&version) {
             state.on_runner_change(&name);

@@ -87,14 +87,19 @@ pub enum Action {
 
 pub fn decide(snapshot: &Snapshot<'_>) -> Vec<Action> {
     let mut plan = Plan::new(snapshot);
-    let unserved: Vec<_> =
-        fair_order(&snapshot.waiters).into_iter().filter(|waiter| !plan.serve(waiter)).collect();
+    let unserved: Vec<_> = fair_order(&snapshot.waiters)
+        .into_iter()
+        .filter(|waiter| !plan.serve(waiter))
+        .collect();
     let has_assigned = !plan.actions.is_empty();
     let mut ahead = 0;
     for waiter in &unserved {
         let expected_wait = snapshot.start_interval.unwrap_or_default() * ahead;
         if expected_wait > waiter.time_left.mul_f32(SHED_MARGIN) {
-            plan.actions.push(Action::Shed { waiter: waiter.id, expected_wait });
+            plan.actions.push(Action::Shed {
+                waiter: waiter.id,
+                expected_wait,
+            });
         } else {
             plan.provide_for(waiter);
             ahead += 1;
@@ -137,14 +142,19 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(snapshot: &'a Snapshot<'a>) -> Self {
         let mut spare = BTreeMap::<_, Vec<_>>::new();
-        for pod in snapshot.pods.iter().filter(|pod| is_usable(pod, snapshot.settings)) {
+        for pod in snapshot
+            .pods
+            .iter()
+            .filter(|pod| is_usable(pod, snapshot.settings))
+        {
             spare.entry(pod.key).or_default().push(pod);
         }
         spare.values_mut().for_each(|pods| {
             pods.sort_by_key(|pod| (pod.state != PodState::Ready, std::cmp::Reverse(pod.age)))
         });
-        let is_load =
-            |pod: &&PodView| pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable;
+        let is_load = |pod: &&PodView| {
+            pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable
+        };
         let starting = snapshot.pods.iter().filter(is_load).count();
         Self {
             snapshot,
@@ -162,14 +172,22 @@ impl<'a> Plan<'a> {
     }
 
     fn serve(&mut self, waiter: &WaiterView<'_>) -> bool {
-        let pod = waiter.keys.iter().find_map(|key| self.take(key, PodState::Ready));
-        self.actions.extend(pod.map(|pod| Action::Assign { waiter: waiter.id, pod: pod.name.into() }));
+        let pod = waiter
+            .keys
+            .iter()
+            .find_map(|key| self.take(key, PodState::Ready));
+        self.actions.extend(pod.map(|pod| Action::Assign {
+            waiter: waiter.id,
+            pod: pod.name.into(),
+        }));
         pod.is_some()
     }
 
     /// Sees to it that a Pod is on its way for `waiter`, or gives up.
     fn provide_for(&mut self, waiter: &WaiterView<'a>) {
-        let Some(key) = waiter.keys.last() else { return };
+        let Some(key) = waiter.keys.last() else {
+            return;
+        };
         let failure = self.snapshot.failures.get(key).copied();
         // A failure from before the run came may have been mended, so the run gets a try of its own.
         let witnessed = failure.filter(|failure| failure.age <= waiter.waited);
@@ -188,7 +206,8 @@ impl<'a> Plan<'a> {
         if witnessed.is_some_and(|failure| failure.reason == Reason::NoCapacity) {
             self.make_room();
         }
-        let may_try = failure.is_none_or(|failure| failure.age >= RETRY && !self.retried.contains(key));
+        let may_try =
+            failure.is_none_or(|failure| failure.age >= RETRY && !self.retried.contains(key));
         if self.take(key, PodState::Starting).is_none()
             && may_try
             && self.starting < self.snapshot.settings.start_concurrency
@@ -204,12 +223,16 @@ impl<'a> Plan<'a> {
         {
             return;
         }
-        let fullest = self
-            .spare
-            .iter()
-            .max_by_key(|(_, pods)| pods.iter().filter(|pod| pod.state == PodState::Ready).count());
-        let pod = fullest.map(|(key, _)| *key).and_then(|key| self.take(key, PodState::Ready));
-        self.actions.extend(pod.map(|pod| Action::Delete(pod.name.into())));
+        let fullest = self.spare.iter().max_by_key(|(_, pods)| {
+            pods.iter()
+                .filter(|pod| pod.state == PodState::Ready)
+                .count()
+        });
+        let pod = fullest
+            .map(|(key, _)| *key)
+            .and_then(|key| self.take(key, PodState::Ready));
+        self.actions
+            .extend(pod.map(|pod| Action::Delete(pod.name.into())));
     }
 
     fn remove_useless(&mut self) {
@@ -222,12 +245,22 @@ impl<'a> Plan<'a> {
         // A Pod that is pulling its image is left to finish, or a slow pull would never end.
         let surplus = (self.spare.iter())
             .flat_map(|(key, pods)| {
-                pods.iter().skip(snapshot.targets.get(*key).map_or(0, |target| *target as usize))
+                pods.iter().skip(
+                    snapshot
+                        .targets
+                        .get(*key)
+                        .map_or(0, |target| *target as usize),
+                )
             })
             .filter(|pod| {
-                pod.is_unschedulable || (pod.state == PodState::Ready && pod.in_state > SURPLUS_TIME)
+                pod.is_unschedulable
+                    || (pod.state == PodState::Ready && pod.in_state > SURPLUS_TIME)
             });
-        self.actions.extend(useless.chain(surplus.copied()).map(|pod| Action::Delete(pod.name.into())));
+        self.actions.extend(
+            useless
+                .chain(surplus.copied())
+                .map(|pod| Action::Delete(pod.name.into())),
+        );
     }
 
     /// Fills the emptiest pools first.
@@ -238,15 +271,25 @@ impl<'a> Plan<'a> {
             let have = self.spare.get(key).map_or(0, Vec::len);
             let room = match snapshot.failures.get(key) {
                 None => usize::MAX,
-                Some(failure) => {
-                    usize::from(failure.age >= backoff(failure.count) && !self.retried.contains(key))
-                }
+                Some(failure) => usize::from(
+                    failure.age >= backoff(failure.count) && !self.retried.contains(key),
+                ),
             };
-            wanted.extend((have..*target as usize).take(room).map(|place| (place, key)));
+            wanted.extend(
+                (have..*target as usize)
+                    .take(room)
+                    .map(|place| (place, key)),
+            );
         }
         wanted.sort();
-        let room = snapshot.settings.refill_concurrency.saturating_sub(self.starting);
-        wanted.into_iter().take(room).for_each(|(_, key)| self.create(key));
+        let room = snapshot
+            .settings
+            .refill_concurrency
+            .saturating_sub(self.starting);
+        wanted
+            .into_iter()
+            .take(room)
+            .for_each(|(_, key)| self.create(key));
     }
 
     fn create(&mut self, key: &'a PoolKey) {
@@ -256,8 +299,12 @@ impl<'a> Plan<'a> {
     }
 
     fn any(&self, states: &[PodState]) -> bool {
-        let is_stuck = |pod: &PodView| pod.state == PodState::Terminating && pod.in_state > CAPACITY_TIMEOUT;
-        self.snapshot.pods.iter().any(|pod| states.contains(&pod.state) && !is_stuck(pod))
+        let is_stuck =
+            |pod: &PodView| pod.state == PodState::Terminating && pod.in_state > CAPACITY_TIMEOUT;
+        self.snapshot
+            .pods
+            .iter()
+            .any(|pod| states.contains(&pod.state) && !is_stuck(pod))
     }
 }
 

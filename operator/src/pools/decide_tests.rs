@@ -14,8 +14,14 @@ static KEYS: LazyLock<[PoolKey; 2]> = LazyLock::new(|| {
         network: false,
     })
 });
-static TENANTS: LazyLock<Vec<Tenant>> =
-    LazyLock::new(|| (0..10).map(|number| Tenant { namespace: number.to_string(), caller: None }).collect());
+static TENANTS: LazyLock<Vec<Tenant>> = LazyLock::new(|| {
+    (0..10)
+        .map(|number| Tenant {
+            namespace: number.to_string(),
+            caller: None,
+        })
+        .collect()
+});
 const DATA: usize = 0;
 const PLAIN: usize = 1;
 
@@ -25,7 +31,15 @@ fn seconds(count: u64) -> Duration {
 
 fn pod(name: &str, key: usize, state: PodState, age: u64) -> PodView<'_> {
     let age = seconds(age);
-    PodView { name, key: &KEYS[key], state, age, in_state: age, is_current: true, is_unschedulable: false }
+    PodView {
+        name,
+        key: &KEYS[key],
+        state,
+        age,
+        in_state: age,
+        is_current: true,
+        is_unschedulable: false,
+    }
 }
 
 /// It prefers `key`, and takes a plain Pod too.
@@ -53,9 +67,16 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn actions(self) -> Vec<Action> {
-        let failure = self
-            .failure
-            .map(|(reason, age, count)| (&KEYS[PLAIN], FailureView { reason, age: seconds(age), count }));
+        let failure = self.failure.map(|(reason, age, count)| {
+            (
+                &KEYS[PLAIN],
+                FailureView {
+                    reason,
+                    age: seconds(age),
+                    count,
+                },
+            )
+        });
         decide(&Snapshot {
             pods: self.pods,
             waiters: self.waiters,
@@ -71,7 +92,10 @@ impl Case<'_> {
         let words = self.actions().into_iter().map(|action| match action {
             Action::Assign { waiter, pod } => format!("{pod}>{waiter}"),
             Action::Refuse { waiter } => format!("refuse:{waiter}"),
-            Action::Shed { waiter, expected_wait } => format!("shed:{waiter}@{}", expected_wait.as_secs()),
+            Action::Shed {
+                waiter,
+                expected_wait,
+            } => format!("shed:{waiter}@{}", expected_wait.as_secs()),
             Action::Create(key) => format!("+{}", key.pool),
             Action::Delete(pod) => format!("-{pod}"),
         });
@@ -81,9 +105,19 @@ impl Case<'_> {
 
 #[test]
 fn a_run_whose_turn_would_come_too_late_is_refused_at_once_and_another_tenant_is_not() {
-    let waiters = || (1..=5).map(|id| waiter(id, PLAIN, 1, 0)).chain([waiter(6, PLAIN, 2, 0)]).collect();
+    let waiters = || {
+        (1..=5)
+            .map(|id| waiter(id, PLAIN, 1, 0))
+            .chain([waiter(6, PLAIN, 2, 0)])
+            .collect()
+    };
     let refusals = |start_interval| {
-        let plan = Case { waiters: waiters(), start_interval, ..Case::default() }.plan();
+        let plan = Case {
+            waiters: waiters(),
+            start_interval,
+            ..Case::default()
+        }
+        .plan();
         plan.replace("+plain", "").trim().to_owned()
     };
     assert_eq!(refusals(Some(seconds(10))), "shed:4@40 shed:5@40");
@@ -93,46 +127,97 @@ fn a_run_whose_turn_would_come_too_late_is_refused_at_once_and_another_tenant_is
 
 #[test]
 fn a_warm_run_gets_the_oldest_pod_and_chores_wait() {
-    let pods = vec![pod("new", PLAIN, Ready, 1), pod("old", PLAIN, Ready, 9), pod("used", PLAIN, Spent, 1)];
+    let pods = vec![
+        pod("new", PLAIN, Ready, 1),
+        pod("old", PLAIN, Ready, 9),
+        pod("used", PLAIN, Spent, 1),
+    ];
     assert_eq!(
-        Case { pods, waiters: vec![waiter(1, PLAIN, 0, 0)], target: 3, ..Case::default() }.plan(),
+        Case {
+            pods,
+            waiters: vec![waiter(1, PLAIN, 0, 0)],
+            target: 3,
+            ..Case::default()
+        }
+        .plan(),
         "old>1"
     );
     let idle = |is_busy| {
-        Case { pods: vec![pod("used", PLAIN, Spent, 1)], target: 3, is_busy, ..Case::default() }.plan()
+        Case {
+            pods: vec![pod("used", PLAIN, Spent, 1)],
+            target: 3,
+            is_busy,
+            ..Case::default()
+        }
+        .plan()
     };
-    assert_eq!((idle(true).as_str(), idle(false).as_str()), ("", "-used +plain +plain"));
+    assert_eq!(
+        (idle(true).as_str(), idle(false).as_str()),
+        ("", "-used +plain +plain")
+    );
 }
 
 #[test]
 fn a_special_run_falls_back_but_a_plain_one_leaves_special_pods_alone() {
     let plan = |have, want| {
-        Case { pods: vec![pod("p", have, Ready, 1)], waiters: vec![waiter(1, want, 0, 0)], ..Case::default() }
-            .plan()
+        Case {
+            pods: vec![pod("p", have, Ready, 1)],
+            waiters: vec![waiter(1, want, 0, 0)],
+            ..Case::default()
+        }
+        .plan()
     };
-    assert_eq!((plan(PLAIN, DATA).as_str(), plan(DATA, PLAIN).as_str()), ("p>1", "+plain"));
+    assert_eq!(
+        (plan(PLAIN, DATA).as_str(), plan(DATA, PLAIN).as_str()),
+        ("p>1", "+plain")
+    );
 }
 
 #[test]
 fn a_flood_does_not_starve_another_tenant() {
-    let waiters =
-        vec![waiter(1, PLAIN, 7, 3), waiter(2, PLAIN, 7, 2), waiter(3, PLAIN, 7, 1), waiter(4, PLAIN, 2, 0)];
-    let pods = vec![pod("a", PLAIN, Ready, 2), pod("b", PLAIN, Ready, 1), pod("c", PLAIN, Starting, 1)];
-    assert_eq!(Case { pods, waiters, ..Case::default() }.plan(), "a>4 b>1 +plain");
+    let waiters = vec![
+        waiter(1, PLAIN, 7, 3),
+        waiter(2, PLAIN, 7, 2),
+        waiter(3, PLAIN, 7, 1),
+        waiter(4, PLAIN, 2, 0),
+    ];
+    let pods = vec![
+        pod("a", PLAIN, Ready, 2),
+        pod("b", PLAIN, Ready, 1),
+        pod("c", PLAIN, Starting, 1),
+    ];
+    assert_eq!(
+        Case {
+            pods,
+            waiters,
+            ..Case::default()
+        }
+        .plan(),
+        "a>4 b>1 +plain"
+    );
 }
 
 #[test]
 fn starts_are_bounded() {
     let waiters = (0..30).map(|id| waiter(id, PLAIN, 0, 0)).collect();
     assert_eq!(
-        Case { waiters, target: 3, ..Case::default() }.actions().len(),
+        Case {
+            waiters,
+            target: 3,
+            ..Case::default()
+        }
+        .actions()
+        .len(),
         PoolSettings::default().start_concurrency
     );
 }
 
 #[test]
 fn outdated_aged_and_surplus_pods_go_but_a_slow_pull_stays() {
-    let outdated = PodView { is_current: false, ..pod("outdated", PLAIN, Ready, 1) };
+    let outdated = PodView {
+        is_current: false,
+        ..pod("outdated", PLAIN, Ready, 1)
+    };
     let pods = vec![
         outdated,
         pod("aged", PLAIN, Ready, 3600),
@@ -140,7 +225,12 @@ fn outdated_aged_and_surplus_pods_go_but_a_slow_pull_stays() {
         pod("pulling", DATA, Starting, 200),
     ];
     assert_eq!(
-        Case { pods, waiters: vec![waiter(1, PLAIN, 0, 0)], ..Case::default() }.plan(),
+        Case {
+            pods,
+            waiters: vec![waiter(1, PLAIN, 0, 0)],
+            ..Case::default()
+        }
+        .plan(),
         "+plain -outdated -aged -spare"
     );
 }
@@ -155,8 +245,11 @@ fn trouble_refuses_only_the_runs_that_saw_it() {
         ((Reason::NoCapacity, 1, 9), 2, "+plain"),
         ((Reason::NoCapacity, 1, 9), 7, "refuse:1"),
     ] {
-        let case =
-            Case { waiters: vec![waiter(1, PLAIN, 0, waited)], failure: Some(failure), ..Case::default() };
+        let case = Case {
+            waiters: vec![waiter(1, PLAIN, 0, waited)],
+            failure: Some(failure),
+            ..Case::default()
+        };
         assert_eq!(case.plan(), expected, "{failure:?} after {waited} s");
     }
 }
@@ -180,8 +273,14 @@ fn a_full_quota_is_waited_out_or_freed() {
 
 #[test]
 fn a_failing_pool_backs_off() {
-    let plan =
-        |age| Case { target: 3, failure: Some((Reason::StartFailed, age, 3)), ..Case::default() }.plan();
+    let plan = |age| {
+        Case {
+            target: 3,
+            failure: Some((Reason::StartFailed, age, 3)),
+            ..Case::default()
+        }
+        .plan()
+    };
     assert_eq!((plan(7).as_str(), plan(8).as_str()), ("", "+plain"));
 }
 

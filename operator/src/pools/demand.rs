@@ -25,7 +25,11 @@ impl Demand {
     /// The largest burst within `window`. Older ones are forgotten.
     pub fn peak(&mut self, now: Instant, window: Duration) -> u32 {
         self.bursts.retain(|(start, _)| now < *start + window);
-        self.bursts.iter().map(|(_, count)| *count).max().unwrap_or(0)
+        self.bursts
+            .iter()
+            .map(|(_, count)| *count)
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -35,9 +39,15 @@ mod tests {
 
     #[test]
     fn a_burst_is_remembered_for_the_window_and_a_trickle_is_not_a_burst() {
-        let (start, mut demand, window) = (Instant::now(), Demand::default(), Duration::from_secs(60));
+        let (start, mut demand, window) =
+            (Instant::now(), Demand::default(), Duration::from_secs(60));
         let at = |seconds| start + Duration::from_secs(seconds);
-        [0, 0, 1, 3, 10, 20, 30].into_iter().for_each(|second| demand.record(at(second)));
-        assert_eq!([59, 61, 91].map(|second| demand.peak(at(second), window)), [4, 1, 0]);
+        [0, 0, 1, 3, 10, 20, 30]
+            .into_iter()
+            .for_each(|second| demand.record(at(second)));
+        assert_eq!(
+            [59, 61, 91].map(|second| demand.peak(at(second), window)),
+            [4, 1, 0]
+        );
     }
 }

@@ -18,12 +18,24 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    pub fn set(&mut self, metrics: &Metrics, snapshot: &Snapshot<'_>, statuses: &[(String, RunnerStatus)]) {
-        let pools =
-            statuses.iter().flat_map(|(runner, status)| status.pools.iter().map(move |pool| (runner, pool)));
-        let mut shown: Vec<_> =
-            pools.clone().map(|(runner, pool)| (runner.clone(), pool.name.clone())).collect();
-        shown.extend(statuses.iter().map(|(runner, _)| (runner.clone(), String::new())));
+    pub fn set(
+        &mut self,
+        metrics: &Metrics,
+        snapshot: &Snapshot<'_>,
+        statuses: &[(String, RunnerStatus)],
+    ) {
+        let pools = statuses
+            .iter()
+            .flat_map(|(runner, status)| status.pools.iter().map(move |pool| (runner, pool)));
+        let mut shown: Vec<_> = pools
+            .clone()
+            .map(|(runner, pool)| (runner.clone(), pool.name.clone()))
+            .collect();
+        shown.extend(
+            statuses
+                .iter()
+                .map(|(runner, _)| (runner.clone(), String::new())),
+        );
         shown.sort();
         if std::mem::replace(&mut self.shown, shown) != self.shown {
             metrics.pool_warm.clear();
@@ -33,22 +45,33 @@ impl Gauges {
         }
         for (runner, pool) in pools {
             let labels = [("runner", runner.clone()), ("pool", pool.name.clone())];
-            metrics.pool_warm.get_or_create(&labels).set(pool.warm.into());
-            metrics.pool_target.get_or_create(&labels).set(pool.target.into());
+            metrics
+                .pool_warm
+                .get_or_create(&labels)
+                .set(pool.warm.into());
+            metrics
+                .pool_target
+                .get_or_create(&labels)
+                .set(pool.target.into());
         }
         for (runner, status) in statuses {
-            for (name, gauges) in [(names::READY, &metrics.runner_ready), (names::CANARY, &metrics.canary_ok)]
-            {
+            for (name, gauges) in [
+                (names::READY, &metrics.runner_ready),
+                (names::CANARY, &metrics.canary_ok),
+            ] {
                 let labels = [("runner", runner.clone())];
                 if let Some(condition) = status.conditions.iter().find(|it| it.type_ == name) {
-                    gauges.get_or_create(&labels).set((condition.status == "True").into());
+                    gauges
+                        .get_or_create(&labels)
+                        .set((condition.status == "True").into());
                 } else {
                     gauges.remove(&labels);
                 }
             }
         }
-        let mut counts =
-            BTreeMap::from(["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)));
+        let mut counts = BTreeMap::from(
+            ["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)),
+        );
         for pod in &snapshot.pods {
             let stage = match pod.state {
                 PodState::Starting => "starting",
@@ -60,7 +83,10 @@ impl Gauges {
             *counts.entry(stage).or_default() += 1;
         }
         for (stage, count) in counts {
-            metrics.pods.get_or_create(&[("stage", stage.into())]).set(count);
+            metrics
+                .pods
+                .get_or_create(&[("stage", stage.into())])
+                .set(count);
         }
     }
 }

@@ -75,9 +75,13 @@ pub fn transition<C>(state: PodState, event: PodEvent<C>) -> Vec<Effect<C>> {
         (Starting, PodEvent::Failed(failure)) if failure.reason == Reason::NoCapacity => {
             vec![Effect::SetUnschedulable(Some(failure))]
         }
-        (Starting, PodEvent::Failed(failure)) => vec![Effect::RecordFailure(failure), Effect::Enter(Spent)],
+        (Starting, PodEvent::Failed(failure)) => {
+            vec![Effect::RecordFailure(failure), Effect::Enter(Spent)]
+        }
         // If the Pod was made after all, the watch shows it and it is removed like another leader's.
-        (Starting, PodEvent::NotCreated(failure)) => vec![Effect::RecordFailure(failure), Effect::Forget],
+        (Starting, PodEvent::NotCreated(failure)) => {
+            vec![Effect::RecordFailure(failure), Effect::Forget]
+        }
         (Starting, PodEvent::NotTaken) => vec![Effect::Enter(Inherited)],
 
         // A broken stream says nothing about the Pod: the API server may have restarted.
@@ -100,7 +104,8 @@ mod tests {
     use super::*;
 
     fn every_event() -> Vec<PodEvent<()>> {
-        let failures = [Reason::NoCapacity, Reason::StartFailed].map(|reason| reason.because("cause"));
+        let failures =
+            [Reason::NoCapacity, Reason::StartFailed].map(|reason| reason.because("cause"));
         let plain = [
             Healthy,
             Deleting,
@@ -113,7 +118,12 @@ mod tests {
             Orphaned,
             DeleteFailed,
         ];
-        [plain.to_vec(), failures.clone().map(Failed).to_vec(), failures.map(NotCreated).to_vec()].concat()
+        [
+            plain.to_vec(),
+            failures.clone().map(Failed).to_vec(),
+            failures.map(NotCreated).to_vec(),
+        ]
+        .concat()
     }
 
     #[test]
@@ -121,8 +131,12 @@ mod tests {
         for state in [Inherited, InUse, Spent, Terminating] {
             for event in every_event() {
                 let effects = transition(state, event.clone());
-                let is_harmless = |effect: &Effect<()>| matches!(effect, Enter(Spent | Terminating) | Forget);
-                assert!(effects.iter().all(is_harmless), "{state:?} on {event:?}: {effects:?}");
+                let is_harmless =
+                    |effect: &Effect<()>| matches!(effect, Enter(Spent | Terminating) | Forget);
+                assert!(
+                    effects.iter().all(is_harmless),
+                    "{state:?} on {event:?}: {effects:?}"
+                );
             }
         }
     }
@@ -140,9 +154,21 @@ mod tests {
         let [no_room, crash] =
             [Reason::NoCapacity, Reason::StartFailed].map(|reason| reason.because("cause"));
         for (state, event, expected) in [
-            (Starting, Failed(no_room.clone()), vec![SetUnschedulable(Some(no_room.clone()))]),
-            (Starting, Failed(crash.clone()), vec![RecordFailure(crash.clone()), Enter(Spent)]),
-            (Starting, NotCreated(no_room.clone()), vec![RecordFailure(no_room), Forget]),
+            (
+                Starting,
+                Failed(no_room.clone()),
+                vec![SetUnschedulable(Some(no_room.clone()))],
+            ),
+            (
+                Starting,
+                Failed(crash.clone()),
+                vec![RecordFailure(crash.clone()), Enter(Spent)],
+            ),
+            (
+                Starting,
+                NotCreated(no_room.clone()),
+                vec![RecordFailure(no_room), Forget],
+            ),
             (Ready, Failed(crash), vec![Enter(Spent)]),
             (Ready, Disconnected, vec![Reconnect]),
             (Starting, Connected(()), vec![BecomeReady(())]),

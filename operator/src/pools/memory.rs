@@ -31,7 +31,12 @@ pub struct Overdraft {
 impl Account {
     /// `held` has the charge and the memory limit of each Pod that the tenant is using.
     pub fn new<'a>(limit_mb: u32, held: impl Iterator<Item = (&'a Charge, u32)>) -> Self {
-        let mut account = Self { limit_mb: limit_mb.into(), used_mb: 0, sessions_mb: 0, has_queue: false };
+        let mut account = Self {
+            limit_mb: limit_mb.into(),
+            used_mb: 0,
+            sessions_mb: 0,
+            has_queue: false,
+        };
         for (charge, memory_mb) in held {
             account.used_mb += u64::from(memory_mb);
             if charge.is_session {
@@ -48,7 +53,11 @@ impl Account {
             self.used_mb += needed_mb;
             return Ok(());
         }
-        let overdraft = Overdraft { needed_mb, limit_mb: self.limit_mb, sessions_mb: self.sessions_mb };
+        let overdraft = Overdraft {
+            needed_mb,
+            limit_mb: self.limit_mb,
+            sessions_mb: self.sessions_mb,
+        };
         self.has_queue |= overdraft.can_pass();
         Err(overdraft)
     }
@@ -63,13 +72,20 @@ impl Overdraft {
 
 impl fmt::Display for Overdraft {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { needed_mb, limit_mb, sessions_mb } = self;
+        let Self {
+            needed_mb,
+            limit_mb,
+            sessions_mb,
+        } = self;
         write!(
             formatter,
             "it needs {needed_mb} MiB, and of this caller's {limit_mb} MiB (`totalMemoryMb`) "
         )?;
         if self.can_pass() {
-            write!(formatter, "its other runs left too little; wait for them, or lower memory_mb")
+            write!(
+                formatter,
+                "its other runs left too little; wait for them, or lower memory_mb"
+            )
         } else {
             write!(
                 formatter,
@@ -85,8 +101,14 @@ mod tests {
 
     /// What becomes of each waiting run of a tenant that may hold 1,000 MiB.
     fn verdicts(sessions: &[u32], runs: &[u32], waiting: &[u32]) -> String {
-        let [session, run] = [true, false].map(|is_session| Charge { owner: "a".into(), is_session });
-        let held = sessions.iter().map(|mb| (&session, *mb)).chain(runs.iter().map(|mb| (&run, *mb)));
+        let [session, run] = [true, false].map(|is_session| Charge {
+            owner: "a".into(),
+            is_session,
+        });
+        let held = sessions
+            .iter()
+            .map(|mb| (&session, *mb))
+            .chain(runs.iter().map(|mb| (&run, *mb)));
         let mut account = Account::new(1000, held);
         let words = waiting.iter().map(|mb| match account.reserve(*mb) {
             Ok(()) => "runs",

@@ -48,11 +48,24 @@ pub struct Observation {
 }
 
 pub enum Message {
-    Acquire { request: PodRequest, reply: oneshot::Sender<Result<Sandbox, AcquireError>> },
-    Adopt { pod: String, charge: Charge, reply: oneshot::Sender<Option<PodHandle>> },
+    Acquire {
+        request: PodRequest,
+        reply: oneshot::Sender<Result<Sandbox, AcquireError>>,
+    },
+    Adopt {
+        pod: String,
+        charge: Charge,
+        reply: oneshot::Sender<Option<PodHandle>>,
+    },
     AdoptionOver,
-    Pod { name: String, event: PodEvent<Connection> },
-    Canary { runner: String, observation: Observation },
+    Pod {
+        name: String,
+        event: PodEvent<Connection>,
+    },
+    Canary {
+        runner: String,
+        observation: Observation,
+    },
     AdmissionPaused(Option<Observation>),
     Leave(oneshot::Sender<Vec<String>>),
 }

@@ -50,14 +50,22 @@ impl State {
         if !self.slots.contains_key(&name) {
             self.inherit(pod);
         }
-        let Some(slot) = self.slots.get_mut(&name) else { return };
+        let Some(slot) = self.slots.get_mut(&name) else {
+            return;
+        };
         slot.is_listed = true;
         slot.node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone());
         if let (Some(digest), Some(node)) = (diagnose::image_digest(pod), &slot.node) {
             slot.image_digest.get_or_init(|| digest.into());
             let hash = pod.labels().get(names::TEMPLATE_LABEL);
-            if self.templates.get(&slot.key).is_some_and(|template| Some(&template.hash) == hash) {
-                self.history.digests.insert((slot.key.runner.clone(), node.clone()), digest.into());
+            if self
+                .templates
+                .get(&slot.key)
+                .is_some_and(|template| Some(&template.hash) == hash)
+            {
+                self.history
+                    .digests
+                    .insert((slot.key.runner.clone(), node.clone()), digest.into());
             }
         }
         let event = if pod.metadata.deletion_timestamp.is_some() {
@@ -71,17 +79,32 @@ impl State {
 
     /// Adds a Pod that this leader did not create.
     fn inherit(&mut self, pod: &Pod) {
-        let is_free = pod.labels().get(names::STATE_LABEL).is_some_and(|state| state == names::FREE);
+        let is_free = pod
+            .labels()
+            .get(names::STATE_LABEL)
+            .is_some_and(|state| state == names::FREE);
         let age = pod
             .creation_timestamp()
             .and_then(|created| Timestamp::now().duration_since(created.0).try_into().ok());
-        let created = Instant::now().checked_sub(age.unwrap_or_default()).unwrap_or_else(Instant::now);
-        let mut pod = Pod { status: None, ..pod.clone() };
+        let created = Instant::now()
+            .checked_sub(age.unwrap_or_default())
+            .unwrap_or_else(Instant::now);
+        let mut pod = Pod {
+            status: None,
+            ..pod.clone()
+        };
         pod.metadata.managed_fields = None;
 
         let (name, key) = (pod.name_any(), PoolKey::of(&pod));
-        let state = if key.is_some() { PodState::Inherited } else { PodState::Spent };
-        self.slots.insert(name.clone(), Slot::new(key.unwrap_or_default(), Arc::new(pod), state, created));
+        let state = if key.is_some() {
+            PodState::Inherited
+        } else {
+            PodState::Spent
+        };
+        self.slots.insert(
+            name.clone(),
+            Slot::new(key.unwrap_or_default(), Arc::new(pod), state, created),
+        );
         if is_free && state == PodState::Inherited {
             self.start(&name, Origin::Free);
         }
@@ -92,11 +115,23 @@ impl State {
             Message::Acquire { request, reply } => {
                 self.extend_busy_window();
                 self.count_demand(&request.keys);
-                self.queue.push(Waiter { request, since: Instant::now(), is_held_back: false, reply });
+                self.queue.push(Waiter {
+                    request,
+                    since: Instant::now(),
+                    is_held_back: false,
+                    reply,
+                });
             }
             Message::Adopt { pod, charge, reply } => {
-                let is_inherited = self.slots.get(&pod).is_some_and(|slot| slot.state == PodState::Inherited);
-                let _ = reply.send(if is_inherited { self.hand_out(&pod, charge) } else { None });
+                let is_inherited = self
+                    .slots
+                    .get(&pod)
+                    .is_some_and(|slot| slot.state == PodState::Inherited);
+                let _ = reply.send(if is_inherited {
+                    self.hand_out(&pod, charge)
+                } else {
+                    None
+                });
             }
             Message::AdoptionOver => {
                 self.is_adopting = false;
@@ -110,7 +145,10 @@ impl State {
                 }
                 self.dispatch(&name, event);
             }
-            Message::Canary { runner, observation } => {
+            Message::Canary {
+                runner,
+                observation,
+            } => {
                 self.history.canaries.insert(runner, observation);
             }
             Message::AdmissionPaused(observation) => self.admission_paused = observation,
@@ -123,37 +161,68 @@ impl State {
 
     fn count_demand(&mut self, keys: &[PoolKey]) {
         let Some(key) = keys.first() else { return };
-        self.history.demand.entry(key.clone()).or_default().record(Instant::now());
-        if !self.slots.values().any(|slot| slot.state == PodState::Ready && keys.contains(&slot.key)) {
-            self.metrics.pool_misses.get_or_create(&[("runner", key.runner.clone())]).inc();
+        self.history
+            .demand
+            .entry(key.clone())
+            .or_default()
+            .record(Instant::now());
+        if !self
+            .slots
+            .values()
+            .any(|slot| slot.state == PodState::Ready && keys.contains(&slot.key))
+        {
+            self.metrics
+                .pool_misses
+                .get_or_create(&[("runner", key.runner.clone())])
+                .inc();
         }
     }
 
     /// Notices what only time shows: lapsed waits and failures, closed streams, and Pods that nobody adopted.
     pub fn on_tick(&mut self, now: Instant) {
         self.queue.prune();
-        let backlog = self.queue.waiters.values().filter(|waiter| !waiter.is_held_back).count();
+        let backlog = self
+            .queue
+            .waiters
+            .values()
+            .filter(|waiter| !waiter.is_held_back)
+            .count();
         if backlog <= self.sandboxes.settings.pools.start_concurrency {
             self.history.start_rate.reset();
         }
         self.close_busy_window(now);
 
-        let is_orphan = |slot: &Slot| slot.state == PodState::Inherited && now >= slot.changed + RIVAL_TIME;
+        let is_orphan =
+            |slot: &Slot| slot.state == PodState::Inherited && now >= slot.changed + RIVAL_TIME;
         for name in self.pods_where(|slot| !self.is_adopting && is_orphan(slot)) {
             self.dispatch(&name, PodEvent::Orphaned);
         }
-        for name in self.pods_where(|slot| slot.connection.as_ref().is_some_and(|(link, _)| !link.is_quiet()))
-        {
+        for name in self.pods_where(|slot| {
+            slot.connection
+                .as_ref()
+                .is_some_and(|(link, _)| !link.is_quiet())
+        }) {
             self.dispatch(&name, PodEvent::Disconnected);
         }
 
-        self.history.failures.retain(|_, failures| now < failures.at + FAILURE_MEMORY);
+        self.history
+            .failures
+            .retain(|_, failures| now < failures.at + FAILURE_MEMORY);
         let slots = self.slots.values();
         let unschedulable: Vec<_> = slots
-            .filter_map(|slot| slot.unschedulable.clone().map(|failure| (slot.key.clone(), failure)))
+            .filter_map(|slot| {
+                slot.unschedulable
+                    .clone()
+                    .map(|failure| (slot.key.clone(), failure))
+            })
             .collect();
         for (key, failure) in unschedulable {
-            match self.history.failures.get_mut(&key).filter(|failures| failures.last == failure) {
+            match self
+                .history
+                .failures
+                .get_mut(&key)
+                .filter(|failures| failures.last == failure)
+            {
                 Some(failures) => failures.at = now,
                 None => self.record_failure(&key, failure),
             }
@@ -162,8 +231,14 @@ impl State {
 
     /// A run that began in the window keeps it open until it ends, or until the window's time is up.
     fn close_busy_window(&mut self, now: Instant) {
-        let Some(window) = &mut self.busy_window else { return };
-        if self.slots.values().any(|slot| slot.state == PodState::InUse && slot.changed >= window.opened) {
+        let Some(window) = &mut self.busy_window else {
+            return;
+        };
+        if self
+            .slots
+            .values()
+            .any(|slot| slot.state == PodState::InUse && slot.changed >= window.opened)
+        {
             window.last_activity = now;
         }
         if now >= window.last_activity + DEBOUNCE || now >= window.opened + MAX_DEFERRAL {
@@ -173,18 +248,26 @@ impl State {
 
     /// Gives the size that each pool should have, and brings the templates up to date.
     pub fn targets(&mut self, now: Instant) -> BTreeMap<PoolKey, u32> {
-        let window = Duration::from_secs(self.sandboxes.settings.pools.demand_window_seconds.into());
+        let window =
+            Duration::from_secs(self.sandboxes.settings.pools.demand_window_seconds.into());
         let mut targets = BTreeMap::new();
         for runner in self.runners.state() {
             for (key, bounds) in self.sizes.pools(&runner) {
-                let peak = self.history.demand.get_mut(&key).map_or(0, |demand| demand.peak(now, window));
+                let peak = self
+                    .history
+                    .demand
+                    .get_mut(&key)
+                    .map_or(0, |demand| demand.peak(now, window));
                 targets.insert(key, peak.min(*bounds.end()).max(*bounds.start()));
             }
         }
-        self.history.demand.retain(|key, _| targets.contains_key(key));
+        self.history
+            .demand
+            .retain(|key, _| targets.contains_key(key));
 
         let in_use: Vec<_> = self.slots.values().map(|slot| slot.key.clone()).collect();
-        self.templates.retain(|key, _| targets.contains_key(key) || in_use.contains(key));
+        self.templates
+            .retain(|key, _| targets.contains_key(key) || in_use.contains(key));
         for key in &in_use {
             self.template(key);
         }

@@ -27,10 +27,16 @@ impl Sizes {
                 ceilings_mb.entry(None).or_default().insert(ceiling_mb);
             }
             for language in allowance.languages {
-                ceilings_mb.entry(Some(language)).or_default().insert(ceiling_mb);
+                ceilings_mb
+                    .entry(Some(language))
+                    .or_default()
+                    .insert(ceiling_mb);
             }
         }
-        Self { default_ceiling_mb: settings.allowances.default.largest_run_mb(&settings.limits), ceilings_mb }
+        Self {
+            default_ceiling_mb: settings.allowances.default.largest_run_mb(&settings.limits),
+            ceilings_mb,
+        }
     }
 
     /// The memory of a run that names none, from a caller that has the default allowance.
@@ -43,18 +49,34 @@ impl Sizes {
     pub fn pools(&self, runner: &Runner) -> Vec<(PoolKey, RangeInclusive<u32>)> {
         let usual_mb = self.usual_mb(runner);
         let lists = [None, Some(runner.name_any())];
-        let ceilings_mb = lists.iter().filter_map(|list| self.ceilings_mb.get(list)).flatten();
-        let mut sizes_mb: BTreeSet<_> =
-            ceilings_mb.map(|mb| runner.spec.resources.memory_mb.min(*mb)).collect();
+        let ceilings_mb = lists
+            .iter()
+            .filter_map(|list| self.ceilings_mb.get(list))
+            .flatten();
+        let mut sizes_mb: BTreeSet<_> = ceilings_mb
+            .map(|mb| runner.spec.resources.memory_mb.min(*mb))
+            .collect();
         sizes_mb.insert(usual_mb);
 
         let mut pools = Vec::new();
         for memory_mb in sizes_mb {
-            let count = if suits_special_pools(runner, memory_mb) { usize::MAX } else { 1 };
+            let count = if suits_special_pools(runner, memory_mb) {
+                usize::MAX
+            } else {
+                1
+            };
             for pool in runner.spec.pools.iter().take(count) {
-                let key =
-                    PoolKey { runner: runner.name_any(), pool: pool.name.clone(), memory_mb, network: false };
-                let min = if memory_mb == usual_mb { pool.min } else { pool.min.min(1) };
+                let key = PoolKey {
+                    runner: runner.name_any(),
+                    pool: pool.name.clone(),
+                    memory_mb,
+                    network: false,
+                };
+                let min = if memory_mb == usual_mb {
+                    pool.min
+                } else {
+                    pool.min.min(1)
+                };
                 pools.push((key, min..=pool.max));
             }
         }
@@ -76,13 +98,15 @@ mod tests {
     use super::*;
 
     fn pools(settings: &str) -> String {
-        let pools = json!([{"name": "plain", "min": 2, "max": 9}, {"name": "data", "min": 1, "max": 2}]);
+        let pools =
+            json!([{"name": "plain", "min": 2, "max": 9}, {"name": "data", "min": 1, "max": 2}]);
         let resources = json!({"cpuMillis": 1000, "memoryMb": 2048});
         let spec = json!({"image": "", "entrypoint": "", "pools": pools, "resources": resources});
         let runner = Runner::new("python", serde_json::from_value(spec).unwrap());
         let pools = Sizes::new(&serde_yaml::from_str(settings).unwrap()).pools(&runner);
-        let words =
-            pools.iter().map(|(key, bounds)| format!("{}@{}x{}", key.pool, key.memory_mb, bounds.start()));
+        let words = pools
+            .iter()
+            .map(|(key, bounds)| format!("{}@{}x{}", key.pool, key.memory_mb, bounds.start()));
         words.collect::<Vec<_>>().join(" ")
     }
 
@@ -92,8 +116,14 @@ mod tests {
             ("{}", "plain@2048x2 data@2048x1"),
             ("limits: {maxMemoryMb: 1024}", "plain@1024x2 data@1024x1"),
             ("allowances: {default: {totalMemoryMb: 256}}", "plain@256x2"),
-            ("allowances: {callers: {a: {maxMemoryMb: 3000}}}", "plain@2048x2 data@2048x1"),
-            ("allowances: {callers: {a: {maxMemoryMb: 256, languages: [bash]}}}", "plain@2048x2 data@2048x1"),
+            (
+                "allowances: {callers: {a: {maxMemoryMb: 3000}}}",
+                "plain@2048x2 data@2048x1",
+            ),
+            (
+                "allowances: {callers: {a: {maxMemoryMb: 256, languages: [bash]}}}",
+                "plain@2048x2 data@2048x1",
+            ),
             (
                 "allowances: {callers: {a: {maxMemoryMb: 512}, b: {maxMemoryMb: 512}}}",
                 "plain@512x1 data@512x1 plain@2048x2 data@2048x1",

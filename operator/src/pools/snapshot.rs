@@ -10,9 +10,16 @@ use super::decide::{FailureView, PodView, Snapshot, WaiterView};
 use super::state::State;
 use crate::sandbox::PoolKey;
 
-pub fn take<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instant) -> Snapshot<'a> {
+pub fn take<'a>(
+    state: &'a State,
+    targets: &'a BTreeMap<PoolKey, u32>,
+    now: Instant,
+) -> Snapshot<'a> {
     let pods = state.slots.iter().map(|(name, slot)| {
-        let wanted = state.templates.get(&slot.key).map(|template| &template.hash);
+        let wanted = state
+            .templates
+            .get(&slot.key)
+            .map(|template| &template.hash);
         PodView {
             name,
             key: &slot.key,
@@ -23,17 +30,33 @@ pub fn take<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Inst
             is_unschedulable: slot.unschedulable.is_some(),
         }
     });
-    let eligible = state.queue.waiters.iter().filter(|(_, waiter)| !waiter.is_held_back);
+    let eligible = state
+        .queue
+        .waiters
+        .iter()
+        .filter(|(_, waiter)| !waiter.is_held_back);
     let waiters = eligible.map(|(id, waiter)| WaiterView {
         id: *id,
         keys: &waiter.request.keys,
         tenant: &waiter.request.tenant,
-        tenant_last_served: state.queue.last_served.get(&waiter.request.tenant).copied().unwrap_or(0),
+        tenant_last_served: state
+            .queue
+            .last_served
+            .get(&waiter.request.tenant)
+            .copied()
+            .unwrap_or(0),
         waited: now - waiter.since,
         time_left: waiter.request.deadline.saturating_duration_since(now),
     });
     let failures = state.history.failures.iter().map(|(key, failures)| {
-        (key, FailureView { reason: failures.last.reason, age: now - failures.at, count: failures.count })
+        (
+            key,
+            FailureView {
+                reason: failures.last.reason,
+                age: now - failures.at,
+                count: failures.count,
+            },
+        )
     });
     Snapshot {
         pods: pods.collect(),

@@ -147,20 +147,29 @@ impl State {
 
     /// The names of the Pods that pass `test`.
     pub fn pods_where(&self, test: impl Fn(&Slot) -> bool) -> Vec<String> {
-        self.slots.iter().filter(|(_, slot)| test(slot)).map(|(name, _)| name.clone()).collect()
+        self.slots
+            .iter()
+            .filter(|(_, slot)| test(slot))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     pub fn extend_busy_window(&mut self) {
         let now = Instant::now();
         let opened = self.busy_window.map_or(now, |window| window.opened);
-        self.busy_window = Some(BusyWindow { opened, last_activity: now });
+        self.busy_window = Some(BusyWindow {
+            opened,
+            last_activity: now,
+        });
     }
 }
 
 impl Queue {
     pub fn push(&mut self, waiter: Waiter) {
         self.sequence += 1;
-        self.last_served.entry(waiter.request.tenant.clone()).or_default();
+        self.last_served
+            .entry(waiter.request.tenant.clone())
+            .or_default();
         self.waiters.insert(self.sequence, waiter);
     }
 
@@ -179,7 +188,8 @@ impl Queue {
     /// Forgets the runs that have stopped waiting.
     pub fn prune(&mut self) {
         self.waiters.retain(|_, waiter| !waiter.reply.is_closed());
-        self.last_served.retain(|tenant, _| self.waiters.values().any(|it| it.request.tenant == *tenant));
+        self.last_served
+            .retain(|tenant, _| self.waiters.values().any(|it| it.request.tenant == *tenant));
     }
 }
 

@@ -35,7 +35,12 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(api: Api<Runner>, events: Events) -> Self {
-        Self { api, events, behind: BTreeMap::new(), gauges: Gauges::default() }
+        Self {
+            api,
+            events,
+            behind: BTreeMap::new(),
+            gauges: Gauges::default(),
+        }
     }
 
     pub fn report(&mut self, state: &State, snapshot: &Snapshot<'_>) {
@@ -47,16 +52,27 @@ impl Reporter {
             let usual_mb = state.sizes.usual_mb(&runner);
             let is_side_pool =
                 |key: &PoolKey| key.memory_mb != usual_mb && snapshot.targets.contains_key(key);
-            let failures =
-                state.history.failures.iter().filter(|(key, _)| key.runner == name && !is_side_pool(key));
+            let failures = state
+                .history
+                .failures
+                .iter()
+                .filter(|(key, _)| key.runner == name && !is_side_pool(key));
             let failure = failures
                 .max_by_key(|(_, it)| (it.last.reason != Reason::NoCapacity, it.at))
                 .map(|(_, it)| &it.last);
-            let mut status = status(&runner, snapshot, failure, state.history.proven.contains(&name));
+            let mut status = status(
+                &runner,
+                snapshot,
+                failure,
+                state.history.proven.contains(&name),
+            );
             status.conditions.extend(observations(&runner, state));
             if runner.status.as_ref() != Some(&status) {
                 let (since, mut written) = self.behind.get(&name).copied().unwrap_or((now, None));
-                let is_news = runner.status.as_ref().is_none_or(|old| old.conditions != status.conditions);
+                let is_news = runner
+                    .status
+                    .as_ref()
+                    .is_none_or(|old| old.conditions != status.conditions);
                 let is_due = is_news || status.warm >= status.target || now >= since + DIP_TIME;
                 if is_due && written.is_none_or(|written| now >= written + WRITE_INTERVAL) {
                     written = Some(now);
@@ -85,33 +101,54 @@ fn status(
     let name = runner.name_any();
     // A pool that is kept at several memory limits shows as one.
     let mut pools = BTreeMap::new();
-    for (key, target) in snapshot.targets.iter().filter(|(key, _)| key.runner == name) {
+    for (key, target) in snapshot
+        .targets
+        .iter()
+        .filter(|(key, _)| key.runner == name)
+    {
         let warm = snapshot
             .pods
             .iter()
             .filter(|pod| pod.key == key && pod.state == PodState::Ready && pod.is_current);
-        let pool = pools
-            .entry(&key.pool)
-            .or_insert_with(|| PoolStatus { name: key.pool.clone(), ..PoolStatus::default() });
+        let pool = pools.entry(&key.pool).or_insert_with(|| PoolStatus {
+            name: key.pool.clone(),
+            ..PoolStatus::default()
+        });
         pool.warm += warm.count() as u32;
         pool.target += target;
     }
     let pools: Vec<_> = pools.into_values().collect();
-    let (warm, target) =
-        (pools.iter().map(|pool| pool.warm).sum(), pools.iter().map(|pool| pool.target).sum());
+    let (warm, target) = (
+        pools.iter().map(|pool| pool.warm).sum(),
+        pools.iter().map(|pool| pool.target).sum(),
+    );
     let (is_ready, reason, message) = match failure {
-        Some(failure) if failure.reason != Reason::NoCapacity || warm == 0 => {
-            (false, format!("{:?}", failure.reason), failure.message.clone())
-        }
-        _ if is_proven || warm > 0 => {
-            (true, "Available".into(), "Sandboxes start and prove their isolation".into())
-        }
-        _ if target == 0 => {
-            (true, "Available".into(), "No pool is kept, so the first run will try the image".into())
-        }
-        _ => (false, "Starting".into(), "The first sandbox is starting".into()),
+        Some(failure) if failure.reason != Reason::NoCapacity || warm == 0 => (
+            false,
+            format!("{:?}", failure.reason),
+            failure.message.clone(),
+        ),
+        _ if is_proven || warm > 0 => (
+            true,
+            "Available".into(),
+            "Sandboxes start and prove their isolation".into(),
+        ),
+        _ if target == 0 => (
+            true,
+            "Available".into(),
+            "No pool is kept, so the first run will try the image".into(),
+        ),
+        _ => (
+            false,
+            "Starting".into(),
+            "The first sandbox is starting".into(),
+        ),
     };
-    let ready = Observation { is_true: is_ready, reason, message };
+    let ready = Observation {
+        is_true: is_ready,
+        reason,
+        message,
+    };
     let conditions = vec![condition(runner, names::READY, &ready)];
     RunnerStatus {
         observed_generation: runner.metadata.generation.unwrap_or(0),
@@ -145,8 +182,10 @@ fn observations(runner: &Runner, state: &State) -> impl Iterator<Item = Conditio
 
 fn condition(runner: &Runner, name: &str, observation: &Observation) -> Condition {
     let status = if observation.is_true { "True" } else { "False" };
-    let since =
-        runner.condition(name).filter(|it| it.status == status).map(|it| it.last_transition_time.clone());
+    let since = runner
+        .condition(name)
+        .filter(|it| it.status == status)
+        .map(|it| it.last_transition_time.clone());
     Condition {
         type_: name.into(),
         status: status.into(),
@@ -159,7 +198,9 @@ fn condition(runner: &Runner, name: &str, observation: &Observation) -> Conditio
 
 /// The reason for an event, if `condition` is bad news that the Runner does not show yet.
 fn alarm(runner: &Runner, condition: &Condition) -> Option<String> {
-    let is_new = runner.condition(&condition.type_).is_none_or(|old| old.reason != condition.reason);
+    let is_new = runner
+        .condition(&condition.type_)
+        .is_none_or(|old| old.reason != condition.reason);
     let reason = match (condition.type_.as_str(), condition.status == "True") {
         (names::READY, false) if condition.reason != "Starting" => &condition.reason,
         (names::CANARY, false) => "CanaryFailed",
@@ -170,9 +211,12 @@ fn alarm(runner: &Runner, condition: &Condition) -> Option<String> {
 }
 
 async fn write(api: Api<Runner>, runner: String, status: RunnerStatus) {
-    if let Err(error) =
-        timed(api.patch_status(&runner, &PatchParams::default(), &Patch::Merge(json!({"status": status}))))
-            .await
+    if let Err(error) = timed(api.patch_status(
+        &runner,
+        &PatchParams::default(),
+        &Patch::Merge(json!({"status": status})),
+    ))
+    .await
     {
         warn!(runner, %error, "cannot write a Runner's status");
     }

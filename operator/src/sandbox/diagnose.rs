@@ -50,9 +50,12 @@ pub fn start_failure(pod: &Pod) -> Option<StartFailure> {
             }),
         );
     }
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let stuck =
-        conditions.find(|it| it.type_ == "PodScheduled" && it.reason.as_deref() == Some("Unschedulable"))?;
+    let mut conditions = pod
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    let stuck = conditions
+        .find(|it| it.type_ == "PodScheduled" && it.reason.as_deref() == Some("Unschedulable"))?;
     Some(Reason::NoCapacity.because(said("the Pod is unschedulable", &stuck.message)))
 }
 
@@ -61,12 +64,17 @@ pub fn death(pod: &Pod) -> Option<Death> {
     let status = pod.status.as_ref()?;
     let message = status.message.as_deref().unwrap_or_default();
     match (status.reason.as_deref(), failure(pod)) {
-        (_, Some(ended)) if ended.reason.as_deref() == Some("OOMKilled") => Some(Death::OutOfMemory),
+        (_, Some(ended)) if ended.reason.as_deref() == Some("OOMKilled") => {
+            Some(Death::OutOfMemory)
+        }
         (Some("Evicted"), _) if message.contains("exceeds") => Some(Death::OutOfDisk),
         (Some(reason), _) if status.phase.as_deref() == Some("Failed") => {
             Some(Death::Other(format!("{reason}: {message}")))
         }
-        (_, Some(ended)) => Some(Death::Other(format!("the container ended with code {}", ended.exit_code))),
+        (_, Some(ended)) => Some(Death::Other(format!(
+            "the container ended with code {}",
+            ended.exit_code
+        ))),
         _ if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) => {
             Some(Death::Other("the Pod ended".into()))
         }
@@ -77,24 +85,45 @@ pub fn death(pod: &Pod) -> Option<Death> {
 /// Sorts the API server's refusal to create a Pod.
 pub fn refusal(message: &str) -> StartFailure {
     // The second is what a quota says until its controller has counted for the first time.
-    let is_quota = message.contains("exceeded quota") || message.contains("status unknown for quota");
-    if is_quota { Reason::NoCapacity } else { Reason::PodRefused }.because(message)
+    let is_quota =
+        message.contains("exceeded quota") || message.contains("status unknown for quota");
+    if is_quota {
+        Reason::NoCapacity
+    } else {
+        Reason::PodRefused
+    }
+    .because(message)
 }
 
 /// The image that the node is running, once it has said.
 pub fn image_digest(pod: &Pod) -> Option<&str> {
-    Some(pod.status.as_ref()?.container_statuses.as_ref()?.first()?.image_id.as_str())
-        .filter(|id| !id.is_empty())
+    Some(
+        pod.status
+            .as_ref()?
+            .container_statuses
+            .as_ref()?
+            .first()?
+            .image_id
+            .as_str(),
+    )
+    .filter(|id| !id.is_empty())
 }
 
 fn states(pod: &Pod) -> impl Iterator<Item = &ContainerState> {
-    let lists =
-        pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
-    lists.flatten().flatten().filter_map(|container| container.state.as_ref())
+    let lists = pod
+        .status
+        .iter()
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+    lists
+        .flatten()
+        .flatten()
+        .filter_map(|container| container.state.as_ref())
 }
 
 fn failure(pod: &Pod) -> Option<&ContainerStateTerminated> {
-    states(pod).filter_map(|state| state.terminated.as_ref()).find(|ended| ended.exit_code != 0)
+    states(pod)
+        .filter_map(|state| state.terminated.as_ref())
+        .find(|ended| ended.exit_code != 0)
 }
 
 #[cfg(test)]
@@ -113,7 +142,12 @@ mod tests {
 
     #[test]
     fn a_slow_start_is_not_trouble() {
-        assert_eq!(start_failure(&container(json!({"waiting": {"reason": "ContainerCreating"}}))), None);
+        assert_eq!(
+            start_failure(&container(
+                json!({"waiting": {"reason": "ContainerCreating"}})
+            )),
+            None
+        );
         assert_eq!(
             start_failure(&pod(
                 json!({"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]})
@@ -124,25 +158,41 @@ mod tests {
 
     #[test]
     fn trouble_is_sorted_by_who_can_mend_it() {
-        let unschedulable =
-            json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
+        let unschedulable = json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
         for (pod, expected) in [
-            (container(json!({"waiting": {"reason": "ErrImagePull"}})), Reason::ImageUnavailable),
-            (container(json!({"terminated": {"exitCode": 128}})), Reason::StartFailed),
+            (
+                container(json!({"waiting": {"reason": "ErrImagePull"}})),
+                Reason::ImageUnavailable,
+            ),
+            (
+                container(json!({"terminated": {"exitCode": 128}})),
+                Reason::StartFailed,
+            ),
             (pod(unschedulable), Reason::NoCapacity),
         ] {
             assert_eq!(start_failure(&pod).unwrap().reason, expected);
         }
-        assert_eq!(refusal("pods \"a\" is forbidden: exceeded quota: q").reason, Reason::NoCapacity);
-        assert_eq!(refusal("RuntimeClass \"gvisor\" not found").reason, Reason::PodRefused);
+        assert_eq!(
+            refusal("pods \"a\" is forbidden: exceeded quota: q").reason,
+            Reason::NoCapacity
+        );
+        assert_eq!(
+            refusal("RuntimeClass \"gvisor\" not found").reason,
+            Reason::PodRefused
+        );
     }
 
     #[test]
     fn only_the_reason_tells_memory_from_a_crash() {
         let ended = |reason| {
-            death(&container(json!({"terminated": {"exitCode": 128, "reason": reason, "message": "theirs"}})))
+            death(&container(
+                json!({"terminated": {"exitCode": 128, "reason": reason, "message": "theirs"}}),
+            ))
         };
         assert_eq!(ended("OOMKilled"), Some(Death::OutOfMemory));
-        assert_eq!(ended("Error"), Some(Death::Other("the container ended with code 128".into())));
+        assert_eq!(
+            ended("Error"),
+            Some(Death::Other("the container ended with code 128".into()))
+        );
     }
 }

@@ -24,6 +24,9 @@ pub enum Reason {
 
 impl Reason {
     pub fn because(self, message: impl AsRef<str>) -> StartFailure {
-        StartFailure { reason: self, message: clip(message.as_ref(), MAX_MESSAGE_CHARS) }
+        StartFailure {
+            reason: self,
+            message: clip(message.as_ref(), MAX_MESSAGE_CHARS),
+        }
     }
 }

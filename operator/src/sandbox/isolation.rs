@@ -51,21 +51,66 @@ pub fn judge_probe(
 mod tests {
     use super::*;
 
-    const ALL: Proof = Proof { gvisor: true, non_root: true, read_only_root: true, network_namespace: true };
+    const ALL: Proof = Proof {
+        gvisor: true,
+        non_root: true,
+        read_only_root: true,
+        network_namespace: true,
+    };
 
     #[test]
     fn each_missing_proof_fails_closed() {
-        let judged = |proof, kernel| judge(proof, &SandboxSettings { kernel, ..SandboxSettings::default() });
+        let judged = |proof, kernel| {
+            judge(
+                proof,
+                &SandboxSettings {
+                    kernel,
+                    ..SandboxSettings::default()
+                },
+            )
+        };
         for (proof, kernel, expected) in [
-            (Proof { gvisor: false, ..ALL }, Kernel::Gvisor, "not under gVisor"),
-            (Proof { non_root: false, ..ALL }, Kernel::Guest, "as root"),
-            (Proof { read_only_root: false, ..ALL }, Kernel::UnsafeHost, "writable"),
+            (
+                Proof {
+                    gvisor: false,
+                    ..ALL
+                },
+                Kernel::Gvisor,
+                "not under gVisor",
+            ),
+            (
+                Proof {
+                    non_root: false,
+                    ..ALL
+                },
+                Kernel::Guest,
+                "as root",
+            ),
+            (
+                Proof {
+                    read_only_root: false,
+                    ..ALL
+                },
+                Kernel::UnsafeHost,
+                "writable",
+            ),
         ] {
-            assert!(judged(proof, kernel).unwrap_err().message.contains(expected));
+            assert!(
+                judged(proof, kernel)
+                    .unwrap_err()
+                    .message
+                    .contains(expected)
+            );
         }
-        let host = Proof { gvisor: false, ..ALL };
+        let host = Proof {
+            gvisor: false,
+            ..ALL
+        };
         assert_eq!(judged(host, Kernel::Guest).unwrap().runtime_class, "gvisor");
-        assert_eq!(judged(host, Kernel::UnsafeHost).unwrap().runtime_class, "unsafe: none");
+        assert_eq!(
+            judged(host, Kernel::UnsafeHost).unwrap().runtime_class,
+            "unsafe: none"
+        );
     }
 
     #[test]

@@ -32,14 +32,25 @@ impl Sandboxes {
     }
 
     /// Shows people whose Pod it is, and asks autoscalers to leave it. Gives whether the Pod is still there.
-    pub async fn mark_claimed(&self, pod: &str, execution_uid: &str, session: Option<SessionLabel>) -> bool {
+    pub async fn mark_claimed(
+        &self,
+        pod: &str,
+        execution_uid: &str,
+        session: Option<SessionLabel>,
+    ) -> bool {
         self.patch(pod, claimed(execution_uid, session)).await
     }
 
     /// Anything short of a clear yes is a no.
     async fn patch(&self, pod: &str, operations: Value) -> bool {
         let patch = serde_json::from_value(operations).expect("the operations are well formed");
-        match timed(self.pods.patch_metadata(pod, &PatchParams::default(), &Patch::Json::<()>(patch))).await {
+        match timed(self.pods.patch_metadata(
+            pod,
+            &PatchParams::default(),
+            &Patch::Json::<()>(patch),
+        ))
+        .await
+        {
             Ok(patched) => patched.metadata.deletion_timestamp.is_none(),
             Err(error) => {
                 info!(pod, cause = client::reason(&error), "cannot label a Pod");
@@ -50,18 +61,35 @@ impl Sandboxes {
 }
 
 fn transition(from: &str, to: &str) -> Value {
-    json!([operation("test", "labels", STATE_LABEL, from), operation("add", "labels", STATE_LABEL, to)])
+    json!([
+        operation("test", "labels", STATE_LABEL, from),
+        operation("add", "labels", STATE_LABEL, to)
+    ])
 }
 
 fn claimed(execution_uid: &str, session: Option<SessionLabel>) -> Value {
-    let mut labels = BTreeMap::from([(STATE_LABEL, CLAIMED), (names::EXECUTION_LABEL, execution_uid)]);
-    let mut annotations = BTreeMap::from([(SAFE_TO_EVICT, "false"), ("karpenter.sh/do-not-disrupt", "true")]);
-    if let Some(SessionLabel { key, annotation: (name, note) }) = &session {
+    let mut labels = BTreeMap::from([
+        (STATE_LABEL, CLAIMED),
+        (names::EXECUTION_LABEL, execution_uid),
+    ]);
+    let mut annotations = BTreeMap::from([
+        (SAFE_TO_EVICT, "false"),
+        ("karpenter.sh/do-not-disrupt", "true"),
+    ]);
+    if let Some(SessionLabel {
+        key,
+        annotation: (name, note),
+    }) = &session
+    {
         labels.insert(names::SESSION_LABEL, key);
         annotations.insert(name, note);
     }
-    let labels = labels.into_iter().map(|(key, value)| operation("add", "labels", key, value));
-    let annotations = annotations.into_iter().map(|(key, value)| operation("add", "annotations", key, value));
+    let labels = labels
+        .into_iter()
+        .map(|(key, value)| operation("add", "labels", key, value));
+    let annotations = annotations
+        .into_iter()
+        .map(|(key, value)| operation("add", "annotations", key, value));
     labels.chain(annotations).collect()
 }
 

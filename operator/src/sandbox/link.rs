@@ -32,7 +32,9 @@ pub enum LinkError {
 impl LinkError {
     /// Whether the API server denied the exec, which no later try will change.
     pub fn is_forbidden(&self) -> bool {
-        let Self::Exec(error) = self else { return false };
+        let Self::Exec(error) = self else {
+            return false;
+        };
         client::code(error) == Some(403)
     }
 }
@@ -58,14 +60,23 @@ impl Link {
         let mut process = timed(pods.exec(&pod.name_any(), relay_command(pod), &streams))
             .await
             .map_err(|error| LinkError::Exec(error.into()))?;
-        let (stdin, stdout) = process.stdin().zip(process.stdout()).ok_or(LinkError::Closed)?;
+        let (stdin, stdout) = process
+            .stdin()
+            .zip(process.stdout())
+            .ok_or(LinkError::Closed)?;
         let mut link = Self::over(stdin, stdout, Some(process));
         let Report::Hello { job, capabilities } = link.next().await?.message else {
             return Err(FrameError::Malformed.into());
         };
         if let Some(capabilities) = capabilities {
             link.supervisor = capabilities;
-            link.send(&Request::Hello { capabilities: Capabilities::CURRENT }, &[]).await?;
+            link.send(
+                &Request::Hello {
+                    capabilities: Capabilities::CURRENT,
+                },
+                &[],
+            )
+            .await?;
         }
         Ok((link, job))
     }
@@ -122,7 +133,10 @@ async fn read(
     let mut next_heartbeat = Instant::now();
     loop {
         match decoder.take::<Report>() {
-            Ok(Some(Frame { message: Report::Heartbeat, .. })) => {
+            Ok(Some(Frame {
+                message: Report::Heartbeat,
+                ..
+            })) => {
                 // Paced, so that a flood of them costs no CPU.
                 if Instant::now() < next_heartbeat {
                     tokio::time::sleep_until(next_heartbeat).await;

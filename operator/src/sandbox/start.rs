@@ -67,9 +67,15 @@ impl Sandboxes {
 
     /// The newest warning about a Pod. Some failures, such as a node without the runtime, show nowhere else.
     pub async fn last_warning(&self, pod: &str) -> Option<String> {
-        let about =
-            ListParams::default().fields(&format!("involvedObject.name={pod},type=Warning")).limit(20);
-        timed(self.events.list(&about)).await.ok()?.items.pop()?.message
+        let about = ListParams::default()
+            .fields(&format!("involvedObject.name={pod},type=Warning"))
+            .limit(20);
+        timed(self.events.list(&about))
+            .await
+            .ok()?
+            .items
+            .pop()?
+            .message
     }
 
     /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
@@ -79,7 +85,9 @@ impl Sandboxes {
             match Link::open(&self.pods, pod).await {
                 Ok((link, None)) => return Ok(link),
                 Ok((_, Some(_))) => {
-                    return Err(Reason::StartFailed.because("a Pod that should be unused has had a job"));
+                    return Err(
+                        Reason::StartFailed.because("a Pod that should be unused has had a job")
+                    );
                 }
                 Err(error) if error.is_forbidden() => {
                     let advice = "the operator needs `get` and `create` on pods/exec, and no admission policy may deny it";
@@ -104,18 +112,25 @@ impl Sandboxes {
             return Ok(isolation);
         }
         self.probe(link, network).await?;
-        Ok(Isolation { network_policy: true, ..isolation })
+        Ok(Isolation {
+            network_policy: true,
+            ..isolation
+        })
     }
 
     async fn probe(&self, link: &mut Link, network: bool) -> Result<(), ProofError> {
         let at = |port| SocketAddr::new(self.operator_ip, port);
-        let probe =
-            Request::Probe { forbidden: at(FORBIDDEN_PORT), control: network.then(|| at(CONTROL_PORT)) };
+        let probe = Request::Probe {
+            forbidden: at(FORBIDDEN_PORT),
+            control: network.then(|| at(CONTROL_PORT)),
+        };
         let deadline = Instant::now() + POLICY_TIME;
         loop {
             link.send(&probe, &[]).await?;
             let Report::Probed { forbidden, control } = link.next().await?.message else {
-                return Err(Reason::StartFailed.because("the launcher ended before its job").into());
+                return Err(Reason::StartFailed
+                    .because("the launcher ended before its job")
+                    .into());
             };
             match isolation::judge_probe(network, forbidden, control) {
                 Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(250)).await,
@@ -138,8 +153,12 @@ mod tests {
 
     #[test]
     fn tries_slow_down_with_time_and_with_company() {
-        let pause = |seconds, connecting| pause(Duration::from_secs(seconds), connecting).as_millis();
+        let pause =
+            |seconds, connecting| pause(Duration::from_secs(seconds), connecting).as_millis();
         assert_eq!([pause(0, 1), pause(0, 3), pause(0, 50)], [100, 300, 500]);
-        assert_eq!([pause(8, 1), pause(8, 50), pause(600, 1)], [1000, 1000, 2000]);
+        assert_eq!(
+            [pause(8, 1), pause(8, 50), pause(600, 1)],
+            [1000, 1000, 2000]
+        );
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, ResourceRequirements,
-    SeccompProfile, SecurityContext, Volume, VolumeMount,
+    Capabilities, Container, EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec,
+    ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
@@ -62,25 +62,41 @@ pub struct Template {
 
 impl Template {
     pub fn new(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Self {
-        let mut pod =
-            Pod { metadata: metadata(key, settings), spec: Some(spec(key, runner, settings)), status: None };
-        let hash =
-            names::sha256_hex(&serde_json::to_vec(&pod).expect("a Pod is plain data"))[..16].to_owned();
-        pod.labels_mut().insert(names::TEMPLATE_LABEL.into(), hash.clone());
+        let mut pod = Pod {
+            metadata: metadata(key, settings),
+            spec: Some(spec(key, runner, settings)),
+            status: None,
+        };
+        let hash = names::sha256_hex(&serde_json::to_vec(&pod).expect("a Pod is plain data"))[..16]
+            .to_owned();
+        pod.labels_mut()
+            .insert(names::TEMPLATE_LABEL.into(), hash.clone());
         Self { pod, hash }
     }
 }
 
 /// The command that connects an exec stream to the supervisor in `pod`.
 pub fn relay_command(pod: &Pod) -> [&'static str; 2] {
-    let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let mut volumes = pod
+        .spec
+        .iter()
+        .flat_map(|spec| spec.volumes.iter().flatten());
     let is_supplied = volumes.any(|volume| volume.name == volume_name(SUPPLIED_DIR));
-    [if is_supplied { SUPPLIED_SUPERVISOR } else { BUILT_IN_SUPERVISOR }, "relay"]
+    [
+        if is_supplied {
+            SUPPLIED_SUPERVISOR
+        } else {
+            BUILT_IN_SUPERVISOR
+        },
+        "relay",
+    ]
 }
 
 fn metadata(key: &PoolKey, settings: &Settings) -> ObjectMeta {
-    let (mut labels, mut annotations) =
-        (settings.sandbox.labels.clone(), settings.sandbox.annotations.clone());
+    let (mut labels, mut annotations) = (
+        settings.sandbox.labels.clone(),
+        settings.sandbox.annotations.clone(),
+    );
     labels.extend([
         (names::RUNNER_LABEL.into(), key.runner.clone()),
         (names::POOL_LABEL.into(), key.pool.clone()),
@@ -89,19 +105,28 @@ fn metadata(key: &PoolKey, settings: &Settings) -> ObjectMeta {
         (names::STATE_LABEL.into(), names::POOLED.into()),
     ]);
     annotations.insert(SAFE_TO_EVICT.into(), "true".into());
-    ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
+    ObjectMeta {
+        labels: Some(labels),
+        annotations: Some(annotations),
+        ..ObjectMeta::default()
+    }
 }
 
 fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
     let (sandbox, config) = (&settings.sandbox, config(key, runner, settings));
-    let mut folders =
-        vec![(TMP_DIR, config.tmp_bytes), (DATA_DIR, config.data_bytes), (JOB_DIR, config.tmp_bytes)];
+    let mut folders = vec![
+        (TMP_DIR, config.tmp_bytes),
+        (DATA_DIR, config.data_bytes),
+        (JOB_DIR, config.tmp_bytes),
+    ];
     // With inner namespaces the supervisor mounts its own. The container runtime's has a fixed 64 MiB.
     if !sandbox.inner_namespaces {
         folders.push((SHARED_MEMORY_DIR, config.tmp_bytes));
     }
-    let mut volumes: Vec<_> =
-        folders.iter().map(|(path, bytes)| volume(path, *bytes, Some("Memory"))).collect();
+    let mut volumes: Vec<_> = folders
+        .iter()
+        .map(|(path, bytes)| volume(path, *bytes, Some("Memory")))
+        .collect();
     let mut container = container(key, runner, settings);
     let mut init_containers = None;
     if !runner.has_supervisor {
@@ -111,21 +136,42 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
             name: "supervisor".into(),
             image: Some(sandbox.supervisor_image.clone()),
             image_pull_policy: sandbox.supervisor_image_pull_policy.clone(),
-            command: Some([BUILT_IN_SUPERVISOR, "install", SUPPLIED_SUPERVISOR].map(String::from).into()),
+            command: Some(
+                [BUILT_IN_SUPERVISOR, "install", SUPPLIED_SUPERVISOR]
+                    .map(String::from)
+                    .into(),
+            ),
             volume_mounts: Some(vec![mount(SUPPLIED_DIR, false)]),
             ..container.clone()
         }]);
     }
-    let supervisor = if runner.has_supervisor { BUILT_IN_SUPERVISOR } else { SUPPLIED_SUPERVISOR };
+    let supervisor = if runner.has_supervisor {
+        BUILT_IN_SUPERVISOR
+    } else {
+        SUPPLIED_SUPERVISOR
+    };
     // The kubelet rewrites `$$` and `$(NAME)` in a command, so no dollar sign may be left in it.
-    let config = serde_json::to_string(&config).expect("the config is plain data").replace('$', "\\u0024");
+    let config = serde_json::to_string(&config)
+        .expect("the config is plain data")
+        .replace('$', "\\u0024");
     container.command = Some(vec![supervisor.into(), "serve".into(), config]);
-    container.volume_mounts =
-        Some(folders.iter().map(|(path, _)| mount(path, *path == SUPPLIED_DIR)).collect());
+    container.volume_mounts = Some(
+        folders
+            .iter()
+            .map(|(path, _)| mount(path, *path == SUPPLIED_DIR))
+            .collect(),
+    );
 
-    let session_seconds =
-        if settings.sessions.enabled && runner.sessions { settings.sessions.max_seconds } else { 0 };
-    let lifetime = [settings.pools.max_idle_seconds, session_seconds, settings.limits.max_timeout_seconds];
+    let session_seconds = if settings.sessions.enabled && runner.sessions {
+        settings.sessions.max_seconds
+    } else {
+        0
+    };
+    let lifetime = [
+        settings.pools.max_idle_seconds,
+        session_seconds,
+        settings.limits.max_timeout_seconds,
+    ];
     PodSpec {
         runtime_class_name: (sandbox.kernel != Kernel::UnsafeHost)
             .then(|| sandbox.runtime_class_name.clone()),
@@ -141,14 +187,19 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
             run_as_non_root: Some(true),
             run_as_user: Some(USER),
             run_as_group: Some(USER),
-            seccomp_profile: (sandbox.seccomp_profile)
-                .then(|| SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            seccomp_profile: (sandbox.seccomp_profile).then(|| SeccompProfile {
+                type_: "RuntimeDefault".into(),
+                localhost_profile: None,
+            }),
             ..PodSecurityContext::default()
         }),
         node_selector: Some(sandbox.node_selector.clone()),
         tolerations: Some(sandbox.tolerations.clone()),
         affinity: sandbox.affinity.clone(),
-        priority_class_name: sandbox.priority_class_name.clone().filter(|name| !name.is_empty()),
+        priority_class_name: sandbox
+            .priority_class_name
+            .clone()
+            .filter(|name| !name.is_empty()),
         image_pull_secrets: Some(sandbox.image_pull_secrets.clone()),
         volumes: Some(volumes),
         init_containers,
@@ -159,11 +210,17 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
 
 fn container(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Container {
     let limits = BTreeMap::from([
-        ("cpu".into(), Quantity(format!("{}m", runner.resources.cpu_millis))),
+        (
+            "cpu".into(),
+            Quantity(format!("{}m", runner.resources.cpu_millis)),
+        ),
         ("memory".into(), mebibytes(key.memory_mb)),
     ]);
     let mut requests = settings.sandbox.requests.clone();
-    requests.insert("memory".into(), memory_request(key.memory_mb, &settings.sandbox));
+    requests.insert(
+        "memory".into(),
+        memory_request(key.memory_mb, &settings.sandbox),
+    );
     Container {
         name: CONTAINER.into(),
         image: Some(runner.image.clone()),
@@ -177,7 +234,10 @@ fn container(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Contain
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
             read_only_root_filesystem: Some(true),
-            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            capabilities: Some(Capabilities {
+                drop: Some(vec!["ALL".into()]),
+                add: None,
+            }),
             ..SecurityContext::default()
         }),
         ..Container::default()
@@ -186,9 +246,16 @@ fn container(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Contain
 
 /// The API server refuses a request above its limit. It also names a malformed one, so that is passed on.
 fn memory_request(limit_mb: u32, sandbox: &SandboxSettings) -> Quantity {
-    let request = sandbox.requests.get("memory").map_or(DEFAULT_MEMORY_REQUEST, |quantity| &quantity.0);
+    let request = sandbox
+        .requests
+        .get("memory")
+        .map_or(DEFAULT_MEMORY_REQUEST, |quantity| &quantity.0);
     let is_above_limit = parse_size(request).is_ok_and(|bytes| bytes > u64::from(limit_mb) * MIB);
-    if is_above_limit || !sandbox.overcommit_memory { mebibytes(limit_mb) } else { Quantity(request.into()) }
+    if is_above_limit || !sandbox.overcommit_memory {
+        mebibytes(limit_mb)
+    } else {
+        Quantity(request.into())
+    }
 }
 
 fn mebibytes(count: u32) -> Quantity {
@@ -196,16 +263,27 @@ fn mebibytes(count: u32) -> Quantity {
 }
 
 fn config(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Config {
-    let pool_args = runner.pools.iter().filter(|pool| pool.name == key.pool).flat_map(|pool| &pool.args);
+    let pool_args = runner
+        .pools
+        .iter()
+        .filter(|pool| pool.name == key.pool)
+        .flat_map(|pool| &pool.args);
     let program = match &runner.launcher {
         Some(launcher) => Program::Launcher(launcher.iter().chain(pool_args).cloned().collect()),
         None => Program::Commands {
-            checks: runner.check.iter().chain(&runner.compile).cloned().collect(),
+            checks: runner
+                .check
+                .iter()
+                .chain(&runner.compile)
+                .cloned()
+                .collect(),
             run: runner.run.clone().unwrap_or_default(),
         },
     };
-    let mut env =
-        BTreeMap::from([("SANDGLASS_CPUS".into(), runner.resources.cpu_millis.div_ceil(1000).to_string())]);
+    let mut env = BTreeMap::from([(
+        "SANDGLASS_CPUS".into(),
+        runner.resources.cpu_millis.div_ceil(1000).to_string(),
+    )]);
     env.extend(runner.env.clone());
     Config {
         program,
@@ -228,7 +306,11 @@ fn volume(path: &str, bytes: u64, medium: Option<&str>) -> Volume {
         medium: medium.map(Into::into),
         size_limit: Some(Quantity(bytes.to_string())),
     };
-    Volume { name: volume_name(path), empty_dir: Some(source), ..Volume::default() }
+    Volume {
+        name: volume_name(path),
+        empty_dir: Some(source),
+        ..Volume::default()
+    }
 }
 
 fn mount(path: &str, read_only: bool) -> VolumeMount {
@@ -247,12 +329,19 @@ mod tests {
     use super::*;
 
     fn template(change: impl FnOnce(&mut RunnerSpec, &mut Settings)) -> Template {
-        let mut runner =
-            RunnerSpec { run: Some(vec!["sh".into(), "echo $$ $(HOME)".into()]), ..RunnerSpec::default() };
+        let mut runner = RunnerSpec {
+            run: Some(vec!["sh".into(), "echo $$ $(HOME)".into()]),
+            ..RunnerSpec::default()
+        };
         let mut settings = Settings::default();
         change(&mut runner, &mut settings);
         Template::new(
-            &PoolKey { runner: "sh".into(), pool: String::new(), memory_mb: 256, network: false },
+            &PoolKey {
+                runner: "sh".into(),
+                pool: String::new(),
+                memory_mb: 256,
+                network: false,
+            },
             &runner,
             &settings,
         )
@@ -267,7 +356,10 @@ mod tests {
         for container in [&spec["containers"][0], &spec["initContainers"][0]] {
             let expected = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
             assert_eq!(container["securityContext"], expected);
-            assert_eq!(container["resources"]["limits"], json!({"cpu": "500m", "memory": "256Mi"}));
+            assert_eq!(
+                container["resources"]["limits"],
+                json!({"cpu": "500m", "memory": "256Mi"})
+            );
         }
     }
 
@@ -279,9 +371,14 @@ mod tests {
             ("{requests: {memory: 0.5Gi}}", "256Mi"),
             ("{requests: {memory: '1e9'}}", "256Mi"),
             ("{requests: {memory: '268435457'}}", "256Mi"),
-            ("{requests: {memory: 32Mi}, overcommitMemory: false}", "256Mi"),
+            (
+                "{requests: {memory: 32Mi}, overcommitMemory: false}",
+                "256Mi",
+            ),
         ] {
-            let pod = template(|_, settings| settings.sandbox = serde_yaml::from_str(sandbox).unwrap()).pod;
+            let pod =
+                template(|_, settings| settings.sandbox = serde_yaml::from_str(sandbox).unwrap())
+                    .pod;
             for list in ["containers", "initContainers"] {
                 assert_eq!(
                     json!(pod.spec)[list][0]["resources"]["requests"]["memory"],
@@ -304,17 +401,35 @@ mod tests {
                 serde_json::from_str(&spec.containers[0].command.as_ref().unwrap()[2]).unwrap();
             assert_eq!(config.tmp_bytes, expected_mb * MIB);
             for name in ["tmp", "dev-shm"] {
-                let volume = spec.volumes.iter().flatten().find(|volume| volume.name == name).unwrap();
-                assert_eq!(json!(volume)["emptyDir"]["sizeLimit"], config.tmp_bytes.to_string());
+                let volume = spec
+                    .volumes
+                    .iter()
+                    .flatten()
+                    .find(|volume| volume.name == name)
+                    .unwrap();
+                assert_eq!(
+                    json!(volume)["emptyDir"]["sizeLimit"],
+                    config.tmp_bytes.to_string()
+                );
             }
         }
     }
 
     #[test]
     fn the_kubelet_finds_nothing_to_expand() {
-        let config = template(|_, _| {}).pod.spec.unwrap().containers.remove(0).command.unwrap().remove(2);
+        let config = template(|_, _| {})
+            .pod
+            .spec
+            .unwrap()
+            .containers
+            .remove(0)
+            .command
+            .unwrap()
+            .remove(2);
         assert!(!config.contains('$'));
-        let Program::Commands { run, .. } = serde_json::from_str::<Config>(&config).unwrap().program else {
+        let Program::Commands { run, .. } =
+            serde_json::from_str::<Config>(&config).unwrap().program
+        else {
             panic!()
         };
         assert_eq!(run[1], "echo $$ $(HOME)");
@@ -323,8 +438,17 @@ mod tests {
     #[test]
     fn the_hash_follows_the_pod_and_nothing_else() {
         let plain = template(|_, _| {}).hash;
-        assert_eq!(plain, template(|runner, _| runner.aliases.push("other".into())).hash);
-        assert_ne!(plain, template(|runner, _| runner.image = "other".into()).hash);
-        assert_ne!(plain, template(|_, settings| settings.limits.processes = 9).hash);
+        assert_eq!(
+            plain,
+            template(|runner, _| runner.aliases.push("other".into())).hash
+        );
+        assert_ne!(
+            plain,
+            template(|runner, _| runner.image = "other".into()).hash
+        );
+        assert_ne!(
+            plain,
+            template(|_, settings| settings.limits.processes = 9).hash
+        );
     }
 }

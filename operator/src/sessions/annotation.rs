@@ -28,6 +28,12 @@ impl Annotation {
     }
 
     pub fn into_label(self, key: String) -> SessionLabel {
-        SessionLabel { key, annotation: (NAME, serde_json::to_string(&self).expect("it is plain data")) }
+        SessionLabel {
+            key,
+            annotation: (
+                NAME,
+                serde_json::to_string(&self).expect("it is plain data"),
+            ),
+        }
     }
 }

@@ -44,17 +44,30 @@ pub struct SessionManager {
 
 impl SessionManager {
     pub fn new(settings: SessionSettings) -> Self {
-        Self { settings, registry: SharedRegistry::default() }
+        Self {
+            settings,
+            registry: SharedRegistry::default(),
+        }
     }
 
     /// Takes over the sessions that an earlier leader had.
     pub async fn recover(&self, sandboxes: &Sandboxes, pools: &Pools) -> kube::Result<()> {
-        let pods = timed(sandboxes.pods.list(&ListParams::default().labels(names::SESSION_LABEL))).await?;
+        let pods = timed(
+            sandboxes
+                .pods
+                .list(&ListParams::default().labels(names::SESSION_LABEL)),
+        )
+        .await?;
         let mut found = Vec::new();
-        for pod in
-            pods.iter().filter(|pod| self.settings.enabled && pod.metadata.deletion_timestamp.is_none())
+        for pod in pods
+            .iter()
+            .filter(|pod| self.settings.enabled && pod.metadata.deletion_timestamp.is_none())
         {
-            if let Some((key, annotation)) = pod.labels().get(names::SESSION_LABEL).zip(Annotation::of(pod)) {
+            if let Some((key, annotation)) = pod
+                .labels()
+                .get(names::SESSION_LABEL)
+                .zip(Annotation::of(pod))
+            {
                 found.push((key.clone(), pod.name_any(), annotation));
             }
         }
@@ -63,16 +76,45 @@ impl SessionManager {
         found.dedup_by_key(|(key, ..)| key.clone());
 
         for (key, name, annotation) in found {
-            let Annotation { owner, started, last_run, isolation, requested_memory_mb } = annotation;
-            let Some(pod) = pools.adopt(name, Charge { owner: owner.clone(), is_session: true }).await else {
+            let Annotation {
+                owner,
+                started,
+                last_run,
+                isolation,
+                requested_memory_mb,
+            } = annotation;
+            let Some(pod) = pools
+                .adopt(
+                    name,
+                    Charge {
+                        owner: owner.clone(),
+                        is_session: true,
+                    },
+                )
+                .await
+            else {
                 continue;
             };
             let idle = Idle {
-                interpreter: Interpreter { started, requested_memory_mb, ..Interpreter::default() },
-                sandbox: IdleSandbox { pod, link: None, isolation },
+                interpreter: Interpreter {
+                    started,
+                    requested_memory_mb,
+                    ..Interpreter::default()
+                },
+                sandbox: IdleSandbox {
+                    pod,
+                    link: None,
+                    isolation,
+                },
                 since: last_run,
             };
-            self.registry.lock().entries.insert(key, Entry { owner, idle: Some(idle) });
+            self.registry.lock().entries.insert(
+                key,
+                Entry {
+                    owner,
+                    idle: Some(idle),
+                },
+            );
         }
         Ok(())
     }
@@ -81,15 +123,30 @@ impl SessionManager {
     pub fn create(&self, key: String, tenant: &Tenant, limit: u32) -> Result<Session, NoRoom> {
         let owner = tenant.id();
         let mut registry = self.registry.lock();
-        if registry.entries.values().filter(|entry| entry.owner == owner).count() >= limit as usize {
+        if registry
+            .entries
+            .values()
+            .filter(|entry| entry.owner == owner)
+            .count()
+            >= limit as usize
+        {
             return Err(NoRoom::ForCaller(limit));
         }
         if registry.entries.len() >= self.settings.total {
             return Err(NoRoom::InAll(self.settings.total));
         }
-        registry.entries.insert(key.clone(), Entry { owner: owner.clone(), idle: None });
+        registry.entries.insert(
+            key.clone(),
+            Entry {
+                owner: owner.clone(),
+                idle: None,
+            },
+        );
         Ok(Session {
-            interpreter: Interpreter { started: Timestamp::now(), ..Interpreter::default() },
+            interpreter: Interpreter {
+                started: Timestamp::now(),
+                ..Interpreter::default()
+            },
             is_continued: false,
             earlier_end: registry.last_ending(&key),
             key,
@@ -102,7 +159,11 @@ impl SessionManager {
     pub fn check_out(&self, key: &str) -> Option<(Session, IdleSandbox)> {
         let mut registry = self.registry.lock();
         let entry = registry.entries.get_mut(key)?;
-        let Idle { interpreter, sandbox, .. } = entry.idle.take()?;
+        let Idle {
+            interpreter,
+            sandbox,
+            ..
+        } = entry.idle.take()?;
         let session = Session {
             interpreter,
             is_continued: true,
@@ -121,7 +182,9 @@ impl SessionManager {
             ticks.tick().await;
             let mut registry = self.registry.lock();
             registry.expire(Timestamp::now(), &self.settings);
-            metrics.sessions.set(registry.entries.len().try_into().unwrap_or(i64::MAX));
+            metrics
+                .sessions
+                .set(registry.entries.len().try_into().unwrap_or(i64::MAX));
         }
     }
 }

@@ -75,14 +75,20 @@ impl Registry {
 
     /// Why the last session with this key ended.
     pub fn last_ending(&self, key: &str) -> Option<String> {
-        self.endings.iter().rfind(|(ended, _)| ended == key).map(|(_, cause)| cause.clone())
+        self.endings
+            .iter()
+            .rfind(|(ended, _)| ended == key)
+            .map(|(_, cause)| cause.clone())
     }
 
     /// Ends the idle sessions that have been idle or alive for too long.
     pub fn expire(&mut self, now: Timestamp, settings: &SessionSettings) {
         let expired = self.entries.iter().filter_map(|(key, entry)| {
             let idle = entry.idle.as_ref()?;
-            Some((key.clone(), expiry(idle.interpreter.started, idle.since, now, settings)?))
+            Some((
+                key.clone(),
+                expiry(idle.interpreter.started, idle.since, now, settings)?,
+            ))
         });
         for (key, cause) in expired.collect::<Vec<_>>() {
             self.entries.remove(&key);
@@ -92,8 +98,18 @@ impl Registry {
 }
 
 impl From<Sandbox> for IdleSandbox {
-    fn from(Sandbox { pod, link, isolation }: Sandbox) -> Self {
-        Self { pod, link: Some(link), isolation }
+    fn from(
+        Sandbox {
+            pod,
+            link,
+            isolation,
+        }: Sandbox,
+    ) -> Self {
+        Self {
+            pod,
+            link: Some(link),
+            isolation,
+        }
     }
 }
 
@@ -104,7 +120,10 @@ fn expiry(
     settings: &SessionSettings,
 ) -> Option<String> {
     if now.duration_since(started).as_secs() >= settings.max_seconds.into() {
-        Some(format!("it reached the age limit of {} s", settings.max_seconds))
+        Some(format!(
+            "it reached the age limit of {} s",
+            settings.max_seconds
+        ))
     } else if now.duration_since(idle_since).as_secs() >= settings.idle_seconds.into() {
         Some(format!("it was idle for {} s", settings.idle_seconds))
     } else {
@@ -119,7 +138,8 @@ mod tests {
     #[test]
     fn a_session_ends_when_idle_or_old() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let cause = |idle_since, now| expiry(at(0), at(idle_since), at(now), &SessionSettings::default());
+        let cause =
+            |idle_since, now| expiry(at(0), at(idle_since), at(now), &SessionSettings::default());
         assert_eq!(cause(100, 699), None);
         assert!(cause(100, 700).unwrap().contains("idle for 600 s"));
         assert!(cause(14_399, 14_400).unwrap().contains("age limit"));

@@ -29,14 +29,20 @@ impl Session {
         if self.is_continued {
             self.is_continued = false;
             self.earlier_end = Some(cause.into());
-            self.interpreter = Interpreter { started: Timestamp::now(), ..Interpreter::default() };
+            self.interpreter = Interpreter {
+                started: Timestamp::now(),
+                ..Interpreter::default()
+            };
         }
     }
 
     /// Gives the session back, for the next run.
     pub fn keep(mut self, sandbox: IdleSandbox) {
-        let idle =
-            Idle { interpreter: std::mem::take(&mut self.interpreter), sandbox, since: Timestamp::now() };
+        let idle = Idle {
+            interpreter: std::mem::take(&mut self.interpreter),
+            sandbox,
+            since: Timestamp::now(),
+        };
         if let Some(entry) = self.registry.lock().entries.get_mut(&self.key) {
             entry.idle = Some(idle);
         }
@@ -44,13 +50,17 @@ impl Session {
 
     /// Ends the session, and remembers why for its conversation's next one.
     pub fn end(self, cause: &str) {
-        self.registry.lock().record_ending(self.key.clone(), cause.into());
+        self.registry
+            .lock()
+            .record_ending(self.key.clone(), cause.into());
     }
 
     /// What to write on the Pod for a run that starts now, unless it was written recently.
     pub fn label_update(&mut self, isolation: Isolation) -> Option<SessionLabel> {
         let (interpreter, now) = (&mut self.interpreter, Timestamp::now());
-        if now.duration_since(interpreter.annotated).as_secs() < ANNOTATION_SECONDS && self.is_continued {
+        if now.duration_since(interpreter.annotated).as_secs() < ANNOTATION_SECONDS
+            && self.is_continued
+        {
             return None;
         }
         interpreter.annotated = now;
@@ -68,7 +78,10 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         let entries = &mut self.registry.lock().entries;
-        if entries.get(&self.key).is_some_and(|entry| entry.idle.is_none()) {
+        if entries
+            .get(&self.key)
+            .is_some_and(|entry| entry.idle.is_none())
+        {
             entries.remove(&self.key);
         }
     }

@@ -9,9 +9,13 @@ use crate::{Fixture, name, pattern};
 async fn an_interrupted_write_leaves_the_old_version() {
     let fixture = Fixture::new().await;
     fixture.upload("f", "old").await.unwrap();
-    let mut upload = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    let mut upload = fixture
+        .store
+        .begin(&fixture.snapshot().await, fixture.quota);
     upload.put(Area::Files, name("whole"), b"1").await.unwrap();
-    upload.start_file(NewFile::new(Area::Files, name("f"), None)).unwrap();
+    upload
+        .start_file(NewFile::new(Area::Files, name("f"), None))
+        .unwrap();
     upload.write(&pattern(9 << 20)).await.unwrap();
     assert!(matches!(upload.commit().await, Err(Error::OutOfOrder(_))));
     assert_eq!(fixture.listing().await, "f=old");
@@ -21,9 +25,25 @@ async fn an_interrupted_write_leaves_the_old_version() {
 async fn rewriting_the_same_content_is_no_change() {
     let fixture = Fixture::new().await;
     fixture.upload("f", "same").await.unwrap();
-    assert!(fixture.upload("f", "same").await.unwrap().changed.is_empty());
-    assert_eq!((fixture.objects("manifests").len(), fixture.objects("blobs").len()), (1, 1));
-    assert_eq!(fixture.upload("f", "SAME").await.unwrap().changed[0].0, name("f"));
+    assert!(
+        fixture
+            .upload("f", "same")
+            .await
+            .unwrap()
+            .changed
+            .is_empty()
+    );
+    assert_eq!(
+        (
+            fixture.objects("manifests").len(),
+            fixture.objects("blobs").len()
+        ),
+        (1, 1)
+    );
+    assert_eq!(
+        fixture.upload("f", "SAME").await.unwrap().changed[0].0,
+        name("f")
+    );
 }
 
 #[tokio::test]
@@ -32,8 +52,17 @@ async fn a_run_is_rebased_onto_uploads_made_meanwhile() {
     for file in ["deleted", "replaced", "becomes-folder", "both", "untouched"] {
         fixture.upload(file, "0").await.unwrap();
     }
-    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
-    for file in ["new", "replaced", "both", "untouched", "folder/inside", "file"] {
+    let mut run = fixture
+        .store
+        .begin(&fixture.snapshot().await, fixture.quota);
+    for file in [
+        "new",
+        "replaced",
+        "both",
+        "untouched",
+        "folder/inside",
+        "file",
+    ] {
         fixture.upload(file, "upload").await.unwrap();
     }
     for file in ["deleted", "replaced", "becomes-folder"] {
@@ -47,7 +76,11 @@ async fn a_run_is_rebased_onto_uploads_made_meanwhile() {
     let committed = run.commit().await.unwrap();
     assert_eq!(committed.clashes, [name("file/inside"), name("folder")]);
     assert_eq!(committed.overwritten, [name("both")]);
-    let changed: Vec<_> = committed.changed.iter().map(|(name, _)| name.as_str()).collect();
+    let changed: Vec<_> = committed
+        .changed
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .collect();
     assert_eq!(changed, ["becomes-folder/x", "both"]);
     assert_eq!(
         fixture.listing().await,
@@ -60,16 +93,26 @@ async fn a_run_is_rebased_onto_uploads_made_meanwhile() {
 async fn simultaneous_commits_all_land() {
     let fixture = Fixture::new().await;
     let names: Vec<_> = (0..24).map(|index| format!("f{index}")).collect();
-    try_join_all(names.iter().map(|file| fixture.upload(file, file))).await.unwrap();
+    try_join_all(names.iter().map(|file| fixture.upload(file, file)))
+        .await
+        .unwrap();
     let files = fixture.read_all(&fixture.snapshot().await).await;
-    assert_eq!(files, names.into_iter().map(|file| (file.clone(), file.into_bytes())).collect());
+    assert_eq!(
+        files,
+        names
+            .into_iter()
+            .map(|file| (file.clone(), file.into_bytes()))
+            .collect()
+    );
 }
 
 #[tokio::test]
 async fn a_workspace_taken_for_new_loses_nothing() {
     let fixture = Fixture::new().await;
     fixture.upload("a", "1").await.unwrap();
-    let mut run = fixture.store.begin(&Snapshot::empty(fixture.id), fixture.quota);
+    let mut run = fixture
+        .store
+        .begin(&Snapshot::empty(fixture.id), fixture.quota);
     run.put(Area::Files, name("b"), b"2").await.unwrap();
     run.commit().await.unwrap();
     assert_eq!(fixture.listing().await, "a=1 b=2");
@@ -78,11 +121,18 @@ async fn a_workspace_taken_for_new_loses_nothing() {
 #[tokio::test]
 async fn a_conditional_write_fails_only_if_its_own_file_has_changed() {
     let fixture = Fixture::new().await;
-    let base = fixture.upload("a", "1").await.unwrap().snapshot.narrowed_to(&name("a"));
+    let base = fixture
+        .upload("a", "1")
+        .await
+        .unwrap()
+        .snapshot
+        .narrowed_to(&name("a"));
     let edit = async |content: &str| {
         let mut edit = fixture.store.begin(&base, fixture.quota);
         edit.require_unchanged(name("a"));
-        edit.put(Area::Files, name("a"), content.as_bytes()).await.unwrap();
+        edit.put(Area::Files, name("a"), content.as_bytes())
+            .await
+            .unwrap();
         edit.commit().await
     };
     fixture.upload("b", "1").await.unwrap();
@@ -96,16 +146,30 @@ async fn a_conditional_write_fails_only_if_its_own_file_has_changed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn readers_share_a_large_manifest_and_see_every_change_to_it() {
     let fixture = Fixture::new().await;
-    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    let mut run = fixture
+        .store
+        .begin(&fixture.snapshot().await, fixture.quota);
     for index in 0..5000 {
-        run.put(Area::Files, name(&format!("many/{index}")), b"1").await.unwrap();
+        run.put(Area::Files, name(&format!("many/{index}")), b"1")
+            .await
+            .unwrap();
     }
     run.commit().await.unwrap();
 
-    let replica = crate::options(&fixture.folder).open().await.unwrap().unwrap();
+    let replica = crate::options(&fixture.folder)
+        .open()
+        .await
+        .unwrap()
+        .unwrap();
     let (first, second) = tokio::join!(replica.snapshot(fixture.id), replica.snapshot(fixture.id));
-    assert!(std::ptr::eq(first.unwrap().files(), second.unwrap().files()));
+    assert!(std::ptr::eq(
+        first.unwrap().files(),
+        second.unwrap().files()
+    ));
     let (a, b) = tokio::join!(fixture.upload("a", "1"), fixture.upload("b", "2"));
     assert!(a.is_ok() && b.is_ok());
-    assert_eq!(replica.snapshot(fixture.id).await.unwrap().files().len(), 5002);
+    assert_eq!(
+        replica.snapshot(fixture.id).await.unwrap().files().len(),
+        5002
+    );
 }

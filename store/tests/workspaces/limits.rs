@@ -10,11 +10,27 @@ async fn a_workspace_has_a_size_and_a_count() {
     (fixture.quota.workspace_bytes, fixture.quota.workspace_files) = (6, 2);
     fixture.upload("a", "123").await.unwrap();
     fixture.upload("b", "456").await.unwrap();
-    assert!(fixture.upload("b", "4567").await.unwrap_err().to_string().contains("limit of 6 bytes"));
-    assert!(fixture.upload("c", "").await.unwrap_err().to_string().contains("limit of 2 files"));
+    assert!(
+        fixture
+            .upload("b", "4567")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("limit of 6 bytes")
+    );
+    assert!(
+        fixture
+            .upload("c", "")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("limit of 2 files")
+    );
     fixture.upload("b", "654").await.unwrap();
 
-    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    let mut run = fixture
+        .store
+        .begin(&fixture.snapshot().await, fixture.quota);
     run.set_directories([name("empty")]);
     assert!(run.commit().await.unwrap_err().is_limit());
     assert_eq!(fixture.listing().await, "a=123 b=654");
@@ -23,9 +39,13 @@ async fn a_workspace_has_a_size_and_a_count() {
 #[tokio::test]
 async fn what_cannot_fit_is_refused_before_its_content() {
     let fixture = Fixture::new().await;
-    let mut run = fixture.store.begin(&fixture.snapshot().await, fixture.quota);
+    let mut run = fixture
+        .store
+        .begin(&fixture.snapshot().await, fixture.quota);
     for (area, limit) in [(Area::Files, "512 MiB"), (Area::Outputs, "10 MiB")] {
-        let error = run.start_file(NewFile::new(area, name("f"), Some(u64::MAX))).unwrap_err();
+        let error = run
+            .start_file(NewFile::new(area, name("f"), Some(u64::MAX)))
+            .unwrap_err();
         assert!(error.to_string().contains(limit), "{error}");
     }
 }
@@ -35,7 +55,11 @@ async fn a_workspace_over_a_lowered_limit_can_shrink() {
     let mut fixture = Fixture::new().await;
     fixture.upload("a", "123").await.unwrap();
     fixture.upload("b", "456").await.unwrap();
-    (fixture.quota.workspace_bytes, fixture.quota.workspace_files, fixture.quota.caller_bytes) = (1, 0, 1);
+    (
+        fixture.quota.workspace_bytes,
+        fixture.quota.workspace_files,
+        fixture.quota.caller_bytes,
+    ) = (1, 0, 1);
     fixture.delete("a").await;
     assert_eq!(fixture.listing().await, "b=456");
 }
@@ -52,7 +76,12 @@ async fn storage_is_counted_over_all_conversations_of_one_caller() {
     let second = WorkspaceId::new("team", Some("ana"), "another chat");
     fixture.id = second;
     assert!(
-        fixture.upload("b", "12345").await.unwrap_err().to_string().contains("storage limit of 10 bytes")
+        fixture
+            .upload("b", "12345")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("storage limit of 10 bytes")
     );
     fixture.upload("b", "1234").await.unwrap();
     fixture.id = first;
@@ -72,7 +101,10 @@ async fn replaced_content_and_empty_workspaces_count_towards_a_callers_footprint
             other => break other.unwrap_err(),
         }
     };
-    assert!(replacements >= 3 && error.to_string().contains("replaced or deleted"), "{replacements} {error}");
+    assert!(
+        replacements >= 3 && error.to_string().contains("replaced or deleted"),
+        "{replacements} {error}"
+    );
     fixture.delete("a").await;
 
     let mut refused = 0;

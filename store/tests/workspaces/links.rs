@@ -15,7 +15,11 @@ impl Fixture {
     }
 
     fn newest_manifest(&self) -> serde_json::Value {
-        let newest = self.objects("manifests").into_iter().max().expect("a manifest");
+        let newest = self
+            .objects("manifests")
+            .into_iter()
+            .max()
+            .expect("a manifest");
         serde_json::from_slice(&std::fs::read(newest).expect("it is readable")).expect("it is JSON")
     }
 }
@@ -25,11 +29,21 @@ async fn a_link_is_a_change_whenever_its_target_is() {
     let fixture = Fixture::new().await;
     fixture.upload("l", "a").await.unwrap();
     for (target, changes) in [("a", 1), ("a", 0), ("/etc/passwd", 1)] {
-        assert_eq!(fixture.link(&[("l", target)]).await.unwrap().changed.len(), changes, "{target}");
-        assert_eq!(fixture.snapshot().await.files()["l"].link.as_deref(), Some(target));
+        assert_eq!(
+            fixture.link(&[("l", target)]).await.unwrap().changed.len(),
+            changes,
+            "{target}"
+        );
+        assert_eq!(
+            fixture.snapshot().await.files()["l"].link.as_deref(),
+            Some(target)
+        );
         assert_eq!(fixture.listing().await, "l=");
     }
-    assert_eq!(fixture.upload("l", "").await.unwrap().changed[0].1.link, None);
+    assert_eq!(
+        fixture.upload("l", "").await.unwrap().changed[0].1.link,
+        None
+    );
 }
 
 #[tokio::test]
@@ -49,16 +63,35 @@ async fn links_count_as_files_and_their_targets_are_bounded() {
     let mut fixture = Fixture::new().await;
     let longest = "x".repeat(MAX_LINK_TARGET_BYTES);
     for target in ["", "a\0", &format!("{longest}x")] {
-        assert!(matches!(fixture.link(&[("l", target)]).await, Err(Error::LinkTarget)));
+        assert!(matches!(
+            fixture.link(&[("l", target)]).await,
+            Err(Error::LinkTarget)
+        ));
     }
     let names: Vec<_> = (0..4200).map(|index| format!("l{index}")).collect();
-    let links: Vec<_> = names.iter().map(|link| (link.as_str(), longest.as_str())).collect();
-    assert!(matches!(fixture.link(&links).await, Err(Error::NameBytes(_))));
+    let links: Vec<_> = names
+        .iter()
+        .map(|link| (link.as_str(), longest.as_str()))
+        .collect();
+    assert!(matches!(
+        fixture.link(&links).await,
+        Err(Error::NameBytes(_))
+    ));
     fixture.link(&links[..200]).await.unwrap();
-    assert!(fixture.link(&links[200..]).await.unwrap_err().to_string().contains("limit of 16 MiB"));
+    assert!(
+        fixture
+            .link(&links[200..])
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("limit of 16 MiB")
+    );
 
     fixture.quota.workspace_files = 200;
-    assert!(matches!(fixture.link(&[("more", "a")]).await, Err(Error::WorkspaceFiles(200))));
+    assert!(matches!(
+        fixture.link(&[("more", "a")]).await,
+        Err(Error::WorkspaceFiles(200))
+    ));
 }
 
 #[tokio::test]
@@ -109,7 +142,16 @@ async fn links_are_followed_as_linux_would_but_never_out_of_the_workspace() {
     ] {
         assert_eq!(snapshot.resolve(&name(path)), expected, "{path}");
     }
-    assert_eq!(snapshot.resolve_folders(&name("root/passwd")), Ok(name("passwd")));
-    assert_eq!(snapshot.resolve_folders(&name("deep/y")), Ok(name("lib/deep/y")));
-    assert_eq!(snapshot.resolve_folders(&name("passwd/y")), Err(Unresolved::Outside(name("passwd"))));
+    assert_eq!(
+        snapshot.resolve_folders(&name("root/passwd")),
+        Ok(name("passwd"))
+    );
+    assert_eq!(
+        snapshot.resolve_folders(&name("deep/y")),
+        Ok(name("lib/deep/y"))
+    );
+    assert_eq!(
+        snapshot.resolve_folders(&name("passwd/y")),
+        Err(Unresolved::Outside(name("passwd")))
+    );
 }

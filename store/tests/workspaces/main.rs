@@ -11,7 +11,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use futures::TryStreamExt;
 use sandglass_crds::{FileName, Limits};
-use sandglass_store::{Area, Committed, Piece, Quota, Result, Snapshot, Store, StoreOptions, WorkspaceId};
+use sandglass_store::{
+    Area, Committed, Piece, Quota, Result, Snapshot, Store, StoreOptions, WorkspaceId,
+};
 use tempfile::TempDir;
 
 struct Fixture {
@@ -24,19 +26,33 @@ struct Fixture {
 impl Fixture {
     async fn new() -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let store = options(&folder).open().await.expect("the store opens").expect("a store is configured");
+        let store = options(&folder)
+            .open()
+            .await
+            .expect("the store opens")
+            .expect("a store is configured");
         let id = WorkspaceId::new("team", Some("ana"), "chat");
-        Self { store, id, quota: Quota::new(&Limits::default(), 1024), folder }
+        Self {
+            store,
+            id,
+            quota: Quota::new(&Limits::default(), 1024),
+            folder,
+        }
     }
 
     async fn snapshot(&self) -> Snapshot {
-        self.store.snapshot(self.id).await.expect("the workspace is readable")
+        self.store
+            .snapshot(self.id)
+            .await
+            .expect("the workspace is readable")
     }
 
     /// Commits one file by itself.
     async fn upload(&self, file: &str, content: impl AsRef<[u8]>) -> Result<Committed> {
         let mut upload = self.store.begin(&self.snapshot().await, self.quota);
-        upload.put(Area::Files, name(file), content.as_ref()).await?;
+        upload
+            .put(Area::Files, name(file), content.as_ref())
+            .await?;
         upload.commit().await
     }
 
@@ -53,7 +69,11 @@ impl Fixture {
         while let Some(piece) = pieces.try_next().await.expect("the content is readable") {
             match piece {
                 Piece::File(name, _) => files.push((name.into(), Vec::new())),
-                Piece::Data(data) => files.last_mut().expect("a file precedes its data").1.extend(data),
+                Piece::Data(data) => files
+                    .last_mut()
+                    .expect("a file precedes its data")
+                    .1
+                    .extend(data),
             }
         }
         files.into_iter().collect()
@@ -62,8 +82,9 @@ impl Fixture {
     /// The workspace as `name=content` pairs.
     async fn listing(&self) -> String {
         let files = self.read_all(&self.snapshot().await).await;
-        let pairs =
-            files.iter().map(|(name, content)| format!("{name}={}", String::from_utf8_lossy(content)));
+        let pairs = files
+            .iter()
+            .map(|(name, content)| format!("{name}={}", String::from_utf8_lossy(content)));
         pairs.collect::<Vec<_>>().join(" ")
     }
 
@@ -71,7 +92,10 @@ impl Fixture {
     fn objects(&self, tree: &str) -> Vec<PathBuf> {
         fn walk(path: PathBuf) -> Vec<PathBuf> {
             match std::fs::read_dir(&path) {
-                Ok(entries) => entries.flatten().flat_map(|entry| walk(entry.path())).collect(),
+                Ok(entries) => entries
+                    .flatten()
+                    .flat_map(|entry| walk(entry.path()))
+                    .collect(),
                 Err(_) => path.exists().then_some(path).into_iter().collect(),
             }
         }
@@ -82,7 +106,10 @@ impl Fixture {
 fn options(folder: &TempDir) -> StoreOptions {
     let key = folder.path().join("key");
     std::fs::write(&key, "a key that is long enough\n").expect("the folder is writable");
-    StoreOptions { store_url: Some(format!("file://{}", folder.path().display())), link_key_file: Some(key) }
+    StoreOptions {
+        store_url: Some(format!("file://{}", folder.path().display())),
+        link_key_file: Some(key),
+    }
 }
 
 fn name(text: &str) -> FileName {
@@ -91,5 +118,7 @@ fn name(text: &str) -> FileName {
 
 /// Bytes in which a misplaced stretch shows.
 fn pattern(size: usize) -> Vec<u8> {
-    (0..size as u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 24) as u8).collect()
+    (0..size as u32)
+        .map(|index| (index.wrapping_mul(2_654_435_761) >> 24) as u8)
+        .collect()
 }

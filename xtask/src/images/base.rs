@@ -19,8 +19,15 @@ impl Base {
     /// The one that `SANDGLASS_BASE` names, or else one that is here already, or else the first to be had.
     pub fn find() -> Result<Self> {
         let named = env::var("SANDGLASS_BASE").ok();
-        let candidates = named.as_deref().map_or(vec![PUBLIC, STAND_IN], |name| vec![name]);
-        let present = |name: &str| Some(Self { name: name.to_owned(), id: image_id(name)? });
+        let candidates = named
+            .as_deref()
+            .map_or(vec![PUBLIC, STAND_IN], |name| vec![name]);
+        let present = |name: &str| {
+            Some(Self {
+                name: name.to_owned(),
+                id: image_id(name)?,
+            })
+        };
         if let Some(base) = candidates.iter().find_map(|name| present(name)) {
             return Ok(base);
         }
@@ -29,7 +36,9 @@ impl Base {
                 .inspect_err(|error| eprintln!("    {}", error.to_string().replace('\n', "\n    ")))
                 .is_ok()
         });
-        obtained.find_map(|name| present(name)).context("there is no base image to build on")
+        obtained
+            .find_map(|name| present(name))
+            .context("there is no base image to build on")
     }
 }
 
@@ -40,11 +49,17 @@ fn obtain(name: &str) -> Result<()> {
             command!(paths::script("base-image"), name).run()
         })
     } else {
-        step(&format!("Pulling {name}"), || command!("buildah", "pull", "--quiet", name).text().map(drop))
+        step(&format!("Pulling {name}"), || {
+            command!("buildah", "pull", "--quiet", name)
+                .text()
+                .map(drop)
+        })
     }
 }
 
 /// None if buildah does not have the image.
 pub fn image_id(reference: &str) -> Option<String> {
-    command!("buildah", "images", "--quiet", "--no-trunc", reference).text().ok()
+    command!("buildah", "images", "--quiet", "--no-trunc", reference)
+        .text()
+        .ok()
 }

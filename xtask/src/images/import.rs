@@ -51,14 +51,27 @@ pub fn missing(images: &[Image]) -> Result<()> {
             step(&format!("Importing the {} image", recipe.name), || {
                 let layout = recipe.cache().join("layout");
                 let blobs = export(&built, &layout)?;
-                send(&layout, blobs.iter().filter(|blob| !digests.contains(&blob.digest)))
+                send(
+                    &layout,
+                    blobs.iter().filter(|blob| !digests.contains(&blob.digest)),
+                )
             })?;
         }
-        let users = images.iter().filter(|image| image.recipe == *recipe && image.name != recipe.name);
-        match &Vec::from_iter(users.map(|image| image.reference(LOCAL_REGISTRY, &tag)).filter(is_missing))[..]
+        let users = images
+            .iter()
+            .filter(|image| image.recipe == *recipe && image.name != recipe.name);
+        match &Vec::from_iter(
+            users
+                .map(|image| image.reference(LOCAL_REGISTRY, &tag))
+                .filter(is_missing),
+        )[..]
         {
             [] => Ok(()),
-            aliases => local::script("ctr").args(["images", "tag", &built]).args(aliases).text().map(drop),
+            aliases => local::script("ctr")
+                .args(["images", "tag", &built])
+                .args(aliases)
+                .text()
+                .map(drop),
         }
     })
 }
@@ -84,12 +97,19 @@ pub fn prune(images: &[Image]) -> Result<()> {
     let mut wanted = vec![PAUSE_IMAGE.to_owned()];
     for image in images {
         let tag = image.tag()?;
-        wanted.extend([image.reference(LOCAL_REGISTRY, &tag), image.recipe.reference(&tag)]);
+        wanted.extend([
+            image.reference(LOCAL_REGISTRY, &tag),
+            image.recipe.reference(&tag),
+        ]);
     }
     let table = local::script("ctr").args(["images", "list"]).text()?;
     match &unwanted(&table, &wanted)[..] {
         [] => Ok(()),
-        names => local::script("ctr").args(["images", "remove"]).args(names).text().map(drop),
+        names => local::script("ctr")
+            .args(["images", "remove"])
+            .args(names)
+            .text()
+            .map(drop),
     }
 }
 
@@ -100,10 +120,15 @@ fn unwanted<'a>(table: &'a str, wanted: &[String]) -> Vec<&'a str> {
         cells.next().zip(cells.nth(1))
     };
     let rows = table.lines().skip(1).filter_map(name_and_digest);
-    let (kept, others): (Vec<_>, Vec<_>) = rows.partition(|row| wanted.iter().any(|name| name == row.0));
+    let (kept, others): (Vec<_>, Vec<_>) =
+        rows.partition(|row| wanted.iter().any(|name| name == row.0));
     let is_kept_id =
         |name: &str, digest| name.starts_with("sha256:") && kept.iter().any(|row| row.1 == digest);
-    others.into_iter().filter(|(name, digest)| !is_kept_id(name, *digest)).map(|(name, _)| name).collect()
+    others
+        .into_iter()
+        .filter(|(name, digest)| !is_kept_id(name, *digest))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 /// Makes the layout hold this image and no other.
@@ -113,11 +138,22 @@ fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
         fs::remove_file(&index)?;
     }
     let destination = format!("oci:{}:{reference}", layout.display());
-    command!("buildah", "push", "--disable-compression", reference, destination).text()?;
+    command!(
+        "buildah",
+        "push",
+        "--disable-compression",
+        reference,
+        destination
+    )
+    .text()?;
 
-    let Index { manifests: [manifest] } = serde_json::from_slice(&fs::read(index)?)?;
-    let Manifest { config, layers: mut blobs } =
-        serde_json::from_slice(&fs::read(layout.join(manifest.path()))?)?;
+    let Index {
+        manifests: [manifest],
+    } = serde_json::from_slice(&fs::read(index)?)?;
+    let Manifest {
+        config,
+        layers: mut blobs,
+    } = serde_json::from_slice(&fs::read(layout.join(manifest.path()))?)?;
     blobs.extend([config, manifest]);
     for file in paths::entries(layout.join("blobs/sha256"))? {
         if !blobs.iter().any(|blob| file.ends_with(blob.path())) {
@@ -128,9 +164,22 @@ fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
 }
 
 fn send<'a>(layout: &Path, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
-    let mut tar = command!("tar", "--create", "--file=-", "--directory", layout, "oci-layout", "index.json");
-    let mut tar = tar.args(blobs.map(Blob::path)).stdout(Stdio::piped()).spawn()?;
-    let imported = local::script("import").stdin(tar.stdout.take().context("no archive to read")?).text();
+    let mut tar = command!(
+        "tar",
+        "--create",
+        "--file=-",
+        "--directory",
+        layout,
+        "oci-layout",
+        "index.json"
+    );
+    let mut tar = tar
+        .args(blobs.map(Blob::path))
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let imported = local::script("import")
+        .stdin(tar.stdout.take().context("no archive to read")?)
+        .text();
     tar.wait()?;
     imported.map(drop)
 }
@@ -144,6 +193,9 @@ mod tests {
         let table = "REF TYPE DIGEST SIZE\n\
                      bash:new manifest 1 9\nbash:old manifest 2 9\nsha256:a manifest 1 9\nsha256:b manifest 2 9\n\
                      pulled/bash:1 manifest 1 9";
-        assert_eq!(unwanted(table, &["bash:new".into()]), ["bash:old", "sha256:b", "pulled/bash:1"]);
+        assert_eq!(
+            unwanted(table, &["bash:new".into()]),
+            ["bash:old", "sha256:b", "pulled/bash:1"]
+        );
     }
 }

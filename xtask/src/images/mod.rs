@@ -51,10 +51,19 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
         return cargo::build(extra);
     }
     let recipes = recipes(images);
-    let binaries: BTreeSet<_> = recipes.iter().map(Recipe::binary).chain(extra.iter().copied()).collect();
-    let ((), base) = both(|| cargo::build(&Vec::from_iter(binaries)), || prepare(images))?;
-    let previous: Vec<_> =
-        recipes.iter().map(|recipe| recipe.last_build().unwrap_or("packages".into())).collect();
+    let binaries: BTreeSet<_> = recipes
+        .iter()
+        .map(Recipe::binary)
+        .chain(extra.iter().copied())
+        .collect();
+    let ((), base) = both(
+        || cargo::build(&Vec::from_iter(binaries)),
+        || prepare(images),
+    )?;
+    let previous: Vec<_> = recipes
+        .iter()
+        .map(|recipe| recipe.last_build().unwrap_or("packages".into()))
+        .collect();
     each(&recipes, |recipe| recipe.build(&base))?;
 
     let known = Image::known()?;
@@ -62,10 +71,14 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
         let tag = recipe.tag()?;
         let users = || known.iter().filter(|image| image.recipe == *recipe);
         let names = |tag| users().map(move |image| image.reference(LOCAL_REGISTRY, tag));
-        command!("buildah", "tag", recipe.reference(&tag)).args(names(&tag)).text()?;
+        command!("buildah", "tag", recipe.reference(&tag))
+            .args(names(&tag))
+            .text()?;
         // Only to save disk, and only now: a build fails if a layer vanishes while it searches the cache.
         if previous != tag {
-            let old: BTreeSet<_> = names(&previous).chain([recipe.reference(&previous)]).collect();
+            let old: BTreeSet<_> = names(&previous)
+                .chain([recipe.reference(&previous)])
+                .collect();
             command!("buildah", "rmi").args(old).succeeds();
         }
     }
@@ -76,21 +89,30 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
 pub fn prepare(images: &[Image]) -> Result<Base> {
     tools::install(&["images"])?;
     let base = Base::find()?;
-    recipes(images).iter().try_for_each(|recipe| recipe.prepare(&base))?;
+    recipes(images)
+        .iter()
+        .try_for_each(|recipe| recipe.prepare(&base))?;
     Ok(base)
 }
 
 fn recipes(images: &[Image]) -> Vec<Recipe> {
-    Vec::from_iter(BTreeSet::from_iter(images.iter().map(|image| image.recipe.clone())))
+    Vec::from_iter(BTreeSet::from_iter(
+        images.iter().map(|image| image.recipe.clone()),
+    ))
 }
 
 /// Works on all the recipes at once.
 fn each(recipes: &[Recipe], work: impl Fn(&Recipe) -> Result<()> + Sync) -> Result<()> {
     thread::scope(|scope| {
-        let threads: Vec<_> = recipes.iter().map(|recipe| scope.spawn(|| work(recipe))).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        let threads: Vec<_> = recipes
+            .iter()
+            .map(|recipe| scope.spawn(|| work(recipe)))
+            .collect();
+        threads.into_iter().try_for_each(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| panic::resume_unwind(panic))
+        })
     })
 }
 
@@ -104,7 +126,13 @@ impl Image {
         let mut names = BTreeSet::from_iter(paths::folders_with(CONTEXT, "runner.yaml")?);
         names.extend(paths::folders_with(CONTEXT, "Containerfile")?);
         names.remove(WORKBENCH);
-        Ok(names.into_iter().map(|name| Self { recipe: Recipe::of(&name), name }).collect())
+        Ok(names
+            .into_iter()
+            .map(|name| Self {
+                recipe: Recipe::of(&name),
+                name,
+            })
+            .collect())
     }
 
     /// Those of a default installation, and the optional ones that are named in `more`.
@@ -120,9 +148,16 @@ impl Image {
         let known = Self::known()?;
         let choices: Vec<_> = known.iter().map(|image| image.name.clone()).collect();
         for name in names {
-            ensure!(choices.contains(name), "no image is named '{name}'; there are: {}", choices.join(", "));
+            ensure!(
+                choices.contains(name),
+                "no image is named '{name}'; there are: {}",
+                choices.join(", ")
+            );
         }
-        Ok(known.into_iter().filter(|image| names.contains(&image.name) || also(image)).collect())
+        Ok(known
+            .into_iter()
+            .filter(|image| names.contains(&image.name) || also(image))
+            .collect())
     }
 
     /// Whether it is built only when asked for.

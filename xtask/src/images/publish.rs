@@ -27,14 +27,25 @@ pub struct Options {
     #[arg(long, value_name = "IMAGE", num_args = 0.., value_delimiter = ',')]
     only: Option<Vec<String>>,
     /// Also these optional languages, such as r,java,rust
-    #[arg(long, value_name = "IMAGE", value_delimiter = ',', conflicts_with = "only")]
+    #[arg(
+        long,
+        value_name = "IMAGE",
+        value_delimiter = ',',
+        conflicts_with = "only"
+    )]
     with: Vec<String>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let registry =
-        options.push.as_ref().map(|prefix| Registry::new(prefix, options.plain_http)).transpose()?;
-    let images = options.only.as_deref().map_or_else(|| Image::default_with(&options.with), Image::named)?;
+    let registry = options
+        .push
+        .as_ref()
+        .map(|prefix| Registry::new(prefix, options.plain_http))
+        .transpose()?;
+    let images = options
+        .only
+        .as_deref()
+        .map_or_else(|| Image::default_with(&options.with), Image::named)?;
     let _lock = super::lock()?;
     super::build(&images, &[])?;
     for image in &images {
@@ -62,17 +73,29 @@ impl Registry {
         ensure!(
             (host.contains(['.', ':']) || host == "localhost")
                 && !prefix.contains("//")
-                && prefix.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | ':' | '/' | '_' | '-')),
+                && prefix
+                    .chars()
+                    .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | ':' | '/' | '_' | '-')),
             "'{prefix}' is not a registry: give a host and an optional path in lower case, such as registry.example.com/team"
         );
-        Ok(Self { prefix: prefix.to_owned(), plain_http })
+        Ok(Self {
+            prefix: prefix.to_owned(),
+            plain_http,
+        })
     }
 
     /// Pushes the image's last build, and gives its new name.
     pub fn push(&self, image: &Image, tag: &str) -> Result<String> {
         let reference = image.reference(&self.prefix, tag);
-        let mut buildah = command!("buildah", "push", format!("--tls-verify={}", !self.plain_http));
-        buildah.args([image.reference(LOCAL_REGISTRY, &image.tag()?), format!("docker://{reference}")]);
+        let mut buildah = command!(
+            "buildah",
+            "push",
+            format!("--tls-verify={}", !self.plain_http)
+        );
+        buildah.args([
+            image.reference(LOCAL_REGISTRY, &image.tag()?),
+            format!("docker://{reference}"),
+        ]);
         step(&format!("Pushing {reference}"), || buildah.text())?;
         Ok(reference)
     }
@@ -86,7 +109,10 @@ impl Registry {
         }
         command!("cp", "-R", paths::CHART, folder).run()?;
         let values = folder.join("values.yaml");
-        fs::write(&values, with_registry(&fs::read_to_string(&values)?, &self.prefix)?)?;
+        fs::write(
+            &values,
+            with_registry(&fs::read_to_string(&values)?, &self.prefix)?,
+        )?;
         command!(
             "helm",
             "package",
@@ -101,8 +127,15 @@ impl Registry {
         .text()?;
 
         let repository = format!("oci://{}/charts", self.prefix);
-        let mut helm = command!("helm", "push", folder.join(format!("sandglass-{VERSION}.tgz")), repository);
-        step("Pushing the chart", || helm.arg(format!("--plain-http={}", self.plain_http)).text())?;
+        let mut helm = command!(
+            "helm",
+            "push",
+            folder.join(format!("sandglass-{VERSION}.tgz")),
+            repository
+        );
+        step("Pushing the chart", || {
+            helm.arg(format!("--plain-http={}", self.plain_http)).text()
+        })?;
         Ok(format!("{repository}/sandglass:{VERSION}"))
     }
 }
@@ -110,7 +143,10 @@ impl Registry {
 /// Changes `image.registry` as text, which keeps the comments that `helm show values` prints.
 fn with_registry(values: &str, registry: &str) -> Result<String> {
     let mut lines: Vec<_> = values.lines().map(str::to_owned).collect();
-    let section = lines.iter_mut().skip_while(|line| *line != "image:").skip(1);
+    let section = lines
+        .iter_mut()
+        .skip_while(|line| *line != "image:")
+        .skip(1);
     let line = (section.take_while(|line| line.is_empty() || line.starts_with(' ')))
         .find(|line| line.starts_with("  registry:"))
         .context("the chart's values have no image.registry")?;
@@ -140,9 +176,9 @@ mod tests {
 
     #[test]
     fn only_the_image_registry_is_rewritten() {
-        let values = "a:\n  registry: x\nimage:\n  # Where from.\n  registry: x\nb:\n  registry: x\n";
-        let expected =
-            "a:\n  registry: x\nimage:\n  # Where from.\n  registry: r.example\nb:\n  registry: x\n";
+        let values =
+            "a:\n  registry: x\nimage:\n  # Where from.\n  registry: x\nb:\n  registry: x\n";
+        let expected = "a:\n  registry: x\nimage:\n  # Where from.\n  registry: r.example\nb:\n  registry: x\n";
         assert_eq!(with_registry(values, "r.example").unwrap(), expected);
         assert!(with_registry("image:\n  tag: x\nb:\n  registry: x\n", "r.example").is_err());
     }

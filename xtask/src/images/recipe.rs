@@ -35,7 +35,9 @@ impl Recipe {
         if own.file("Containerfile").exists() || own.extends_workbench() {
             own
         } else {
-            Self { name: WORKBENCH.into() }
+            Self {
+                name: WORKBENCH.into(),
+            }
         }
     }
 
@@ -45,8 +47,12 @@ impl Recipe {
 
     /// The tag of its last build.
     pub fn tag(&self) -> Result<String> {
-        self.last_build()
-            .with_context(|| format!("the {} image has never been built: leave out --only", self.name))
+        self.last_build().with_context(|| {
+            format!(
+                "the {} image has never been built: leave out --only",
+                self.name
+            )
+        })
     }
 
     pub fn last_build(&self) -> Option<String> {
@@ -74,9 +80,10 @@ impl Recipe {
         if self.last_build().is_some_and(|tag| self.exists(&tag)) {
             return Ok(());
         }
-        step(&format!("Fetching the packages of the {} image", self.name), || {
-            self.run_buildah(base, b"", "packages")
-        })
+        step(
+            &format!("Fetching the packages of the {} image", self.name),
+            || self.run_buildah(base, b"", "packages"),
+        )
     }
 
     /// Builds the image, unless its content is that of one that exists.
@@ -84,7 +91,9 @@ impl Recipe {
         let binary = fs::read(paths::binary(self.binary()))?;
         let tag = self.content_tag(base, &binary)?;
         if !self.exists(&tag) {
-            step(&format!("Building the {} image", self.name), || self.run_buildah(base, &binary, &tag))?;
+            step(&format!("Building the {} image", self.name), || {
+                self.run_buildah(base, &binary, &tag)
+            })?;
         }
         fs::create_dir_all(self.cache())?;
         Ok(fs::write(self.cache().join("tag"), &tag)?)
@@ -95,9 +104,17 @@ impl Recipe {
     }
 
     fn containerfile(&self) -> PathBuf {
-        [CONTEXT, if self.extends_workbench() { WORKBENCH } else { &self.name }, "Containerfile"]
-            .iter()
-            .collect()
+        [
+            CONTEXT,
+            if self.extends_workbench() {
+                WORKBENCH
+            } else {
+                &self.name
+            },
+            "Containerfile",
+        ]
+        .iter()
+        .collect()
     }
 
     fn exists(&self, tag: &str) -> bool {
@@ -109,11 +126,19 @@ impl Recipe {
         let mut hasher = DefaultHasher::new();
         (&base.id, binary).hash(&mut hasher);
         let containerfile = fs::read_to_string(self.containerfile())?;
-        for folder in copied_folders(&containerfile).into_iter().chain([self.name.as_str()]) {
+        for folder in copied_folders(&containerfile)
+            .into_iter()
+            .chain([self.name.as_str()])
+        {
             let files = paths::sources(&format!("{CONTEXT}/{folder}"))?;
             // The manifest belongs to the chart.
             for file in files.iter().filter(|file| !file.ends_with("runner.yaml")) {
-                (file, fs::metadata(file)?.permissions().mode(), fs::read(file)?).hash(&mut hasher);
+                (
+                    file,
+                    fs::metadata(file)?.permissions().mode(),
+                    fs::read(file)?,
+                )
+                    .hash(&mut hasher);
             }
         }
         Ok(format!("dev-{:016x}", hasher.finish()))
@@ -123,7 +148,10 @@ impl Recipe {
         let binaries = self.cache().join("binaries");
         fs::create_dir_all(&binaries)?;
         fs::write(binaries.join(self.binary()), binary)?;
-        fs::set_permissions(binaries.join(self.binary()), fs::Permissions::from_mode(0o755))?;
+        fs::set_permissions(
+            binaries.join(self.binary()),
+            fs::Permissions::from_mode(0o755),
+        )?;
 
         let mut buildah = buildah(base);
         buildah.arg(format!("--build-context=binaries={}", binaries.display()));
@@ -135,7 +163,10 @@ impl Recipe {
             ));
         }
         buildah.arg("--file").arg(self.containerfile());
-        buildah.args(["--tag", &self.reference(tag), CONTEXT]).text().map(drop)
+        buildah
+            .args(["--tag", &self.reference(tag), CONTEXT])
+            .text()
+            .map(drop)
     }
 }
 
@@ -152,10 +183,14 @@ pub fn buildah(base: &Base) -> Command {
 
 /// The top-level folders of the build context that a Containerfile copies from.
 fn copied_folders(containerfile: &str) -> BTreeSet<&str> {
-    let copies = containerfile.lines().filter_map(|line| line.strip_prefix("COPY "));
+    let copies = containerfile
+        .lines()
+        .filter_map(|line| line.strip_prefix("COPY "));
     let from_context = copies.filter(|arguments| !arguments.contains("--from="));
     let sources = from_context.flat_map(|arguments| arguments.split_whitespace().rev().skip(1));
-    sources.filter_map(|source| Some(source.split_once('/')?.0)).collect()
+    sources
+        .filter_map(|source| Some(source.split_once('/')?.0))
+        .collect()
 }
 
 #[cfg(test)]
@@ -164,7 +199,8 @@ mod tests {
 
     #[test]
     fn an_image_depends_on_each_folder_that_it_copies_from() {
-        let containerfile = "COPY a/x b/*.sh /opt/\nCOPY --from=node c/y /\nRUN cp d/z /\nCOPY a/ e/";
+        let containerfile =
+            "COPY a/x b/*.sh /opt/\nCOPY --from=node c/y /\nRUN cp d/z /\nCOPY a/ e/";
         assert_eq!(copied_folders(containerfile), ["a", "b"].into());
     }
 }

@@ -29,12 +29,19 @@ pub fn listen(port: u16, command: &[String]) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
     let (program, arguments) = command.split_first().context("no command to run")?;
-    Err(Command::new(program).args(arguments).stdin(OwnedFd::from(listener)).exec().into())
+    Err(Command::new(program)
+        .args(arguments)
+        .stdin(OwnedFd::from(listener))
+        .exec()
+        .into())
 }
 
 pub fn serve(target: String) -> Result<()> {
     let listener = TcpListener::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let target = Arc::new(Target { name: target, address: Mutex::new(None) });
+    let target = Arc::new(Target {
+        name: target,
+        address: Mutex::new(None),
+    });
     for client in listener.incoming().flatten() {
         if Arc::strong_count(&target) > MAX_CONNECTIONS {
             eprintln!("{}: more than {MAX_CONNECTIONS} connections", target.name);
@@ -61,7 +68,9 @@ impl Target {
     fn connect(&self) -> Result<TcpStream> {
         let known = || self.address.lock().unwrap_or_else(PoisonError::into_inner);
         let cached = *known();
-        if let Some(stream) = cached.and_then(|to| TcpStream::connect_timeout(&to, CONNECT_TIMEOUT).ok()) {
+        if let Some(stream) =
+            cached.and_then(|to| TcpStream::connect_timeout(&to, CONNECT_TIMEOUT).ok())
+        {
             return Ok(stream);
         }
         let address = self.look_up()?;
@@ -74,9 +83,17 @@ impl Target {
             return Ok(self.name.parse()?);
         };
         let output = "--output=jsonpath={.spec.clusterIP}:{.spec.ports[0].port}";
-        Ok(command!("kubectl", "get", "service", service, "--namespace", namespace, output)
-            .text()?
-            .parse()?)
+        Ok(command!(
+            "kubectl",
+            "get",
+            "service",
+            service,
+            "--namespace",
+            namespace,
+            output
+        )
+        .text()?
+        .parse()?)
     }
 }
 

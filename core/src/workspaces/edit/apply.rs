@@ -17,8 +17,8 @@ pub struct Edited {
 
 impl Edit {
     pub fn apply(&self, mut file: Vec<u8>) -> Result<Edited, EditError> {
-        let encoding =
-            Encoding::of(&file[..file.len().min(SNIFF_BYTES as usize)]).ok_or(EditError::NotText)?;
+        let encoding = Encoding::of(&file[..file.len().min(SNIFF_BYTES as usize)])
+            .ok_or(EditError::NotText)?;
         let mark: Vec<u8> = file.drain(..encoding.mark_bytes(&file)).collect();
         if encoding != Encoding::Utf8 {
             let page = encoding.page(&file, true);
@@ -38,12 +38,21 @@ impl Edit {
         if content.len() as u64 > MAX_EDIT_BYTES {
             return Err(EditError::TooLarge);
         }
-        Ok(Edited { content, replacements: replaced.count, excerpt })
+        Ok(Edited {
+            content,
+            replacements: replaced.count,
+            excerpt,
+        })
     }
 }
 
 /// Whether UTF-8 written into this text would make it a mixture. A few stray bytes in UTF-8 do not count.
 fn is_in_another_encoding(text: &[u8]) -> bool {
     let invalid: usize = text.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-    invalid > text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count()
+    invalid
+        > text
+            .utf8_chunks()
+            .flat_map(|chunk| chunk.valid().chars())
+            .filter(|c| !c.is_ascii())
+            .count()
 }

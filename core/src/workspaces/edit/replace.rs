@@ -38,13 +38,18 @@ pub fn with_lf(text: &[u8]) -> Vec<u8> {
 
 impl Edit {
     pub fn new(old: &str, new: &str, replace_all: bool) -> Result<Self, EditError> {
-        let [old, new] = [old, new].map(|text| with_lf(text.trim_start_matches('\u{feff}').as_bytes()));
+        let [old, new] =
+            [old, new].map(|text| with_lf(text.trim_start_matches('\u{feff}').as_bytes()));
         if old.is_empty() {
             Err(EditError::Empty)
         } else if old == new {
             Err(EditError::NoChange)
         } else {
-            Ok(Self { old, new, replace_all })
+            Ok(Self {
+                old,
+                new,
+                replace_all,
+            })
         }
     }
 
@@ -55,7 +60,8 @@ impl Edit {
 
     pub(super) fn replace(&self, text: &[u8]) -> Result<Replaced, EditError> {
         let plain = with_lf(text);
-        let first = memmem::find(&plain, &self.old).ok_or_else(|| report::no_match(&plain, &self.old))?;
+        let first =
+            memmem::find(&plain, &self.old).ok_or_else(|| report::no_match(&plain, &self.old))?;
         // A second match may overlap the first.
         if !self.replace_all && memmem::find(&plain[first + 1..], &self.old).is_some() {
             return Err(report::several_matches(&plain, &self.old));
@@ -67,14 +73,22 @@ impl Edit {
         let inserted = &self.new[head..self.new.len() - tail];
 
         let mut source = Source::new(text);
-        let mut replaced = Replaced { text: Vec::with_capacity(text.len()), count: 0, places: Vec::new() };
+        let mut replaced = Replaced {
+            text: Vec::with_capacity(text.len()),
+            count: 0,
+            places: Vec::new(),
+        };
         for start in memmem::find_iter(&plain, &self.old) {
-            replaced.text.extend_from_slice(source.take_until(start + head));
+            replaced
+                .text
+                .extend_from_slice(source.take_until(start + head));
             let place = replaced.text.len();
             let mut line_ends = Source::new(source.take_until(start + self.old.len() - tail));
             for (index, line) in inserted.split(|byte| *byte == b'\n').enumerate() {
                 if index > 0 {
-                    let line_end = line_ends.take_line_end().unwrap_or_else(|| source.local_line_end());
+                    let line_end = line_ends
+                        .take_line_end()
+                        .unwrap_or_else(|| source.local_line_end());
                     replaced.text.extend_from_slice(line_end);
                 }
                 replaced.text.extend_from_slice(line);
@@ -88,7 +102,9 @@ impl Edit {
                 return Err(EditError::TooLarge);
             }
         }
-        replaced.text.extend_from_slice(source.take_until(plain.len()));
+        replaced
+            .text
+            .extend_from_slice(source.take_until(plain.len()));
         Ok(replaced)
     }
 }
@@ -109,11 +125,21 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn new(text: &'a [u8]) -> Self {
-        Self { text, position: 0, dropped: 0, next_end: next_line_end(text, 0), previous_end: b"\n" }
+        Self {
+            text,
+            position: 0,
+            dropped: 0,
+            next_end: next_line_end(text, 0),
+            previous_end: b"\n",
+        }
     }
 
     fn take_until(&mut self, plain_position: usize) -> &'a [u8] {
-        while self.next_end.as_ref().is_some_and(|end| end.start < plain_position + self.dropped) {
+        while self
+            .next_end
+            .as_ref()
+            .is_some_and(|end| end.start < plain_position + self.dropped)
+        {
             self.take_line_end();
         }
         let start = std::mem::replace(&mut self.position, plain_position + self.dropped);
@@ -130,6 +156,8 @@ impl<'a> Source<'a> {
 
     /// The end of the current line, or of the one before if it has none.
     fn local_line_end(&self) -> &'a [u8] {
-        self.next_end.clone().map_or(self.previous_end, |end| &self.text[end])
+        self.next_end
+            .clone()
+            .map_or(self.previous_end, |end| &self.text[end])
     }
 }

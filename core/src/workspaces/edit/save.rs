@@ -47,7 +47,10 @@ impl Workspaces {
             if let Some(report) = self.try_edit(origin, snapshot, &name, edit.clone()).await? {
                 return Ok(report);
             }
-            tokio::time::sleep(Duration::from_millis(rand::random_range(0..=u64::from(attempt) * 20))).await;
+            tokio::time::sleep(Duration::from_millis(rand::random_range(
+                0..=u64::from(attempt) * 20,
+            )))
+            .await;
         }
         Err(sandglass_store::Error::Conflict.into())
     }
@@ -66,11 +69,21 @@ impl Workspaces {
         }
         let snapshot = snapshot.narrowed_to(&name);
         // With `replace_all`, a small file can grow to the limit.
-        let memory =
-            self.reserve_for_text(if edit.may_multiply() { MAX_EDIT_BYTES } else { file.size }).await?;
-        let content = self.store.read_to_vec(&snapshot, &file, 0..file.size).await?;
-        let edited =
-            memory.run(move || edit.apply(content)).await?.map_err(|error| unchanged(&name, error))?;
+        let memory = self
+            .reserve_for_text(if edit.may_multiply() {
+                MAX_EDIT_BYTES
+            } else {
+                file.size
+            })
+            .await?;
+        let content = self
+            .store
+            .read_to_vec(&snapshot, &file, 0..file.size)
+            .await?;
+        let edited = memory
+            .run(move || edit.apply(content))
+            .await?
+            .map_err(|error| unchanged(&name, error))?;
 
         let size = edited.content.len() as u64;
         let mut transaction = self.store.begin(&snapshot, self.quota(&origin.caller));
@@ -88,7 +101,11 @@ impl Workspaces {
         };
         let folder = self.folder_url(&origin.base_url, snapshot.id(), Area::Files);
         let file = FileLink::new(&folder, name.as_str(), size);
-        Ok(Some(EditReport { file, replacements: edited.replacements, excerpt: edited.excerpt }))
+        Ok(Some(EditReport {
+            file,
+            replacements: edited.replacements,
+            excerpt: edited.excerpt,
+        }))
     }
 }
 

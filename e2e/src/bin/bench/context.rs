@@ -9,7 +9,9 @@ use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use kube::Api;
 use kube::api::{DeleteParams, ListParams};
 use sandglass_crds::{Execution, Pool};
-use sandglass_e2e::{Cluster, Mcp, NAMESPACE, Scratch, ToolResult, Value, ensure, json, until, within};
+use sandglass_e2e::{
+    Cluster, Mcp, NAMESPACE, Scratch, ToolResult, Value, ensure, json, until, within,
+};
 use tokio::time::Instant;
 
 use crate::metrics::Leader;
@@ -46,7 +48,10 @@ pub fn ms_since(start: Instant) -> f64 {
 pub async fn print_one(mcp: &Mcp, arguments: Value) -> Timed {
     let start = Instant::now();
     let result = mcp.execute(arguments).await;
-    Timed { ms: ms_since(start), result: result.printed("1\n") }
+    Timed {
+        ms: ms_since(start),
+        result: result.printed("1\n"),
+    }
 }
 
 /// The arguments of `print(1)` for a Runner that is Python, or a copy of it.
@@ -57,9 +62,14 @@ pub fn python(runner: &str) -> Value {
 impl Bench {
     pub async fn start(is_quick: bool, round: usize) -> Self {
         let cluster = Cluster::connect().await;
-        let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(120));
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(120));
         Self {
-            mcp: Mcp { http: client.build().expect("an HTTP client"), ..cluster.mcp() },
+            mcp: Mcp {
+                http: client.build().expect("an HTTP client"),
+                ..cluster.mcp()
+            },
             leader: Leader::new(cluster.clone()),
             namespace: cluster.named_namespace(OWN_NAMESPACE).await,
             executions: RefCell::default(),
@@ -77,7 +87,9 @@ impl Bench {
     /// As [`print_one`], for `default`.
     pub async fn call(&self, arguments: Value) -> Timed {
         let timed = print_one(&self.mcp, arguments).await;
-        self.executions.borrow_mut().push(timed.result.execution().into());
+        self.executions
+            .borrow_mut()
+            .push(timed.result.execution().into());
         timed
     }
 
@@ -89,14 +101,23 @@ impl Bench {
 
     /// A new caller, whose Executions go with the namespace.
     pub async fn new_caller(&self) -> Mcp {
-        self.mcp.with_token(&self.cluster.scratch_caller(&self.namespace).await.token)
+        self.mcp
+            .with_token(&self.cluster.scratch_caller(&self.namespace).await.token)
     }
 
     /// A copy of the Python Runner whose only pool is a plain one of this size.
     pub async fn python_with_pool(&self, size: u32) -> Scratch {
-        let pool = Pool { name: "plain".into(), min: size, max: size, args: Vec::new(), imports: Vec::new() };
+        let pool = Pool {
+            name: "plain".into(),
+            min: size,
+            max: size,
+            args: Vec::new(),
+            imports: Vec::new(),
+        };
         let pools = if size == 0 { Vec::new() } else { vec![pool] };
-        self.cluster.scratch_runner("python", |spec| (spec.pools, spec.canary) = (pools, None)).await
+        self.cluster
+            .scratch_runner("python", |spec| (spec.pools, spec.canary) = (pools, None))
+            .await
     }
 
     pub fn own_pods(&self) -> Api<Pod> {
@@ -106,9 +127,13 @@ impl Bench {
     /// Removes what an earlier row left running, and waits until the node has nothing to do.
     pub async fn clear_the_node(&self) -> Result<()> {
         let (pods, all) = (self.own_pods(), ListParams::default());
-        pods.delete_collection(&DeleteParams::default(), &all).await?;
+        pods.delete_collection(&DeleteParams::default(), &all)
+            .await?;
         until("the benchmark's own Pods are gone", async || {
-            let left = pods.list_metadata(&all).await.map_err(|error| error.to_string())?;
+            let left = pods
+                .list_metadata(&all)
+                .await
+                .map_err(|error| error.to_string())?;
             ensure(left.items.is_empty(), left.items.len())
         })
         .await;
@@ -118,13 +143,26 @@ impl Bench {
 
     /// The hardware and the versions, in a sentence.
     pub async fn machine(&self) -> Result<String> {
-        let nodes = Api::<Node>::all(self.cluster.client.clone()).list(&ListParams::default()).await?;
-        let node = nodes.into_iter().find_map(|node| node.status?.node_info).context("there is no node")?;
+        let nodes = Api::<Node>::all(self.cluster.client.clone())
+            .list(&ListParams::default())
+            .await?;
+        let node = nodes
+            .into_iter()
+            .find_map(|node| node.status?.node_info)
+            .context("there is no node")?;
         let field = |file, name| {
             let text = std::fs::read_to_string(file).ok()?;
-            Some(text.lines().find(|line| line.starts_with(name))?.split_once(':')?.1.trim().to_owned())
+            Some(
+                text.lines()
+                    .find(|line| line.starts_with(name))?
+                    .split_once(':')?
+                    .1
+                    .trim()
+                    .to_owned(),
+            )
         };
-        let kib = field("/proc/meminfo", "MemTotal").and_then(|it| it.trim_end_matches(" kB").parse().ok());
+        let kib = field("/proc/meminfo", "MemTotal")
+            .and_then(|it| it.trim_end_matches(" kB").parse().ok());
         Ok(format!(
             "One node with {} cores ({}) and {:.0} GiB, Kubernetes {}.",
             std::thread::available_parallelism()?,
@@ -138,20 +176,28 @@ impl Bench {
     pub async fn finish(self) -> Result<()> {
         drop(self.namespace);
         let executions = Api::<Execution>::namespaced(self.cluster.client.clone(), NAMESPACE);
-        let delete = async |name: String| match executions.delete(&name, &DeleteParams::default()).await {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            deleted => deleted.map(drop),
-        };
+        let delete =
+            async |name: String| match executions.delete(&name, &DeleteParams::default()).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+                deleted => deleted.map(drop),
+            };
         stream::iter(self.executions.take())
             .map(Ok)
             .try_for_each_concurrent(DELETES_AT_ONCE, &delete)
             .await?;
 
         let namespaces = Api::<Namespace>::all(self.cluster.client.clone());
-        within(CLEAN_UP_TIME, "the benchmark's namespace is gone", async || {
-            let found = namespaces.get_opt(OWN_NAMESPACE).await.map_err(|error| error.to_string())?;
-            ensure(found.is_none(), found.map(|namespace| namespace.status))
-        })
+        within(
+            CLEAN_UP_TIME,
+            "the benchmark's namespace is gone",
+            async || {
+                let found = namespaces
+                    .get_opt(OWN_NAMESPACE)
+                    .await
+                    .map_err(|error| error.to_string())?;
+                ensure(found.is_none(), found.map(|namespace| namespace.status))
+            },
+        )
         .await;
         self.leader.at_rest().await;
         Ok(())

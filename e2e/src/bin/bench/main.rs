@@ -77,7 +77,11 @@ async fn main() -> Result<()> {
 }
 
 async fn run(options: Options) -> Result<()> {
-    let default_folder = if options.quick { "target/bench/quick" } else { "target/bench" };
+    let default_folder = if options.quick {
+        "target/bench/quick"
+    } else {
+        "target/bench"
+    };
     let folder = options.out.unwrap_or(default_folder.into());
     let mut results = Results::load(&folder)?;
     let bench = Bench::start(options.quick, options.round.into()).await;
@@ -95,16 +99,32 @@ async fn run(options: Options) -> Result<()> {
                 break;
             }
         };
-        eprintln!("{:>4} s{}", measured.seconds, if measured.error.is_some() { ", failed" } else { "" });
+        eprintln!(
+            "{:>4} s{}",
+            measured.seconds,
+            if measured.error.is_some() {
+                ", failed"
+            } else {
+                ""
+            }
+        );
         failed.extend(measured.error.as_ref().map(|_| row.to_string()));
         results.rows.insert(row, measured);
         results.save(&folder)?;
     }
 
     report::save_chart(&results, &folder.join("chart.svg"))?;
-    println!("\n{}\nThe samples and the chart are in {}.", report::tables(&results), folder.display());
+    println!(
+        "\n{}\nThe samples and the chart are in {}.",
+        report::tables(&results),
+        folder.display()
+    );
     bench.finish().await?;
-    ensure!(failed.is_empty(), "these rows did not finish: {}", failed.join(", "));
+    ensure!(
+        failed.is_empty(),
+        "these rows did not finish: {}",
+        failed.join(", ")
+    );
     Ok(())
 }
 
@@ -117,8 +137,18 @@ async fn measure(bench: &Bench, row: Row, quick: bool) -> Measured {
     };
     let error = match timeout(ROW_TIME, AssertUnwindSafe(work).catch_unwind()).await {
         Ok(Ok(result)) => result.err().map(|error| format!("{error:#}")),
-        Ok(Err(panic)) => Some(panic.downcast_ref::<String>().cloned().unwrap_or("it panicked".into())),
+        Ok(Err(panic)) => Some(
+            panic
+                .downcast_ref::<String>()
+                .cloned()
+                .unwrap_or("it panicked".into()),
+        ),
         Err(_) => Some(format!("it did not end within {ROW_TIME:?}")),
     };
-    Measured { quick, seconds: started.elapsed().as_secs(), error, samples }
+    Measured {
+        quick,
+        seconds: started.elapsed().as_secs(),
+        error,
+        samples,
+    }
 }

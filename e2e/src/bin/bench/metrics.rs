@@ -9,19 +9,28 @@ use sandglass_e2e::{Cluster, Component, NAMESPACE, ensure, until};
 use crate::results::Samples;
 
 /// The operator's stages. All but `start`, which is a Pod's, are parts of a call.
-pub const STAGES: [&str; 7] = ["queue", "claim", "files_in", "run", "commit", "record", "start"];
+pub const STAGES: [&str; 7] = [
+    "queue", "claim", "files_in", "run", "commit", "record", "start",
+];
 
 /// One scrape, in Prometheus's text format.
 pub struct Scrape(String);
 
 impl Scrape {
     pub async fn of(client: &Client, path: &str) -> Result<Self> {
-        Ok(Self(client.request_text(http::Request::get(path).body(Vec::new())?).await?))
+        Ok(Self(
+            client
+                .request_text(http::Request::get(path).body(Vec::new())?)
+                .await?,
+        ))
     }
 
     /// The sum of the metric's series whose labels contain `label`.
     pub fn sum(&self, metric: &str, label: &str) -> f64 {
-        self.series(metric).filter(|(labels, _)| labels.contains(label)).map(|(_, value)| value).sum()
+        self.series(metric)
+            .filter(|(labels, _)| labels.contains(label))
+            .map(|(_, value)| value)
+            .sum()
     }
 
     fn series(&self, metric: &str) -> impl Iterator<Item = (&str, f64)> {
@@ -34,15 +43,24 @@ impl Scrape {
     /// Whether every pool is full, and no Pod is starting, running a call or being removed.
     fn is_at_rest(&self) -> Result<(), String> {
         // An operator that has only just taken the lead shows no pools yet.
-        ensure(self.series("sandglass_pool_target_pods").next().is_some(), "no pools")?;
+        ensure(
+            self.series("sandglass_pool_target_pods").next().is_some(),
+            "no pools",
+        )?;
         for (pool, target) in self.series("sandglass_pool_target_pods") {
-            ensure(self.sum("sandglass_pool_warm_pods", pool) >= target, ("not full", pool))?;
+            ensure(
+                self.sum("sandglass_pool_warm_pods", pool) >= target,
+                ("not full", pool),
+            )?;
         }
         let pods = |stage| self.sum("sandglass_sandbox_pods", stage);
         for stage in ["starting", "terminating", "stuck"] {
             ensure(pods(stage) == 0.0, (stage, pods(stage)))?;
         }
-        ensure(pods("leased") <= self.sum("sandglass_sessions", ""), "a call is under way")
+        ensure(
+            pods("leased") <= self.sum("sandglass_sessions", ""),
+            "a call is under way",
+        )
     }
 
     /// Adds what happened since `earlier`: the mean of each stage as `stage.NAME`, the runs that found no
@@ -52,12 +70,16 @@ impl Scrape {
         for stage in STAGES {
             let label = format!("stage=\"{stage}\"");
             let count = rise("sandglass_stage_seconds_count", &label);
-            let mean = (count > 0.0).then(|| rise("sandglass_stage_seconds_sum", &label) * 1000.0 / count);
+            let mean =
+                (count > 0.0).then(|| rise("sandglass_stage_seconds_sum", &label) * 1000.0 / count);
             samples.extend(&format!("stage.{stage}"), mean);
         }
         samples.add("misses", rise("sandglass_pool_misses_total", ""));
         let runs = rise("sandglass_runs_total", "").max(1.0);
-        samples.add("written-kib", rise("sandglass_etcd_written_bytes_total", "") / 1024.0 / runs);
+        samples.add(
+            "written-kib",
+            rise("sandglass_etcd_written_bytes_total", "") / 1024.0 / runs,
+        );
     }
 }
 
@@ -69,15 +91,22 @@ pub struct Leader {
 
 impl Leader {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, pod: RefCell::default() }
+        Self {
+            cluster,
+            pod: RefCell::default(),
+        }
     }
 
     pub async fn scrape(&self) -> Result<Scrape> {
         let candidates = match self.pod.take() {
             Some(pod) => vec![pod],
-            None => {
-                self.cluster.pods_of(Component::Operator).await.iter().map(|pod| pod.name_any()).collect()
-            }
+            None => self
+                .cluster
+                .pods_of(Component::Operator)
+                .await
+                .iter()
+                .map(|pod| pod.name_any())
+                .collect(),
         };
         for pod in candidates {
             let path = format!("/api/v1/namespaces/{NAMESPACE}/pods/{pod}:9090/proxy/metrics");
@@ -119,13 +148,19 @@ sandglass_sessions_ended_total 9"#;
     fn any_pod_in_motion_or_short_pool_is_not_rest() {
         assert_eq!(Scrape(AT_REST.into()).is_at_rest(), Ok(()));
         for (from, to) in [
-            (r#"warm_pods{runner="a",pool="plain"} 2"#, r#"warm_pods{runner="a",pool="plain"} 1"#),
+            (
+                r#"warm_pods{runner="a",pool="plain"} 2"#,
+                r#"warm_pods{runner="a",pool="plain"} 1"#,
+            ),
             (r#"starting"} 0"#, r#"starting"} 1"#),
             (r#"terminating"} 0"#, r#"terminating"} 1"#),
             ("sessions 3", "sessions 2"),
             (AT_REST, ""),
         ] {
-            assert!(Scrape(AT_REST.replace(from, to)).is_at_rest().is_err(), "{to}");
+            assert!(
+                Scrape(AT_REST.replace(from, to)).is_at_rest().is_err(),
+                "{to}"
+            );
         }
     }
 }

@@ -52,6 +52,9 @@ pub async fn measure(
         },
     });
     let job = json!({"manifest": manifest, "pooled": mode == Mode::Pooled, "code": code, "image": image, "count": count});
-    let driver = Program::new(repository().join("e2e/peer/.venv/bin/python")).args(["e2e/peer/driver.py"]);
-    Ok(serde_json::from_value(driver.stdin(job.to_string()).json().await)?)
+    let driver =
+        Program::new(repository().join("e2e/peer/.venv/bin/python")).args(["e2e/peer/driver.py"]);
+    Ok(serde_json::from_value(
+        driver.stdin(job.to_string()).json().await,
+    )?)
 }

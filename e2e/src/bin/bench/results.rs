@@ -38,7 +38,12 @@ impl Samples {
 
     /// Takes in all of `other`, each series as `PREFIX.NAME`.
     pub fn include(&mut self, prefix: &str, other: Self) {
-        self.0.extend(other.0.into_iter().map(|(name, values)| (format!("{prefix}.{name}"), values)));
+        self.0.extend(
+            other
+                .0
+                .into_iter()
+                .map(|(name, values)| (format!("{prefix}.{name}"), values)),
+        );
     }
 
     pub fn extend(&mut self, series: &str, values: impl IntoIterator<Item = f64>) {
@@ -52,13 +57,17 @@ impl Results {
         let path = folder.join(FILE);
         match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            read => serde_json::from_slice(&read?).with_context(|| format!("cannot use {}", path.display())),
+            read => serde_json::from_slice(&read?)
+                .with_context(|| format!("cannot use {}", path.display())),
         }
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(fs::write(folder.join(FILE), serde_json::to_vec_pretty(self)?)?)
+        Ok(fs::write(
+            folder.join(FILE),
+            serde_json::to_vec_pretty(self)?,
+        )?)
     }
 
     /// None if there is no sample.
@@ -105,9 +114,16 @@ mod tests {
 
     #[test]
     fn percentiles_are_by_rank() {
-        for (count, expected) in [(1, [1.0; 3]), (2, [1.5, 2.0, 2.0]), (200, [100.5, 198.0, 200.0])] {
+        for (count, expected) in [
+            (1, [1.0; 3]),
+            (2, [1.5, 2.0, 2.0]),
+            (200, [100.5, 198.0, 200.0]),
+        ] {
             let series = Series::new((1..=count).rev().map(f64::from).collect()).unwrap();
-            assert_eq!([series.median(), series.percentile(99), series.largest()], expected);
+            assert_eq!(
+                [series.median(), series.percentile(99), series.largest()],
+                expected
+            );
         }
         assert!(Series::new(Vec::new()).is_none());
     }

@@ -30,12 +30,19 @@ pub async fn executions(cluster: &Cluster, name: &str, calls: &mut [Call]) -> Ve
     let unfinished = remaining(async || {
         all = cluster.executions().containing(name).await;
         let open = all.iter().filter(|execution| execution.outcome().is_none());
-        open.map(|execution| format!("Execution {} never ended", execution.name_any())).collect()
+        open.map(|execution| format!("Execution {} never ended", execution.name_any()))
+            .collect()
     })
     .await;
     let mut by_call = BTreeMap::<String, Vec<Execution>>::new();
     for execution in all {
-        let id = execution.spec.code.lines().next().unwrap_or_default().trim_start_matches("# ");
+        let id = execution
+            .spec
+            .code
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("# ");
         by_call.entry(id.into()).or_default().push(execution);
     }
     for call in calls {
@@ -46,20 +53,32 @@ pub async fn executions(cluster: &Cluster, name: &str, calls: &mut [Call]) -> Ve
 
 /// Only a pool's worth of unused Pods, and one Pod for each session, may be left. Removes the latter.
 pub async fn leaks(cluster: &Cluster, calls: &[Call], pool: usize) -> Vec<String> {
-    let in_sessions = calls.iter().filter(|call| call.in_session).flat_map(|call| &call.executions);
+    let in_sessions = calls
+        .iter()
+        .filter(|call| call.in_session)
+        .flat_map(|call| &call.executions);
     let ours: BTreeSet<_> = in_sessions.filter_map(ResourceExt::uid).collect();
-    let statuses = calls.iter().flat_map(|call| &call.executions).filter_map(|it| it.status.as_ref());
+    let statuses = calls
+        .iter()
+        .flat_map(|call| &call.executions)
+        .filter_map(|it| it.status.as_ref());
     let used: BTreeSet<_> = statuses.filter_map(|status| status.pod.clone()).collect();
     let mut kept = Vec::new();
     let leaks = remaining(async || {
-        let pods = cluster.sandboxes().list(&ListParams::default()).await.expect("Pods can be listed");
+        let pods = cluster
+            .sandboxes()
+            .list(&ListParams::default())
+            .await
+            .expect("Pods can be listed");
         let (mut pooled, mut sessions, mut leaks) = (0, BTreeSet::new(), Vec::new());
         kept.clear();
         for pod in pods {
             let label = |name| pod.labels().get(name);
             let is_accounted_for = if let Some(session) = label(names::SESSION_LABEL) {
                 kept.extend(
-                    label(names::EXECUTION_LABEL).filter(|uid| ours.contains(*uid)).map(|_| pod.name_any()),
+                    label(names::EXECUTION_LABEL)
+                        .filter(|uid| ours.contains(*uid))
+                        .map(|_| pod.name_any()),
                 );
                 sessions.insert(session.clone())
             } else if label(names::STATE_LABEL).is_some_and(|state| state == names::POOLED) {
@@ -90,7 +109,10 @@ pub async fn files(mcp: &Mcp, calls: &[Call]) -> (usize, Vec<String>) {
     let mut promised = BTreeMap::<&str, Vec<&String>>::new();
     for call in calls {
         if let Some(conversation) = &call.conversation {
-            let names = call.upload.iter().chain(call.was_promised_its_file().then_some(&call.id));
+            let names = call
+                .upload
+                .iter()
+                .chain(call.was_promised_its_file().then_some(&call.id));
             promised.entry(conversation).or_default().extend(names);
         }
     }
@@ -99,7 +121,15 @@ pub async fn files(mcp: &Mcp, calls: &[Call]) -> (usize, Vec<String>) {
         let links = links(mcp, conversation).await;
         for name in names {
             let content = match links.get(*name) {
-                Some(link) => mcp.http.get(link).send().await.expect("the gateway answers").text().await.ok(),
+                Some(link) => mcp
+                    .http
+                    .get(link)
+                    .send()
+                    .await
+                    .expect("the gateway answers")
+                    .text()
+                    .await
+                    .ok(),
                 None => None,
             };
             if content != Some(format!("{name}\n")) {
@@ -113,8 +143,13 @@ pub async fn files(mcp: &Mcp, calls: &[Call]) -> (usize, Vec<String>) {
 async fn links(mcp: &Mcp, conversation: &str) -> BTreeMap<String, String> {
     let (mut links, mut offset) = (BTreeMap::new(), Some(0));
     while offset.is_some() {
-        let page =
-            mcp.call("list_files", json!({"conversation_id": conversation, "offset": offset})).await.ok();
+        let page = mcp
+            .call(
+                "list_files",
+                json!({"conversation_id": conversation, "offset": offset}),
+            )
+            .await
+            .ok();
         for file in page["files"].as_array().into_iter().flatten() {
             let [name, url] =
                 ["name", "url"].map(|field| file[field].as_str().unwrap_or_default().to_owned());

@@ -34,7 +34,12 @@ pub enum Fault {
 /// Whole shuffled rounds, so that even a short run has one of each.
 pub fn plan(count: usize, only: &[Fault], random: &mut StdRng) -> Vec<Fault> {
     let rounds = std::iter::repeat_with(|| {
-        let mut round = if only.is_empty() { Fault::value_variants() } else { only }.to_vec();
+        let mut round = if only.is_empty() {
+            Fault::value_variants()
+        } else {
+            only
+        }
+        .to_vec();
         round.shuffle(random);
         round
     });
@@ -45,28 +50,51 @@ impl Fault {
     pub async fn cause(self, cluster: &Cluster, random: &mut StdRng) {
         let pods: Api<Pod> = Api::namespaced(cluster.client.clone(), NAMESPACE);
         // Drawn for every fault, so that one's choice never shifts the next one's.
-        let (choice, outage_ms) = (usize::from(random.random::<u16>()), random.random_range(1000..4000));
+        let (choice, outage_ms) = (
+            usize::from(random.random::<u16>()),
+            random.random_range(1000..4000),
+        );
         match self {
             Self::KillLeader => kill(&pods, &leader(cluster, &pods).await).await,
             Self::KillGateway => {
                 let victim = until("a gateway runs", async || {
-                    pick(cluster.pods_of(Component::Gateway).await.into_iter().filter(is_running), choice)
+                    pick(
+                        cluster
+                            .pods_of(Component::Gateway)
+                            .await
+                            .into_iter()
+                            .filter(is_running),
+                        choice,
+                    )
                 });
                 kill(&pods, &victim.await).await;
             }
             Self::KillSandbox => {
-                let claimed =
-                    ListParams::default().labels(&format!("{}={}", names::STATE_LABEL, names::CLAIMED));
+                let claimed = ListParams::default().labels(&format!(
+                    "{}={}",
+                    names::STATE_LABEL,
+                    names::CLAIMED
+                ));
                 let victim = until("a sandbox is claimed", async || {
-                    let all = cluster.sandboxes().list(&claimed).await.map_err(|error| error.to_string())?;
-                    pick(all.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()), choice)
+                    let all = cluster
+                        .sandboxes()
+                        .list(&claimed)
+                        .await
+                        .map_err(|error| error.to_string())?;
+                    pick(
+                        all.into_iter()
+                            .filter(|pod| pod.metadata.deletion_timestamp.is_none()),
+                        choice,
+                    )
                 });
                 delete(&cluster.sandboxes(), &victim.await).await;
             }
             Self::RestartApiServer => {
                 cluster_command(&["restart", "kube-apiserver"]).ok().await;
                 until("the API server is back", async || {
-                    let tried = kubectl(&["get", "--raw=/readyz", "--request-timeout=5s"]).run().await;
+                    let tried = kubectl(&["get", "--raw=/readyz", "--request-timeout=5s"])
+                        .run()
+                        .await;
                     ensure(tried.success, tried)
                 })
                 .await;
@@ -91,8 +119,14 @@ async fn pause_leader(cluster: &Cluster, pods: &Api<Pod>) {
     .await;
     drop(paused);
     until("the old leader has stepped down", async || {
-        let now = pods.get(&old.name_any()).await.map_err(|error| error.to_string())?;
-        ensure(!is_running(&now) || container_id(&now) != container_id(&old), container(&now))
+        let now = pods
+            .get(&old.name_any())
+            .await
+            .map_err(|error| error.to_string())?;
+        ensure(
+            !is_running(&now) || container_id(&now) != container_id(&old),
+            container(&now),
+        )
     })
     .await;
     delete(pods, &old).await;
@@ -100,13 +134,22 @@ async fn pause_leader(cluster: &Cluster, pods: &Api<Pod>) {
 
 async fn holder(cluster: &Cluster) -> Result<String, String> {
     let leases: Api<Lease> = Api::namespaced(cluster.client.clone(), NAMESPACE);
-    let lease = leases.get("sandglass-operator").await.map_err(|error| error.to_string())?;
-    lease.spec.and_then(|spec| spec.holder_identity).ok_or("nobody has the lease".into())
+    let lease = leases
+        .get("sandglass-operator")
+        .await
+        .map_err(|error| error.to_string())?;
+    lease
+        .spec
+        .and_then(|spec| spec.holder_identity)
+        .ok_or("nobody has the lease".into())
 }
 
 async fn leader(cluster: &Cluster, pods: &Api<Pod>) -> Pod {
     until("an operator leads", async || {
-        let pod = pods.get(&holder(cluster).await?).await.map_err(|error| error.to_string())?;
+        let pod = pods
+            .get(&holder(cluster).await?)
+            .await
+            .map_err(|error| error.to_string())?;
         // The kubelet's word can be seconds old. Continuing a process that runs does nothing.
         let is_alive = is_running(&pod) && signal(&pod, "SIGCONT").run().await.success;
         ensure(is_alive, container(&pod))?;
@@ -122,7 +165,10 @@ async fn kill(pods: &Api<Pod>, pod: &Pod) {
 
 /// For a server, this spares the run the kubelet's ever longer waits between restarts.
 async fn delete(pods: &Api<Pod>, pod: &Pod) {
-    match pods.delete(&pod.name_any(), &DeleteParams::default().grace_period(0)).await {
+    match pods
+        .delete(&pod.name_any(), &DeleteParams::default().grace_period(0))
+        .await
+    {
         Ok(_) => {}
         Err(kube::Error::Api(status)) if status.code == 404 => {}
         Err(error) => panic!("cannot delete {}: {error}", pod.name_any()),
@@ -145,7 +191,10 @@ fn container(pod: &Pod) -> Option<&ContainerStatus> {
 }
 
 fn container_id(pod: &Pod) -> Option<&str> {
-    container(pod)?.container_id.as_deref()?.strip_prefix("containerd://")
+    container(pod)?
+        .container_id
+        .as_deref()?
+        .strip_prefix("containerd://")
 }
 
 fn is_running(pod: &Pod) -> bool {

@@ -13,16 +13,29 @@ pub fn violations(calls: &[Call], marks: &[Mark]) -> Vec<String> {
         let own: Vec<_> = marks.iter().filter(|mark| mark.call == call.id).collect();
         let ends = own.iter().filter(|mark| mark.is_end).count();
         if let Err(cause) = check(call, own.len() - ends, ends) {
-            let statuses: Vec<_> = call.executions.iter().map(|it| (&it.metadata.name, &it.status)).collect();
-            found.push(format!("{} {cause}: {:?}, {own:?}, {statuses:?}", call.id, call.answer));
+            let statuses: Vec<_> = call
+                .executions
+                .iter()
+                .map(|it| (&it.metadata.name, &it.status))
+                .collect();
+            found.push(format!(
+                "{} {cause}: {:?}, {own:?}, {statuses:?}",
+                call.id, call.answer
+            ));
         }
-        let user = call.conversation.as_ref().filter(|_| call.in_session).unwrap_or(&call.id);
+        let user = call
+            .conversation
+            .as_ref()
+            .filter(|_| call.in_session)
+            .unwrap_or(&call.id);
         for mark in own {
             users.entry(&mark.pod).or_default().insert(user);
         }
     }
     let shared = users.into_iter().filter(|(_, users)| users.len() > 1);
-    found.extend(shared.map(|(pod, users)| format!("the Pod {pod} served more than one: {users:?}")));
+    found.extend(
+        shared.map(|(pod, users)| format!("the Pod {pod} served more than one: {users:?}")),
+    );
     found
 }
 
@@ -31,11 +44,17 @@ fn check(call: &Call, starts: usize, ends: usize) -> Result<(), &'static str> {
     // No program here times out, runs out of anything, or is wrong.
     let check_result = |outcome, exit_code: Option<i32>, stdout: &str| match outcome {
         Outcome::Ok | Outcome::Error => {
-            require(starts == 1 && ends == 1, "has a result, but did not run to its end")?;
-            let is_own =
-                exit_code == Some(call.exit_code) && (outcome == Outcome::Ok) == (call.exit_code == 0);
+            require(
+                starts == 1 && ends == 1,
+                "has a result, but did not run to its end",
+            )?;
+            let is_own = exit_code == Some(call.exit_code)
+                && (outcome == Outcome::Ok) == (call.exit_code == 0);
             let printed = |state| stdout == format!("{} {state}\n", call.id);
-            require(is_own && (printed("empty") || call.in_session && printed("kept")), "has a wrong result")
+            require(
+                is_own && (printed("empty") || call.in_session && printed("kept")),
+                "has a wrong result",
+            )
         }
         Outcome::Unavailable | Outcome::Cancelled | Outcome::Lost => Ok(()),
         _ => Err("has an outcome that its program cannot have had"),
@@ -44,24 +63,41 @@ fn check(call: &Call, starts: usize, ends: usize) -> Result<(), &'static str> {
     require(starts <= 1 && ends <= 1, "ran twice")?;
     if let Some(answer) = &call.answer {
         check_result(answer.outcome, answer.exit_code, &answer.stdout)?;
-        let denies = answer.outcome == Outcome::Unavailable || denies_running(answer.message.as_deref());
-        require(!denies || starts == 0, "ran, and its caller was told that it did not")?;
+        let denies =
+            answer.outcome == Outcome::Unavailable || denies_running(answer.message.as_deref());
+        require(
+            !denies || starts == 0,
+            "ran, and its caller was told that it did not",
+        )?;
     }
     let mut may_have_run = 0;
-    for status in call.executions.iter().filter_map(|execution| execution.status.as_ref()) {
-        let (Some(outcome), stdout) = (status.outcome, status.stdout.as_deref().unwrap_or_default()) else {
+    for status in call
+        .executions
+        .iter()
+        .filter_map(|execution| execution.status.as_ref())
+    {
+        let (Some(outcome), stdout) =
+            (status.outcome, status.stdout.as_deref().unwrap_or_default())
+        else {
             may_have_run += 1;
             continue;
         };
         check_result(outcome, status.exit_code, stdout)?;
-        may_have_run +=
-            usize::from(outcome != Outcome::Unavailable && !denies_running(status.message.as_deref()));
+        may_have_run += usize::from(
+            outcome != Outcome::Unavailable && !denies_running(status.message.as_deref()),
+        );
         if outcome == Outcome::Ok {
             let continued = status.session.is_some_and(|session| session.continued);
-            require(continued == stdout.ends_with("kept\n"), "was told wrongly whether its session went on")?;
+            require(
+                continued == stdout.ends_with("kept\n"),
+                "was told wrongly whether its session went on",
+            )?;
         }
     }
-    require(may_have_run >= starts, "ran, and no Execution owns up to it")
+    require(
+        may_have_run >= starts,
+        "ran, and no Execution owns up to it",
+    )
 }
 
 fn denies_running(message: Option<&str>) -> bool {
@@ -80,7 +116,12 @@ mod tests {
         let mut execution = Execution::new(id, ExecutionSpec::default());
         execution.status = from_value(said.clone()).unwrap();
         let answer = from_value(said.clone()).unwrap();
-        Call { id: id.into(), answer, executions: vec![execution], ..Call::default() }
+        Call {
+            id: id.into(),
+            answer,
+            executions: vec![execution],
+            ..Call::default()
+        }
     }
 
     #[test]
@@ -113,13 +154,29 @@ mod tests {
     #[test]
     fn a_session_may_not_start_over_in_silence() {
         let session = json!({"continued": true, "alive": true});
-        let said = json!({"outcome": "Ok", "exitCode": 0, "stdout": "a empty\n", "session": session});
-        assert!(check(&Call { in_session: true, ..call("a", &said) }, 1, 1).unwrap_err().contains("session"));
+        let said =
+            json!({"outcome": "Ok", "exitCode": 0, "stdout": "a empty\n", "session": session});
+        assert!(
+            check(
+                &Call {
+                    in_session: true,
+                    ..call("a", &said)
+                },
+                1,
+                1
+            )
+            .unwrap_err()
+            .contains("session")
+        );
     }
 
     #[test]
     fn only_one_conversations_session_may_share_a_pod() {
-        let marks = ["a", "b"].map(|call| Mark { pod: "pod".into(), call: call.into(), is_end: false });
+        let marks = ["a", "b"].map(|call| Mark {
+            pod: "pod".into(),
+            call: call.into(),
+            is_end: false,
+        });
         for (in_session, other, expected) in [(true, "x", 0), (true, "y", 1), (false, "x", 1)] {
             let calls = [("a", "x"), ("b", other)].map(|(id, conversation)| Call {
                 conversation: Some(conversation.into()),

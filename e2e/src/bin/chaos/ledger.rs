@@ -1,6 +1,8 @@
 //! A server on the node that writes down what programs tell it.
 
-use sandglass_e2e::{NODE, SANDBOX_NAMESPACE, Scratch, Server, ensure, inside, json, unique, until};
+use sandglass_e2e::{
+    NODE, SANDBOX_NAMESPACE, Scratch, Server, ensure, inside, json, unique, until,
+};
 
 /// One report from a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,15 +24,21 @@ pub struct Ledger {
 impl Ledger {
     /// Returns once it listens, and a NetworkPolicy lets sandboxes reach it and nothing else.
     pub async fn start() -> Self {
-        let (port, folder) = (rand::random_range(20_000..30_000), tempfile::tempdir().expect("a folder"));
+        let (port, folder) = (
+            rand::random_range(20_000..30_000),
+            tempfile::tempdir().expect("a folder"),
+        );
         let file = folder.path().join("marks");
         std::fs::write(&file, "").expect("a temporary file");
         // The answer follows the write, so a program that has gone on has left its mark.
-        let note =
-            format!("SYSTEM:read -r line && echo $SOCAT_PEERADDR/$line >>{}; echo noted", file.display());
+        let note = format!(
+            "SYSTEM:read -r line && echo $SOCAT_PEERADDR/$line >>{}; echo noted",
+            file.display()
+        );
         let listen = format!("TCP-LISTEN:{port},bind={NODE},fork,reuseaddr,backlog=64");
         let server = Server::start(&["socat", "-t", "30", &listen, &note]);
-        let rule = json!({"to": [{"ipBlock": {"cidr": format!("{NODE}/32")}}], "ports": [{"port": port}]});
+        let rule =
+            json!({"to": [{"ipBlock": {"cidr": format!("{NODE}/32")}}], "ports": [{"port": port}]});
         let opening = Scratch::create(json!({
             "apiVersion": "networking.k8s.io/v1",
             "kind": "NetworkPolicy",
@@ -39,17 +47,30 @@ impl Ledger {
         }))
         .await;
         until("the ledger answers", async || {
-            let tried = inside("socat").args(["-t", "5", "-", &format!("TCP:{NODE}:{port}")]).run().await;
+            let tried = inside("socat")
+                .args(["-t", "5", "-", &format!("TCP:{NODE}:{port}")])
+                .run()
+                .await;
             ensure(tried.stdout == "noted\n", tried)
         })
         .await;
-        Self { port, folder, _server: server, _opening: opening }
+        Self {
+            port,
+            folder,
+            _server: server,
+            _opening: opening,
+        }
     }
 
     pub fn marks(&self) -> Vec<Mark> {
-        let text = std::fs::read_to_string(self.folder.path().join("marks")).expect("the ledger's file");
+        let text =
+            std::fs::read_to_string(self.folder.path().join("marks")).expect("the ledger's file");
         let mark = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [pod, call, stage] => Mark { pod: pod.into(), call: call.into(), is_end: stage == "end" },
+            [pod, call, stage] => Mark {
+                pod: pod.into(),
+                call: call.into(),
+                is_end: stage == "end",
+            },
             _ => panic!("the ledger has a broken line: {line:?}"),
         };
         text.lines().map(mark).collect()

@@ -43,7 +43,8 @@ pub struct Answer {
 impl Call {
     /// `Ok` always promises the run's files. `Error` does too, unless its message says otherwise.
     pub fn was_promised_its_file(&self) -> bool {
-        let disclaims = |message: &String| message.contains("none of its changes to files were kept");
+        let disclaims =
+            |message: &String| message.contains("none of its changes to files were kept");
         self.answer.as_ref().is_some_and(|it| {
             it.outcome == Outcome::Ok
                 || it.outcome == Outcome::Error && !it.message.as_ref().is_some_and(disclaims)
@@ -51,7 +52,9 @@ impl Call {
     }
 
     pub fn is_served(&self) -> bool {
-        self.answer.as_ref().is_some_and(|it| matches!(it.outcome, Outcome::Ok | Outcome::Error))
+        self.answer
+            .as_ref()
+            .is_some_and(|it| matches!(it.outcome, Outcome::Ok | Outcome::Error))
     }
 }
 
@@ -87,15 +90,25 @@ impl Load<'_> {
             let mut call = Call {
                 id: format!("{conversation}-{}", calls.len()),
                 conversation: (in_session || random.random_bool(0.6)).then(|| conversation.clone()),
-                exit_code: if !in_session && random.random_bool(0.1) { 3 } else { 0 },
+                exit_code: if !in_session && random.random_bool(0.1) {
+                    3
+                } else {
+                    0
+                },
                 in_session,
                 ..Call::default()
             };
             if call.conversation.is_some() && random.random_bool(0.1) {
-                call.upload = self.upload(&conversation, format!("{}-upload", call.id)).await;
+                call.upload = self
+                    .upload(&conversation, format!("{}-upload", call.id))
+                    .await;
             }
             // Some linger, so that faults find code running.
-            let pause_ms = if random.random_bool(0.5) { random.random_range(0..1500) } else { 0 };
+            let pause_ms = if random.random_bool(0.5) {
+                random.random_range(0..1500)
+            } else {
+                0
+            };
             call.answer = self.execute(&call, pause_ms, random.random_bool(0.5)).await;
             if call.is_served() {
                 self.progress.served.update(|count| count + 1);
@@ -109,8 +122,13 @@ impl Load<'_> {
 
     async fn execute(&self, call: &Call, pause_ms: u32, is_keyed: bool) -> Option<Answer> {
         let Call { id, exit_code, .. } = call;
-        let [start, end] = ["start", "end"].map(|stage| ledger::report(self.ledger_port, id, stage));
-        let pause = if pause_ms > 0 { format!("sleep {}", f64::from(pause_ms) / 1000.0) } else { ":".into() };
+        let [start, end] =
+            ["start", "end"].map(|stage| ledger::report(self.ledger_port, id, stage));
+        let pause = if pause_ms > 0 {
+            format!("sleep {}", f64::from(pause_ms) / 1000.0)
+        } else {
+            ":".into()
+        };
         let code = format!(
             "# {id}\n{start}\necho {id} >{id}\necho {id} ${{state:-empty}}\nstate=kept\n{pause}\n{end}\n(exit {exit_code})"
         );
@@ -132,7 +150,10 @@ impl Load<'_> {
                 serde_json::from_value(result["structuredContent"].clone())
                     .unwrap_or_else(|error| panic!("{id} got no run's result ({error}): {result}"))
             });
-            if answer.as_ref().is_some_and(|it| it.outcome != Outcome::Unavailable) {
+            if answer
+                .as_ref()
+                .is_some_and(|it| it.outcome != Outcome::Unavailable)
+            {
                 break;
             }
         }
@@ -146,7 +167,9 @@ impl Load<'_> {
     }
 
     async fn try_call(&self, tool: &str, arguments: &Value) -> Option<Value> {
-        let request = self.mcp.post("tools/call", json!({"name": tool, "arguments": arguments}));
+        let request = self
+            .mcp
+            .post("tools/call", json!({"name": tool, "arguments": arguments}));
         let mut reply: Value = request.send().await.ok()?.json().await.ok()?;
         Some(reply["result"].take()).filter(Value::is_object)
     }

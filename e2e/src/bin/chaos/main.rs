@@ -65,28 +65,50 @@ async fn main() -> ExitCode {
         println!("VIOLATION {violation}");
     }
     println!("{} violations", violations.len());
-    if violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if violations.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 async fn run(options: &Options) -> Vec<String> {
     let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
     println!("seed {seed}");
     let (cluster, started) = (Cluster::connect().await, Instant::now());
-    let (ledger, release) = tokio::join!(Ledger::start(), cluster.reconfigure(values(options.sessions)));
+    let (ledger, release) = tokio::join!(
+        Ledger::start(),
+        cluster.reconfigure(values(options.sessions))
+    );
     let (name, progress) = (unique("chaos"), Progress::default());
 
-    let load = Load { mcp: cluster.mcp(), name: &name, ledger_port: ledger.port, progress: &progress };
+    let load = Load {
+        mcp: cluster.mcp(),
+        name: &name,
+        ledger_port: ledger.port,
+        progress: &progress,
+    };
     let callers = (0..CALLERS).map(|caller| {
-        load.caller(caller, caller < options.sessions, StdRng::seed_from_u64(seed.wrapping_add(caller + 1)))
+        load.caller(
+            caller,
+            caller < options.sessions,
+            StdRng::seed_from_u64(seed.wrapping_add(caller + 1)),
+        )
     });
     let havoc = async {
         let mut random = StdRng::seed_from_u64(seed);
         // Runs must finish between any two faults, so a system that stays down cannot pass.
         let share = options.runs.div_ceil(options.faults + 1);
-        for (index, fault) in faults::plan(options.faults, &options.only, &mut random).into_iter().enumerate()
+        for (index, fault) in faults::plan(options.faults, &options.only, &mut random)
+            .into_iter()
+            .enumerate()
         {
             served(&progress, ((index + 1) * share).max(progress.served() + 1)).await;
-            println!("{:>4} s {:>5} runs  {fault:?}", started.elapsed().as_secs(), progress.served());
+            println!(
+                "{:>4} s {:>5} runs  {fault:?}",
+                started.elapsed().as_secs(),
+                progress.served()
+            );
             fault.cause(&cluster, &mut random).await;
         }
         served(&progress, options.runs.max(progress.served() + 1)).await;
@@ -105,13 +127,27 @@ async fn run(options: &Options) -> Vec<String> {
     let mut answers = BTreeMap::<String, usize>::new();
     for call in &calls {
         *answers
-            .entry(call.answer.as_ref().map_or("none".into(), |it| it.outcome.to_string()))
+            .entry(
+                call.answer
+                    .as_ref()
+                    .map_or("none".into(), |it| it.outcome.to_string()),
+            )
             .or_default() += 1;
     }
-    let in_sessions = calls.iter().filter(|call| call.in_session && call.is_served()).count();
+    let in_sessions = calls
+        .iter()
+        .filter(|call| call.in_session && call.is_served())
+        .count();
     println!("{} calls, answered with {answers:?}", calls.len());
-    println!("{} ran to their end, {in_sessions} of them in sessions", progress.served());
-    println!("{} faults, {} marks, {files} acknowledged files", options.faults, marks.len());
+    println!(
+        "{} ran to their end, {in_sessions} of them in sessions",
+        progress.served()
+    );
+    println!(
+        "{} faults, {} marks, {files} acknowledged files",
+        options.faults,
+        marks.len()
+    );
     println!("{} s", started.elapsed().as_secs());
     if options.keep_values {
         release.keep()
@@ -124,7 +160,10 @@ async fn run(options: &Options) -> Vec<String> {
 async fn served(progress: &Progress, wanted: usize) {
     while progress.served() < wanted {
         let before = progress.served();
-        within(STALL, "another run is served", async || ensure(progress.served() > before, before)).await;
+        within(STALL, "another run is served", async || {
+            ensure(progress.served() > before, before)
+        })
+        .await;
     }
 }
 

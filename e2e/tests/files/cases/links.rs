@@ -18,7 +18,11 @@ pub async fn a_repository_a_venv_and_node_modules_come_back_whole(cluster: Clust
         echo 'module.exports = "tool"' > node_modules/.store/tool/name.js
         chmod +x node_modules/.store/tool/bin/cli.js
         ln -s .store/tool node_modules/tool; ln -s ../tool/bin/cli.js node_modules/.bin/tool"#;
-    let first = chat.bash(&format!("{make}\n{fingerprint}")).await.ok().says("repo/.git/ (");
+    let first = chat
+        .bash(&format!("{make}\n{fingerprint}"))
+        .await
+        .ok()
+        .says("repo/.git/ (");
     assert_eq!(names_in(&first), ["repo/a.txt"]);
 
     let use_them = r#"set -e
@@ -26,7 +30,9 @@ pub async fn a_repository_a_venv_and_node_modules_come_back_whole(cluster: Clust
         .venv/bin/python -c 'import local, sys; print(local.WHERE, sys.prefix)'
         node_modules/.bin/tool"#;
     let expected = format!("{}first\none\nvenv /data/.venv\ntool\n", first.stdout());
-    chat.bash(&format!("{fingerprint}\n{use_them}")).await.printed(&expected);
+    chat.bash(&format!("{fingerprint}\n{use_them}"))
+        .await
+        .printed(&expected);
 }
 
 pub async fn tools_and_downloads_follow_links_only_within_the_workspace(cluster: Cluster) {
@@ -38,7 +44,11 @@ pub async fn tools_and_downloads_follow_links_only_within_the_workspace(cluster:
         ln -s loop loop; ln -s absent dangling";
     chat.bash(code).await.ok();
 
-    let listing = chat.call("list_files", json!({})).await.ok().says("passwd -> /etc/passwd (symbolic link)");
+    let listing = chat
+        .call("list_files", json!({}))
+        .await
+        .ok()
+        .says("passwd -> /etc/passwd (symbolic link)");
     assert_eq!(listing.file("bin/x")["link"], "../lib/x.txt");
     for name in ["bin/x", "chain", "folder/x.txt", "bin/top/chain"] {
         assert_eq!(chat.read(name).await, "inside");
@@ -52,22 +62,48 @@ pub async fn tools_and_downloads_follow_links_only_within_the_workspace(cluster:
         ("loop", "in a loop"),
         ("dangling", "does not exist"),
     ] {
-        chat.call("read_file", json!({"filename": name})).await.refused(cause);
-        chat.call("edit_file", json!({"filename": name, "old_text": "root", "new_text": "x"}))
+        chat.call("read_file", json!({"filename": name}))
             .await
             .refused(cause);
-        assert_eq!(status_of(&url_of(name)).await, StatusCode::NOT_FOUND, "{name}");
-    }
-    chat.call("list_files", json!({"folder": "etc"})).await.refused("leads outside");
-    chat.try_upload("etc/new", "1").await.refused("leads outside");
-    chat.call("delete_file", json!({"filename": "etc/passwd"})).await.refused("leads outside");
-
-    chat.call("edit_file", json!({"filename": "chain", "old_text": "inside", "new_text": "edited"}))
+        chat.call(
+            "edit_file",
+            json!({"filename": name, "old_text": "root", "new_text": "x"}),
+        )
         .await
-        .ok();
+        .refused(cause);
+        assert_eq!(
+            status_of(&url_of(name)).await,
+            StatusCode::NOT_FOUND,
+            "{name}"
+        );
+    }
+    chat.call("list_files", json!({"folder": "etc"}))
+        .await
+        .refused("leads outside");
+    chat.try_upload("etc/new", "1")
+        .await
+        .refused("leads outside");
+    chat.call("delete_file", json!({"filename": "etc/passwd"}))
+        .await
+        .refused("leads outside");
+
+    chat.call(
+        "edit_file",
+        json!({"filename": "chain", "old_text": "inside", "new_text": "edited"}),
+    )
+    .await
+    .ok();
     chat.upload("folder/y.txt", "+y").await;
     chat.upload("passwd", "+file").await;
-    chat.call("delete_file", json!({"filename": "folder/", "recursive": true})).await.ok();
-    let after = "cat chain lib/y.txt indirect; readlink chain; ls -d folder etc/passwd 2>/dev/null; true";
-    chat.bash(after).await.printed("edited+y+filebin/x\netc/passwd\n");
+    chat.call(
+        "delete_file",
+        json!({"filename": "folder/", "recursive": true}),
+    )
+    .await
+    .ok();
+    let after =
+        "cat chain lib/y.txt indirect; readlink chain; ls -d folder etc/passwd 2>/dev/null; true";
+    chat.bash(after)
+        .await
+        .printed("edited+y+filebin/x\netc/passwd\n");
 }

@@ -19,12 +19,21 @@ pub struct ApiLink {
 
 impl ApiLink {
     pub async fn start() -> Self {
-        let server =
-            kubectl(&["config", "view", "--minify", "--output=jsonpath={.clusters[0].cluster.server}"]);
+        let server = kubectl(&[
+            "config",
+            "view",
+            "--minify",
+            "--output=jsonpath={.clusters[0].cluster.server}",
+        ]);
         let upstream = server.ok().await.trim_start_matches("https://").to_owned();
         let reserved = bind(([127, 0, 0, 1], 0).into());
         let address = reserved.local_addr().expect("an address");
-        let mut link = Self { address, upstream, relay: None, _reserved: reserved };
+        let mut link = Self {
+            address,
+            upstream,
+            relay: None,
+            _reserved: reserved,
+        };
         link.restore();
         link
     }
@@ -41,12 +50,16 @@ impl ApiLink {
     }
 
     pub fn restore(&mut self) {
-        let (listener, upstream) =
-            (bind(self.address).listen(64).expect("a listener"), self.upstream.clone());
+        let (listener, upstream) = (
+            bind(self.address).listen(64).expect("a listener"),
+            self.upstream.clone(),
+        );
         self.relay = Some(tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((mut near, _)) = listener.accept().await {
-                let mut far = TcpStream::connect(&upstream).await.expect("the API server is reachable");
+                let mut far = TcpStream::connect(&upstream)
+                    .await
+                    .expect("the API server is reachable");
                 connections.spawn(async move { copy_bidirectional(&mut near, &mut far).await });
             }
         }));
@@ -55,6 +68,9 @@ impl ApiLink {
 
 fn bind(address: SocketAddr) -> TcpSocket {
     let socket = TcpSocket::new_v4().expect("a socket");
-    socket.set_reuseaddr(true).and_then(|()| socket.bind(address)).expect("a loopback port");
+    socket
+        .set_reuseaddr(true)
+        .and_then(|()| socket.bind(address))
+        .expect("a loopback port");
     socket
 }

@@ -19,8 +19,14 @@ pub struct Background {
 impl Background {
     /// Starts `command`, and waits for a line that contains `ready`. Its output is shown if the test fails.
     pub async fn start(command: &mut Command, ready: &'static str) -> Self {
-        command.current_dir(repository()).stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
-        let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        command
+            .current_dir(repository())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true);
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         let mut lines = BufReader::new(child.stdout.take().expect("a pipe")).lines();
         let (announce, announced) = oneshot::channel();
         tokio::spawn(async move {
@@ -33,7 +39,10 @@ impl Background {
             }
         });
         match tokio::time::timeout(Duration::from_secs(90), announced).await {
-            Ok(Ok(announcement)) => Self { child, announcement },
+            Ok(Ok(announcement)) => Self {
+                child,
+                announcement,
+            },
             _ => panic!("{command:?} never printed {ready:?}"),
         }
     }
@@ -52,17 +61,31 @@ impl Balancer {
         balancer.arg("e2e/clients/balancer.ts");
         for pod in cluster.pods_of(Component::Gateway).await {
             let mut forward = Command::new("kubectl");
-            forward.args(["port-forward", "--address=127.0.0.1", &pod.name_any(), ":8080"]);
+            forward.args([
+                "port-forward",
+                "--address=127.0.0.1",
+                &pod.name_any(),
+                ":8080",
+            ]);
             let forward = Background::start(&mut forward, "Forwarding from").await;
-            balancer.arg(format!("http://{}", forward.announcement.split(' ').nth(2).expect("an address")));
+            balancer.arg(format!(
+                "http://{}",
+                forward.announcement.split(' ').nth(2).expect("an address")
+            ));
             processes.push(forward);
         }
-        assert!(processes.len() >= 2, "the installation has fewer than two gateway replicas");
+        assert!(
+            processes.len() >= 2,
+            "the installation has fewer than two gateway replicas"
+        );
         let token = cluster.mcp().token;
         balancer.envs(sign_in.then_some(("BALANCER_TOKEN", &token)));
         let balancer = Background::start(&mut balancer, "http://").await;
         let mcp = Mcp::new(format!("{}/mcp", balancer.announcement), token);
         processes.push(balancer);
-        Self { mcp, _processes: processes }
+        Self {
+            mcp,
+            _processes: processes,
+        }
     }
 }

@@ -32,18 +32,24 @@ impl Bridge {
 
     pub async fn send_line(&mut self, line: &str) {
         let input = self.child.stdin.as_mut().expect("open input");
-        input.write_all(format!("{line}\n").as_bytes()).await.expect("the bridge reads");
+        input
+            .write_all(format!("{line}\n").as_bytes())
+            .await
+            .expect("the bridge reads");
     }
 
     pub async fn send(&mut self, id: u32, method: &str, params: Value) {
-        self.send_line(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string())
-            .await;
+        self.send_line(
+            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+        )
+        .await;
     }
 
     /// The next line, which must be JSON-RPC.
     pub async fn receive(&mut self) -> Value {
         let line = self.next_line().await.expect("the bridge is still running");
-        let message: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}"));
+        let message: Value =
+            serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}"));
         assert_eq!(message["jsonrpc"], "2.0", "{line}");
         message
     }
@@ -56,7 +62,9 @@ impl Bridge {
     }
 
     pub async fn call(&mut self, tool: &str, arguments: Value) -> ToolResult {
-        let mut reply = self.request("tools/call", json!({"name": tool, "arguments": arguments})).await;
+        let mut reply = self
+            .request("tools/call", json!({"name": tool, "arguments": arguments}))
+            .await;
         assert!(reply["result"].is_object(), "{reply}");
         ToolResult::new(format!("{tool} {arguments}"), reply["result"].take())
     }
@@ -74,6 +82,7 @@ impl Bridge {
 
     async fn next_line(&mut self) -> Option<String> {
         let line = tokio::time::timeout(Duration::from_secs(90), self.output.next_line()).await;
-        line.expect("the bridge writes or exits in time").expect("text")
+        line.expect("the bridge writes or exits in time")
+            .expect("text")
     }
 }

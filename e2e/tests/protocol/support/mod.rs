@@ -19,8 +19,16 @@ pub const BOTH_MEDIA_TYPES: &str = "application/json, text/event-stream";
 /// One of the workspace's binaries, which are built beside the tests.
 pub fn binary(name: &str) -> PathBuf {
     let tests = std::env::current_exe().expect("the test's own path");
-    let path = tests.ancestors().nth(2).expect("a target folder").join(name);
-    assert!(path.is_file(), "{} is not built: run `cargo xtask test`", path.display());
+    let path = tests
+        .ancestors()
+        .nth(2)
+        .expect("a target folder")
+        .join(name);
+    assert!(
+        path.is_file(),
+        "{} is not built: run `cargo xtask test`",
+        path.display()
+    );
     path
 }
 
@@ -32,15 +40,27 @@ pub fn node(script: &str) -> Program {
 /// Sends a request, and gives its status and JSON body.
 pub async fn exchange(request: RequestBuilder) -> (u16, Value) {
     let response = request.send().await.expect("the gateway answers");
-    let (status, body) = (response.status().as_u16(), response.text().await.expect("a whole answer"));
-    (status, serde_json::from_str(&body).unwrap_or_else(|_| panic!("HTTP {status} without JSON: {body}")))
+    let (status, body) = (
+        response.status().as_u16(),
+        response.text().await.expect("a whole answer"),
+    );
+    (
+        status,
+        serde_json::from_str(&body)
+            .unwrap_or_else(|_| panic!("HTTP {status} without JSON: {body}")),
+    )
 }
 
 /// Requires that a request is turned away with this status, and a message that contains `cause`.
 pub async fn turned_away(request: RequestBuilder, status: u16, cause: &str) {
     let (actual, body) = exchange(request).await;
-    let named = body["error"]["message"].as_str().is_some_and(|message| message.contains(cause));
-    assert!(actual == status && named, "expected HTTP {status} about {cause:?}, got {actual}: {body}");
+    let named = body["error"]["message"]
+        .as_str()
+        .is_some_and(|message| message.contains(cause));
+    assert!(
+        actual == status && named,
+        "expected HTTP {status} about {cause:?}, got {actual}: {body}"
+    );
 }
 
 /// A program that prints a mark of its own and then outlasts any test.
@@ -50,7 +70,9 @@ pub struct Sleeper {
 
 impl Sleeper {
     pub fn new() -> Self {
-        Self { mark: unique("mark") }
+        Self {
+            mark: unique("mark"),
+        }
     }
 
     pub fn arguments(&self) -> Value {
@@ -64,14 +86,26 @@ impl Sleeper {
 
     /// Waits until the run has a sandbox, and gives its Execution's name.
     pub async fn running(&self, cluster: &Cluster) -> String {
-        let name = cluster.executions().find(&self.mark).await.metadata.name.expect("a name");
-        cluster.executions().reaches(&name, "has a Pod", |status| status.pod.is_some()).await;
+        let name = cluster
+            .executions()
+            .find(&self.mark)
+            .await
+            .metadata
+            .name
+            .expect("a name");
+        cluster
+            .executions()
+            .reaches(&name, "has a Pod", |status| status.pod.is_some())
+            .await;
         name
     }
 
     /// Waits until the run is cancelled and its Pod is gone.
     pub async fn cancelled(&self, cluster: &Cluster) {
-        let status = cluster.executions().finished(&self.running(cluster).await).await;
+        let status = cluster
+            .executions()
+            .finished(&self.running(cluster).await)
+            .await;
         assert_eq!(status.outcome, Some(Outcome::Cancelled), "{status:?}");
         cluster.sandbox_gone(&status.pod.expect("a Pod")).await;
     }

@@ -35,9 +35,12 @@ impl OwnGateway {
     }
 
     async fn launch(server: Option<&str>, settings: Value, has_store: bool) -> Self {
-        let mut kubeconfig =
-            kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]).json().await;
-        let identity = kubectl(&["create", "token", "sandglass-gateway"]).ok().await;
+        let mut kubeconfig = kubectl(&["config", "view", "--minify", "--flatten", "--output=json"])
+            .json()
+            .await;
+        let identity = kubectl(&["create", "token", "sandglass-gateway"])
+            .ok()
+            .await;
         kubeconfig["users"][0]["user"] = json!({"token": identity.trim()});
         if let Some(server) = server {
             kubeconfig["clusters"][0]["cluster"]["server"] = server.into();
@@ -66,19 +69,34 @@ impl OwnGateway {
             ("SANDGLASS_METRICS_LISTEN", "127.0.0.1:0".into()),
         ]);
         if has_store {
-            command.env("SANDGLASS_STORE_URL", format!("file://{}", at("store").display()));
+            command.env(
+                "SANDGLASS_STORE_URL",
+                format!("file://{}", at("store").display()),
+            );
             command.env("SANDGLASS_LINK_KEY_FILE", at("link-key"));
         }
         let process = Background::start(&mut command, "listening").await;
         let log: Value = serde_json::from_str(&process.announcement).expect("a JSON log line");
-        let url = |field: &str, path| format!("http://{}/{path}", log[field].as_str().expect("an address"));
+        let url = |field: &str, path| {
+            format!("http://{}/{path}", log[field].as_str().expect("an address"))
+        };
         let mcp = Mcp::new(url("address", "mcp"), token);
         until("the test's own gateway is ready", async || {
             let answer = mcp.http.get(url("address", "readyz")).send().await;
-            ensure(answer.as_ref().is_ok_and(|response| response.status().is_success()), answer)
+            ensure(
+                answer
+                    .as_ref()
+                    .is_ok_and(|response| response.status().is_success()),
+                answer,
+            )
         })
         .await;
-        Self { mcp, metrics_url: url("metrics", "metrics"), process, folder }
+        Self {
+            mcp,
+            metrics_url: url("metrics", "metrics"),
+            process,
+            folder,
+        }
     }
 
     /// Changes a file under `tokens/` or `snippets/`.
@@ -87,14 +105,32 @@ impl OwnGateway {
     }
 
     pub async fn metrics(&self) -> String {
-        let response = self.mcp.http.get(&self.metrics_url).send().await.expect("the metrics port answers");
+        let response = self
+            .mcp
+            .http
+            .get(&self.metrics_url)
+            .send()
+            .await
+            .expect("the metrics port answers");
         response.text().await.expect("whole metrics")
     }
 
     /// Sends SIGTERM, and requires a clean exit.
     pub async fn terminate(mut self) {
-        let pid = self.process.child.id().expect("the gateway is running").to_string();
+        let pid = self
+            .process
+            .child
+            .id()
+            .expect("the gateway is running")
+            .to_string();
         Program::new("kill").args(["-TERM", &pid]).ok().await;
-        assert!(self.process.child.wait().await.expect("an exit status").success());
+        assert!(
+            self.process
+                .child
+                .wait()
+                .await
+                .expect("an exit status")
+                .success()
+        );
     }
 }

@@ -45,18 +45,30 @@ async fn a_spreadsheet_is_analysed_over_three_calls_and_a_restart() {
     let made = cluster.mcp().python(MAKE_WORKBOOK).await.ok();
     let chat = Chat::new(&cluster);
     chat.upload("sales.csv", SALES).await;
-    chat.upload("Precios año 2.xlsx", download(made.file("made.xlsx")["url"].clone()).await).await;
+    chat.upload(
+        "Precios año 2.xlsx",
+        download(made.file("made.xlsx")["url"].clone()).await,
+    )
+    .await;
 
     chat.python(CLEAN).await.printed("7\n");
     let summary = chat.python(SUMMARISE).await.ok();
-    cluster.restart(&[Component::Gateway, Component::Operator]).await;
+    cluster
+        .restart(&[Component::Gateway, Component::Operator])
+        .await;
     let plot = chat.python(PLOT).await.ok().has("stderr", "");
 
     let revenue = download(summary.file("revenue.csv")["url"].clone()).await;
-    assert_eq!(revenue, "city,revenue\nとうきょう,60\n北京,54\nΑθήνα,35\n서울,28\nМосква,10\n".as_bytes());
+    assert_eq!(
+        revenue,
+        "city,revenue\nとうきょう,60\n北京,54\nΑθήνα,35\n서울,28\nМосква,10\n".as_bytes()
+    );
     let chart = download(plot.file("figure-1.png")["url"].clone()).await;
     let images = plot.blocks("image");
-    assert!(images.len() == 1 && images[0]["data"] == STANDARD.encode(&chart), "{plot:?}");
+    assert!(
+        images.len() == 1 && images[0]["data"] == STANDARD.encode(&chart),
+        "{plot:?}"
+    );
     // For a person to look at.
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/analysis.png"), chart).unwrap();
 }

@@ -18,7 +18,9 @@ async fn check_expiry(cluster: &Cluster, storage: Value, count_blobs: impl Async
     let chat = Chat::new(cluster);
     let link = chat.upload("keep.txt", "1").await;
     assert_ne!(count_blobs().await, 0);
-    cluster.configure(json!({"storage": storage, "retention": {"workspaceIdleSeconds": 4}})).await;
+    cluster
+        .configure(json!({"storage": storage, "retention": {"workspaceIdleSeconds": 4}}))
+        .await;
     // Asking the gateway would count as a use.
     until("every blob is collected", async || {
         let left = count_blobs().await;
@@ -26,9 +28,23 @@ async fn check_expiry(cluster: &Cluster, storage: Value, count_blobs: impl Async
     })
     .await;
 
-    chat.call("list_files", json!({})).await.ok().says("expired").has("files", json!([]));
-    chat.call("read_file", json!({"filename": "keep.txt"})).await.refused("expired");
-    assert_eq!(http().get(link).send().await.expect("the gateway answers").status(), StatusCode::GONE);
+    chat.call("list_files", json!({}))
+        .await
+        .ok()
+        .says("expired")
+        .has("files", json!([]));
+    chat.call("read_file", json!({"filename": "keep.txt"}))
+        .await
+        .refused("expired");
+    assert_eq!(
+        http()
+            .get(link)
+            .send()
+            .await
+            .expect("the gateway answers")
+            .status(),
+        StatusCode::GONE
+    );
     chat.bash("ls").await.printed("").says("expired");
     chat.try_upload("new.txt", "2").await.ok().says("expired");
     assert_eq!(chat.names().await, ["new.txt"]);

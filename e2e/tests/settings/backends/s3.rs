@@ -1,7 +1,9 @@
 //! The cases of the `files` suite, on a real S3 server.
 
 use futures::{FutureExt, StreamExt, stream};
-use sandglass_e2e::{Cluster, Component, Finished, Scratch, Server, ensure, inside, json, unique, until};
+use sandglass_e2e::{
+    Cluster, Component, Finished, Scratch, Server, ensure, inside, json, unique, until,
+};
 use tempfile::TempDir;
 
 use super::{
@@ -22,15 +24,21 @@ struct SeaweedFs {
 
 impl SeaweedFs {
     fn start() -> Self {
-        let (folder, secret_key) = (tempfile::tempdir().expect("a temporary folder"), unique("secret"));
+        let (folder, secret_key) = (
+            tempfile::tempdir().expect("a temporary folder"),
+            unique("secret"),
+        );
         let identity = json!({
             "name": "tests",
             "credentials": [{"accessKey": ACCESS_KEY, "secretKey": secret_key}],
             "actions": ["Admin", "Read", "Write", "List"],
         });
         let path = folder.path().display();
-        std::fs::write(format!("{path}/s3.json"), json!({"identities": [identity]}).to_string())
-            .expect("room");
+        std::fs::write(
+            format!("{path}/s3.json"),
+            json!({"identities": [identity]}).to_string(),
+        )
+        .expect("room");
         let server = Server::start(&[
             "weed",
             &format!("-logdir={path}"),
@@ -48,7 +56,11 @@ impl SeaweedFs {
             "-s3.port.iceberg=0",
             &format!("-s3.config={path}/s3.json"),
         ]);
-        Self { _server: server, _folder: folder, secret_key }
+        Self {
+            _server: server,
+            _folder: folder,
+            secret_key,
+        }
     }
 
     async fn make_bucket(&self) {
@@ -67,7 +79,15 @@ impl SeaweedFs {
 
     async fn request(&self, method: &str, path: &str) -> Finished {
         inside("curl")
-            .args(["--silent", "--show-error", "--fail-with-body", "--noproxy", "*", "--request", method])
+            .args([
+                "--silent",
+                "--show-error",
+                "--fail-with-body",
+                "--noproxy",
+                "*",
+                "--request",
+                method,
+            ])
             .args([
                 "--aws-sigv4",
                 "aws:amz:us-east-1:s3",
@@ -86,28 +106,38 @@ async fn every_case_holds_on_s3() {
     let cluster = Cluster::connect().await;
     let server = SeaweedFs::start();
     let keys = json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": server.secret_key});
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": unique("s3")}, "stringData": keys});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": unique("s3")}, "stringData": keys});
     let secret = Scratch::create(secret).await;
     let storage = json!({"type": "s3", "s3": {
         "bucket": BUCKET, "prefix": "a/prefix", "region": "us-east-1",
         "endpoint": SeaweedFs::endpoint(), "existingSecret": secret.name,
     }});
-    tokio::join!(server.make_bucket(), cluster.configure(json!({"storage": storage})));
+    tokio::join!(
+        server.make_bucket(),
+        cluster.configure(json!({"storage": storage}))
+    );
 
     let chat = Chat::new(&cluster);
     let link = chat.upload("keep.txt", "kept").await;
     macro_rules! as_futures {
         ($($module:ident::$case:ident,)*) => { [$(cases::$module::$case(cluster.clone()).boxed_local(),)*] };
     }
-    stream::iter(with_every_case!(as_futures)).buffer_unordered(3).count().await;
+    stream::iter(with_every_case!(as_futures))
+        .buffer_unordered(3)
+        .count()
+        .await;
 
-    cluster.restart(&[Component::Gateway, Component::Operator]).await;
+    cluster
+        .restart(&[Component::Gateway, Component::Operator])
+        .await;
     chat.bash("cat keep.txt").await.printed("kept");
     assert_eq!(download(link).await, b"kept");
 
     let blobs = async || {
-        let listing = server.request("GET", "?list-type=2&prefix=a%2Fprefix%2Fblobs%2F").await.ok();
+        let listing = server
+            .request("GET", "?list-type=2&prefix=a%2Fprefix%2Fblobs%2F")
+            .await
+            .ok();
         listing.matches("<Key>").count()
     };
     check_expiry(&cluster, storage, blobs).await;

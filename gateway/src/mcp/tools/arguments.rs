@@ -44,12 +44,19 @@ impl Arguments {
             Some(Cow::Owned(text)) => Bytes::from(text),
         };
         let fields = json::fields(&json).map_err(|error| invalid(error.to_string()))?;
-        Ok(Self(fields.into_iter().map(|(name, raw)| (name, json.slice_ref(raw.get().as_bytes()))).collect()))
+        Ok(Self(
+            fields
+                .into_iter()
+                .map(|(name, raw)| (name, json.slice_ref(raw.get().as_bytes())))
+                .collect(),
+        ))
     }
 
     /// A string, where `""` counts as absent. A number or boolean counts as its text.
     pub fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>, Error> {
-        self.read(name, "a string", |raw| Ok(text(raw)?.filter(|text| !text.is_empty())))
+        self.read(name, "a string", |raw| {
+            Ok(text(raw)?.filter(|text| !text.is_empty()))
+        })
     }
 
     /// A string, for the few arguments where `""` means something.
@@ -60,7 +67,9 @@ impl Arguments {
     /// A positive number, rounded up, where 0 counts as absent.
     pub fn count(&self, name: &str) -> Result<Option<u64>, Error> {
         self.read(name, "a positive number", |raw| {
-            let Some(text) = unquote(raw)? else { return Ok(None) };
+            let Some(text) = unquote(raw)? else {
+                return Ok(None);
+            };
             match text.trim().parse::<f64>() {
                 Ok(number) if number.is_finite() && number >= 0.0 => {
                     Ok(Some(number.ceil() as u64).filter(|count| *count > 0))
@@ -72,11 +81,13 @@ impl Arguments {
 
     /// A boolean, false when absent.
     pub fn flag(&self, name: &str) -> Result<bool, Error> {
-        let flag = self.read(name, "true or false", |raw| match unquote(raw)?.as_deref() {
-            None => Ok(None),
-            Some(text) if text == "1" || text.eq_ignore_ascii_case("true") => Ok(Some(true)),
-            Some(text) if text == "0" || text.eq_ignore_ascii_case("false") => Ok(Some(false)),
-            Some(_) => Err(got(raw)),
+        let flag = self.read(name, "true or false", |raw| {
+            match unquote(raw)?.as_deref() {
+                None => Ok(None),
+                Some(text) if text == "1" || text.eq_ignore_ascii_case("true") => Ok(Some(true)),
+                Some(text) if text == "0" || text.eq_ignore_ascii_case("false") => Ok(Some(false)),
+                Some(_) => Err(got(raw)),
+            }
         })?;
         Ok(flag.unwrap_or(false))
     }
@@ -84,9 +95,13 @@ impl Arguments {
     /// An object or array, as the JSON text that the caller wrote. An empty one counts as absent.
     pub fn raw_json(&self, name: &str, expected: &str) -> Result<Option<Cow<'_, str>>, Error> {
         self.read(name, expected, |raw| {
-            let Some(text) = unquote(raw)? else { return Ok(None) };
+            let Some(text) = unquote(raw)? else {
+                return Ok(None);
+            };
             json::check_depth(text.as_bytes()).map_err(|error| error.to_string())?;
-            let value = serde_json::from_str::<&RawValue>(&text).map_err(|_| got(raw))?.get();
+            let value = serde_json::from_str::<&RawValue>(&text)
+                .map_err(|_| got(raw))?
+                .get();
             match value.strip_prefix(['{', '[']) {
                 Some(rest) if rest.trim_start().len() == 1 => Ok(None),
                 Some(_) => Ok(Some(text)),
@@ -97,10 +112,22 @@ impl Arguments {
     }
 
     /// An object or array of a known shape, which `expected` describes.
-    pub fn json<T: DeserializeOwned>(&self, name: &str, expected: &str) -> Result<Option<T>, Error> {
-        let Some(text) = self.raw_json(name, expected)? else { return Ok(None) };
-        serde_json::from_str(&text)
-            .map_err(|error| wrong(name, expected, &excerpt(&error.to_string(), 200), text.as_bytes()))
+    pub fn json<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        expected: &str,
+    ) -> Result<Option<T>, Error> {
+        let Some(text) = self.raw_json(name, expected)? else {
+            return Ok(None);
+        };
+        serde_json::from_str(&text).map_err(|error| {
+            wrong(
+                name,
+                expected,
+                &excerpt(&error.to_string(), 200),
+                text.as_bytes(),
+            )
+        })
     }
 
     fn read<'a, T: PartialEq>(
@@ -109,10 +136,15 @@ impl Arguments {
         expected: &str,
         convert: impl Fn(&'a [u8]) -> Result<Option<T>, String>,
     ) -> Result<Option<T>, Error> {
-        let others = SPELLINGS.iter().filter(|(usual, _)| *usual == name).flat_map(|(_, others)| *others);
+        let others = SPELLINGS
+            .iter()
+            .filter(|(usual, _)| *usual == name)
+            .flat_map(|(_, others)| *others);
         let mut found: Option<(&str, T)> = None;
         for spelling in std::iter::once(name).chain(others.copied()) {
-            let Some(raw) = self.0.get(spelling) else { continue };
+            let Some(raw) = self.0.get(spelling) else {
+                continue;
+            };
             let value = convert(raw).map_err(|cause| wrong(spelling, expected, &cause, raw))?;
             match (&found, value) {
                 (Some((first, earlier)), Some(value)) if *earlier != value => {
@@ -136,21 +168,30 @@ fn wrong(name: &str, expected: &str, cause: &str, raw: &[u8]) -> Error {
 }
 
 fn got(raw: &[u8]) -> String {
-    format!("got {}", excerpt(&String::from_utf8_lossy(&raw[..raw.len().min(256)]), 40))
+    format!(
+        "got {}",
+        excerpt(&String::from_utf8_lossy(&raw[..raw.len().min(256)]), 40)
+    )
 }
 
 fn text(raw: &[u8]) -> Result<Option<Cow<'_, str>>, String> {
     match raw.first() {
         Some(b'{' | b'[') => Err(got(raw)),
         Some(b'n') | None => Ok(None),
-        Some(b'"') => serde_json::from_slice(raw).map(|Text(text)| Some(text)).map_err(|e| e.to_string()),
+        Some(b'"') => serde_json::from_slice(raw)
+            .map(|Text(text)| Some(text))
+            .map_err(|e| e.to_string()),
         Some(_) => Ok(Some(String::from_utf8_lossy(raw))),
     }
 }
 
 /// The JSON text of a value that may have been sent inside a string. Blank and `null` are absent.
 fn unquote(raw: &[u8]) -> Result<Option<Cow<'_, str>>, String> {
-    let json = if raw.starts_with(b"\"") { text(raw)? } else { Some(String::from_utf8_lossy(raw)) };
+    let json = if raw.starts_with(b"\"") {
+        text(raw)?
+    } else {
+        Some(String::from_utf8_lossy(raw))
+    };
     Ok(json.filter(|json| !matches!(json.trim(), "" | "null")))
 }
 
@@ -179,36 +220,59 @@ mod tests {
             (r#""""#, None),
         ] {
             assert_eq!(
-                Arguments::of(&format!(r#"{{"n": {value}}}"#)).count("n").unwrap(),
+                Arguments::of(&format!(r#"{{"n": {value}}}"#))
+                    .count("n")
+                    .unwrap(),
                 expected,
                 "{value}"
             );
         }
         for value in [r#""soon""#, "-1", "true", "[1]", r#""NaN""#, "1e999"] {
-            let error = Arguments::of(&format!(r#"{{"n": {value}}}"#)).count("n").unwrap_err();
-            assert_eq!(error.to_string(), format!("`n` must be a positive number: got {value}."));
+            let error = Arguments::of(&format!(r#"{{"n": {value}}}"#))
+                .count("n")
+                .unwrap_err();
+            assert_eq!(
+                error.to_string(),
+                format!("`n` must be a positive number: got {value}.")
+            );
         }
     }
 
     #[test]
     fn text_is_exact_and_borrowed_when_it_can_be() {
-        let arguments =
-            Arguments::of(r#"{"a": "null", "b": " \n", "c": 2.0, "d": "", "e": {}, "f": "\ud800"}"#);
-        assert!(matches!(arguments.text("a").unwrap(), Some(Cow::Borrowed("null"))));
+        let arguments = Arguments::of(
+            r#"{"a": "null", "b": " \n", "c": 2.0, "d": "", "e": {}, "f": "\ud800"}"#,
+        );
+        assert!(matches!(
+            arguments.text("a").unwrap(),
+            Some(Cow::Borrowed("null"))
+        ));
         assert_eq!(arguments.text("b").unwrap().unwrap(), " \n");
         assert_eq!(arguments.text("c").unwrap().unwrap(), "2.0");
         assert_eq!(arguments.text("d").unwrap(), None);
         assert_eq!(arguments.text_or_empty("d").unwrap().unwrap(), "");
         assert!(arguments.text("e").is_err());
-        assert!(arguments.text("f").unwrap_err().to_string().contains("\\ud800, which is half of a UTF-16"));
+        assert!(
+            arguments
+                .text("f")
+                .unwrap_err()
+                .to_string()
+                .contains("\\ud800, which is half of a UTF-16")
+        );
     }
 
     #[test]
     fn spellings_may_repeat_but_not_disagree() {
         let same = Arguments::of(r#"{"stdin": null, "input": "x", "stdin_input": "x"}"#);
         assert_eq!(same.text("stdin").unwrap().unwrap(), "x");
-        let error = Arguments::of(r#"{"network": "False", "enableNetworking": true}"#).flag("network");
-        assert!(error.unwrap_err().to_string().contains("`network` and `enableNetworking`"));
+        let error =
+            Arguments::of(r#"{"network": "False", "enableNetworking": true}"#).flag("network");
+        assert!(
+            error
+                .unwrap_err()
+                .to_string()
+                .contains("`network` and `enableNetworking`")
+        );
     }
 
     #[test]
@@ -217,7 +281,10 @@ mod tests {
             r#"{"a": {"n":18446744073709551629,"f":2.0}, "b": "{\"zip\":\"00420\"}", "c": { }, "d": "{oops"}"#,
         );
         let raw = |name| arguments.raw_json(name, "an object");
-        assert_eq!(raw("a").unwrap().unwrap(), r#"{"n":18446744073709551629,"f":2.0}"#);
+        assert_eq!(
+            raw("a").unwrap().unwrap(),
+            r#"{"n":18446744073709551629,"f":2.0}"#
+        );
         assert_eq!(raw("b").unwrap().unwrap(), r#"{"zip":"00420"}"#);
         assert_eq!(raw("c").unwrap(), None);
         assert!(raw("d").is_err());
@@ -226,12 +293,24 @@ mod tests {
     #[test]
     fn nesting_inside_a_string_is_bounded_too() {
         let deep = format!(r#"{{"v": "{}{}"}}"#, "[".repeat(1000), "]".repeat(1000));
-        assert!(Arguments::of(&deep).raw_json("v", "an object").unwrap_err().to_string().contains("nested"));
+        assert!(
+            Arguments::of(&deep)
+                .raw_json("v", "an object")
+                .unwrap_err()
+                .to_string()
+                .contains("nested")
+        );
     }
 
     #[test]
     fn the_arguments_themselves_may_be_a_string() {
-        assert_eq!(Arguments::of(r#""{\"code\":\"1\"}""#).text("code").unwrap().unwrap(), "1");
+        assert_eq!(
+            Arguments::of(r#""{\"code\":\"1\"}""#)
+                .text("code")
+                .unwrap()
+                .unwrap(),
+            "1"
+        );
         assert!(Arguments::parse(&Bytes::from_static(b"[1]")).is_err());
     }
 }

@@ -21,7 +21,10 @@ pub fn description(offer: &Offer) -> String {
     let mut runners: Vec<&Runner> = offer.runners.iter().map(Arc::as_ref).collect();
     runners.sort_by_key(|runner| {
         let name = runner.name_any();
-        let rank = LEADING.iter().position(|leading| *leading == name).unwrap_or(LEADING.len());
+        let rank = LEADING
+            .iter()
+            .position(|leading| *leading == name)
+            .unwrap_or(LEADING.len());
         (rank, runner.spec.summary.is_none(), name)
     });
     let lines: Vec<_> = runners.iter().map(|runner| line(runner)).collect();
@@ -41,7 +44,10 @@ pub fn description(offer: &Offer) -> String {
         }
     }
     if !others.is_empty() {
-        description.push_str(&excerpt(&format!("\n- Also: {}", others.join(", ")), OTHERS_CHARS - 1));
+        description.push_str(&excerpt(
+            &format!("\n- Also: {}", others.join(", ")),
+            OTHERS_CHARS - 1,
+        ));
     }
     description
 }
@@ -58,9 +64,20 @@ fn introduction(offer: &Offer) -> String {
     } else {
         "Files are not kept either."
     };
-    let network = if offer.network() { " unless you set `network`" } else { "" };
-    let has_shell = offer.runners.iter().any(|runner| runner.name_any() == "bash");
-    let shell = if has_shell { " For shell commands, use bash." } else { "" };
+    let network = if offer.network() {
+        " unless you set `network`"
+    } else {
+        ""
+    };
+    let has_shell = offer
+        .runners
+        .iter()
+        .any(|runner| runner.name_any() == "bash");
+    let shell = if has_shell {
+        " For shell commands, use bash."
+    } else {
+        ""
+    };
     format!(
         "Runs a program in a fresh sandbox and returns its output. Print what you want to see.{shell} {state} \
          {files} There is no network{network}, and packages cannot be installed. The time limit is {} s unless you \
@@ -71,12 +88,24 @@ fn introduction(offer: &Offer) -> String {
 }
 
 fn line(runner: &Runner) -> String {
-    let version =
-        runner.spec.version.as_ref().map(|version| format!(" {}", excerpt(version, MAX_VERSION_CHARS)));
+    let version = runner
+        .spec
+        .version
+        .as_ref()
+        .map(|version| format!(" {}", excerpt(version, MAX_VERSION_CHARS)));
     let summary = runner.spec.summary.clone().or_else(|| fallback(runner));
-    let summary =
-        summary.map(|summary| format!(": {}", summary.split_whitespace().collect::<Vec<_>>().join(" ")));
-    format!("\n- {}{}{}", runner.name_any(), version.unwrap_or_default(), summary.unwrap_or_default())
+    let summary = summary.map(|summary| {
+        format!(
+            ": {}",
+            summary.split_whitespace().collect::<Vec<_>>().join(" ")
+        )
+    });
+    format!(
+        "\n- {}{}{}",
+        runner.name_any(),
+        version.unwrap_or_default(),
+        summary.unwrap_or_default()
+    )
 }
 
 /// The first few packages, or else the description's first sentence if that is short.
@@ -87,12 +116,26 @@ fn fallback(runner: &Runner) -> Option<String> {
         used += name.len() + 2;
         used <= FALLBACK_CHARS
     };
-    let named: Vec<_> = packages.iter().map(|package| package.name.as_str()).take_while(fits).collect();
+    let named: Vec<_> = packages
+        .iter()
+        .map(|package| package.name.as_str())
+        .take_while(fits)
+        .collect();
     if !named.is_empty() {
-        let more = if named.len() < packages.len() { " and more" } else { "" };
+        let more = if named.len() < packages.len() {
+            " and more"
+        } else {
+            ""
+        };
         return Some(format!("Has {}{more}.", named.join(", ")));
     }
-    let sentence = runner.spec.description.as_deref()?.trim().split_inclusive(". ").next()?;
+    let sentence = runner
+        .spec
+        .description
+        .as_deref()?
+        .trim()
+        .split_inclusive(". ")
+        .next()?;
     (sentence.chars().count() <= FALLBACK_CHARS).then(|| sentence.to_owned())
 }
 
@@ -106,8 +149,9 @@ mod tests {
 
     fn shipped() -> Vec<Arc<Runner>> {
         let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../images")).unwrap();
-        let files =
-            folders.filter_map(|folder| fs::read_to_string(folder.unwrap().path().join("runner.yaml")).ok());
+        let files = folders.filter_map(|folder| {
+            fs::read_to_string(folder.unwrap().path().join("runner.yaml")).ok()
+        });
         let parse = |text: String| {
             let mut runner: serde_json::Value = serde_yaml::from_str(&text).unwrap();
             // The chart fills this in.
@@ -119,7 +163,10 @@ mod tests {
 
     fn described(runners: Vec<Arc<Runner>>) -> String {
         let settings = Offer::fullest_settings();
-        let description = description(&Offer { runners, ..Offer::fullest(&settings) });
+        let description = description(&Offer {
+            runners,
+            ..Offer::fullest(&settings)
+        });
         assert!(description.chars().count() < 2000, "{description}");
         description
     }
@@ -129,31 +176,50 @@ mod tests {
         let description = described(shipped());
         let lines: Vec<_> = description.lines().skip(1).collect();
         assert_eq!(lines.len(), 10, "{description}");
-        assert!(lines[0].starts_with("- python") && !description.contains("- Also"), "{description}");
+        assert!(
+            lines[0].starts_with("- python") && !description.contains("- Also"),
+            "{description}"
+        );
         assert!(description.contains("shell"));
     }
 
     #[test]
     fn any_number_of_further_runners_fits() {
-        for (count, summary) in
-            [(1, Some("é".repeat(512))), (3, None), (500, None), (500, Some("s".to_owned()))]
-        {
+        for (count, summary) in [
+            (1, Some("é".repeat(512))),
+            (3, None),
+            (500, None),
+            (500, Some("s".to_owned())),
+        ] {
             let spec = RunnerSpec {
                 summary,
                 description: Some("Short. Then more.".into()),
                 ..RunnerSpec::default()
             };
-            let further = (0..count).map(|index| Arc::new(Runner::new(&format!("a{index}"), spec.clone())));
+            let further =
+                (0..count).map(|index| Arc::new(Runner::new(&format!("a{index}"), spec.clone())));
             let description = described(further.chain(shipped()).collect());
-            assert!(description.lines().nth(1).unwrap().starts_with("- python"), "{description}");
-            assert!(description.contains("\n- bash") && description.contains(" a0"), "{description}");
+            assert!(
+                description.lines().nth(1).unwrap().starts_with("- python"),
+                "{description}"
+            );
+            assert!(
+                description.contains("\n- bash") && description.contains(" a0"),
+                "{description}"
+            );
         }
     }
 
     #[test]
     fn a_runner_without_a_summary_gets_a_short_line() {
-        let spec = RunnerSpec { description: Some("Short. Then more.".into()), ..RunnerSpec::default() };
+        let spec = RunnerSpec {
+            description: Some("Short. Then more.".into()),
+            ..RunnerSpec::default()
+        };
         let description = described(vec![Arc::new(Runner::new("ruby", spec))]);
-        assert!(description.ends_with("\n- ruby: Short.") && !description.contains("shell"), "{description}");
+        assert!(
+            description.ends_with("\n- ruby: Short.") && !description.contains("shell"),
+            "{description}"
+        );
     }
 }

@@ -11,7 +11,11 @@ use super::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub static TOOL: Tool = Tool { name: "end_session", define, call: |call| Box::pin(end(call)) };
+pub static TOOL: Tool = Tool {
+    name: "end_session",
+    define,
+    call: |call| Box::pin(end(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -37,10 +41,25 @@ fn define(offer: &Offer) -> Option<Definition> {
 }
 
 async fn end(call: Call) -> Result<Reply, Error> {
-    let Input { language, conversation_id } = Input::read(&call.arguments)?;
-    let report =
-        call.app.runs.end_session(&call.origin, language.into(), conversation_id.into(), call.listener).await;
+    let Input {
+        language,
+        conversation_id,
+    } = Input::read(&call.arguments)?;
+    let report = call
+        .app
+        .runs
+        .end_session(
+            &call.origin,
+            language.into(),
+            conversation_id.into(),
+            call.listener,
+        )
+        .await;
     let ending = Ending::of(&report);
-    let text = format!("Outcome: {}\n{}", ending.outcome, ending.message.as_deref().unwrap_or_default());
+    let text = format!(
+        "Outcome: {}\n{}",
+        ending.outcome,
+        ending.message.as_deref().unwrap_or_default()
+    );
     Ok(finish(Reply::new(text, &ending), report))
 }

@@ -28,12 +28,22 @@ impl Argument<'_> for Environment {
 
 fn read(arguments: &Arguments) -> Result<BTreeMap<String, String>, Error> {
     let malformed = || Error::invalid(format!("`environment` must be {EXPECTED}."));
-    let Some(text) = arguments.raw_json("environment", EXPECTED).map_err(|_| malformed())? else {
+    let Some(text) = arguments
+        .raw_json("environment", EXPECTED)
+        .map_err(|_| malformed())?
+    else {
         return Ok(BTreeMap::new());
     };
-    let too_many = || Error::invalid(format!("`environment` may hold at most {MAX_VARIABLES} variables."));
+    let too_many = || {
+        Error::invalid(format!(
+            "`environment` may hold at most {MAX_VARIABLES} variables."
+        ))
+    };
     if text.len() > MAX_BYTES {
-        return Err(Error::invalid(format!("`environment` may hold at most {} KiB.", MAX_BYTES / 1024)));
+        return Err(Error::invalid(format!(
+            "`environment` may hold at most {} KiB.",
+            MAX_BYTES / 1024
+        )));
     }
     if json::lone_surrogate(text.as_bytes()).is_some() {
         return Err(Error::invalid(
@@ -52,8 +62,12 @@ fn read(arguments: &Arguments) -> Result<BTreeMap<String, String>, Error> {
 }
 
 fn variable(name: String, raw: &RawValue) -> Result<(String, String), Error> {
-    let refuse =
-        |why: &str| Error::invalid(format!("`environment` cannot hold {:?}: {why}.", excerpt(&name, 60)));
+    let refuse = |why: &str| {
+        Error::invalid(format!(
+            "`environment` cannot hold {:?}: {why}.",
+            excerpt(&name, 60)
+        ))
+    };
     let portable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && name.starts_with(|c: char| !c.is_ascii_digit())
         && name.len() <= MAX_NAME_BYTES;
@@ -82,9 +96,15 @@ mod tests {
 
     #[test]
     fn scalars_become_their_text() {
-        let read = environment(r#"{"A": "x\ny", "_b": 5432, "C": true, "D": null, "E": ""}"#).unwrap();
+        let read =
+            environment(r#"{"A": "x\ny", "_b": 5432, "C": true, "D": null, "E": ""}"#).unwrap();
         let expected = [("A", "x\ny"), ("_b", "5432"), ("C", "true"), ("E", "")];
-        assert_eq!(read, expected.map(|(name, value)| (name.to_owned(), value.to_owned())).into());
+        assert_eq!(
+            read,
+            expected
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .into()
+        );
     }
 
     #[test]
@@ -100,10 +120,16 @@ mod tests {
             (r#""A=hunter2""#.to_owned(), "an object"),
             (r#"["hunter2"]"#.to_owned(), "an object"),
             (format!("{{{}}}", many.join(",")), "64 variables"),
-            (format!(r#"{{"A": "{}"}}"#, "hunter2".repeat(10_000)), "64 KiB"),
+            (
+                format!(r#"{{"A": "{}"}}"#, "hunter2".repeat(10_000)),
+                "64 KiB",
+            ),
         ] {
             let error = environment(&json).unwrap_err().to_string();
-            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+            assert!(
+                error.contains(cause) && !error.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 }

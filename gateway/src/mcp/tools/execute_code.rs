@@ -13,7 +13,11 @@ use super::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub static TOOL: Tool = Tool { name: "execute_code", define, call: |call| Box::pin(execute(call)) };
+pub static TOOL: Tool = Tool {
+    name: "execute_code",
+    define,
+    call: |call| Box::pin(execute(call)),
+};
 
 /// The output where clients of other servers are served too.
 #[derive(Serialize, JsonSchema)]
@@ -43,7 +47,10 @@ async fn execute(call: Call) -> Result<Reply, Error> {
     let report = run_input::run(call, |_, _| Ok(())).await;
     let run = RunOutput::of(&report);
     let reply = if wants_json_text {
-        Reply::json(&FullOutput { run, compatible: CompatibleFields::of(&report) })
+        Reply::json(&FullOutput {
+            run,
+            compatible: CompatibleFields::of(&report),
+        })
     } else {
         Reply::new(text(&report, false), &run)
     };
@@ -52,5 +59,9 @@ async fn execute(call: Call) -> Result<Reply, Error> {
 
 /// A run touches nothing outside its own sandbox and workspace, unless it has network.
 pub fn annotations(offer: &Offer) -> ToolAnnotations {
-    ToolAnnotations::new().read_only(false).destructive(false).idempotent(false).open_world(offer.network())
+    ToolAnnotations::new()
+        .read_only(false)
+        .destructive(false)
+        .idempotent(false)
+        .open_world(offer.network())
 }

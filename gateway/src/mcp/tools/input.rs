@@ -76,9 +76,13 @@ macro_rules! optional {
     };
 }
 
-optional!(Option<Text<'a>>, "string", |arguments, name| arguments.text(name));
-optional!(Option<Verbatim<'a>>, "string", |arguments, name| Ok(arguments.text_or_empty(name)?.map(Verbatim)));
-optional!(Option<u64>, "integer", |arguments, name| arguments.count(name));
+optional!(Option<Text<'a>>, "string", |arguments, name| arguments
+    .text(name));
+optional!(Option<Verbatim<'a>>, "string", |arguments, name| Ok(
+    arguments.text_or_empty(name)?.map(Verbatim)
+));
+optional!(Option<u64>, "integer", |arguments, name| arguments
+    .count(name));
 optional!(bool, "boolean", |arguments, name| arguments.flag(name));
 optional!(RawObject, "object", |arguments, name| Ok(Self(
     arguments.raw_json(name, "an object")?.map(String::from)
@@ -92,7 +96,9 @@ impl<'a> Argument<'a> for Text<'a> {
     }
 
     fn read(arguments: &'a Arguments, name: &str, description: &str) -> Result<Self, Error> {
-        arguments.text(name)?.ok_or_else(|| missing(name, description))
+        arguments
+            .text(name)?
+            .ok_or_else(|| missing(name, description))
     }
 }
 
@@ -104,7 +110,10 @@ impl<'a> Argument<'a> for Verbatim<'a> {
     }
 
     fn read(arguments: &'a Arguments, name: &str, description: &str) -> Result<Self, Error> {
-        arguments.text_or_empty(name)?.map(Self).ok_or_else(|| missing(name, description))
+        arguments
+            .text_or_empty(name)?
+            .map(Self)
+            .ok_or_else(|| missing(name, description))
     }
 }
 

@@ -12,7 +12,11 @@ use super::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub static TOOL: Tool = Tool { name: "list_runners", define, call: |call| Box::pin(list(call)) };
+pub static TOOL: Tool = Tool {
+    name: "list_runners",
+    define,
+    call: |call| Box::pin(list(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Listing {
@@ -120,10 +124,17 @@ async fn list(call: Call) -> Result<Reply, Error> {
 impl Listing {
     pub fn of(offer: &Offer) -> Self {
         let snippet = |name: &String| {
-            Some(Snippet { name: name.clone(), language: runner_of(name, &offer.runners)?.name_any() })
+            Some(Snippet {
+                name: name.clone(),
+                language: runner_of(name, &offer.runners)?.name_any(),
+            })
         };
         Self {
-            runners: offer.runners.iter().map(|runner| language(runner, offer)).collect(),
+            runners: offer
+                .runners
+                .iter()
+                .map(|runner| language(runner, offer))
+                .collect(),
             limits: limits(offer),
             snippets: offer.snippets.iter().filter_map(snippet).collect(),
             network: offer.network(),
@@ -145,7 +156,9 @@ fn language(runner: &Runner, offer: &Offer) -> Language {
         cpu_millis: spec.resources.cpu_millis,
         memory_mb: spec.resources.memory_mb.min(offer.max_memory_mb()),
         ready: ready.is_some_and(|ready| ready.status == "True"),
-        message: ready.filter(|ready| ready.status != "True").map(|ready| ready.message.clone()),
+        message: ready
+            .filter(|ready| ready.status != "True")
+            .map(|ready| ready.message.clone()),
     }
 }
 

@@ -71,7 +71,12 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut RunRequest) -> Result<(), Er
         Err(error) => return error.into(),
     };
     // The arguments hold the request's body, which counts against the gateway's memory until it is dropped.
-    let Call { app, origin, arguments, listener } = call;
+    let Call {
+        app,
+        origin,
+        arguments,
+        listener,
+    } = call;
     drop(arguments);
     let mut report = app.runs.run(&origin, request, listener).await;
     if let Some(ms) = timeout_ms {
@@ -87,14 +92,22 @@ fn explain_milliseconds(report: &mut RunReport, ms: u64) {
         let note = format!(
             "\n`timeout` is in milliseconds, so {ms} allowed {seconds} s. To give seconds, use `timeout_seconds`."
         );
-        report.status.message.get_or_insert_default().push_str(&note);
+        report
+            .status
+            .message
+            .get_or_insert_default()
+            .push_str(&note);
     }
 }
 
 impl Input<'_> {
     fn into_request(self) -> Result<RunRequest, Error> {
         let from_ms = self.timeout.map(|ms| ms.div_ceil(1000));
-        if self.timeout_seconds.zip(from_ms).is_some_and(|(seconds, from_ms)| seconds != from_ms) {
+        if self
+            .timeout_seconds
+            .zip(from_ms)
+            .is_some_and(|(seconds, from_ms)| seconds != from_ms)
+        {
             return Err(Error::invalid(
                 "`timeout_seconds` and `timeout`, which is in milliseconds, disagree. Send only `timeout_seconds`.",
             ));
@@ -137,36 +150,62 @@ fn saturate(number: u64) -> u32 {
 /// Every argument that the installation offers.
 pub fn schema(offer: &Offer) -> Schema {
     let languages = session_languages(offer).join(", ");
-    let only = if languages.is_empty() { languages } else { format!(" Only for {languages}.") };
+    let only = if languages.is_empty() {
+        languages
+    } else {
+        format!(" Only for {languages}.")
+    };
     let idle = offer.settings.sessions.idle_seconds;
     let schema = Input::schema()
         .one_of("language", &offer.languages())
         .explain(
             "keep_state",
-            &format!("The state is lost when memory runs out, or after {idle} s without a call.{only}"),
+            &format!(
+                "The state is lost when memory runs out, or after {idle} s without a call.{only}"
+            ),
         )
-        .explain("timeout_seconds", &format!("The default is {}.", offer.default_timeout_seconds()))
+        .explain(
+            "timeout_seconds",
+            &format!("The default is {}.", offer.default_timeout_seconds()),
+        )
         .between("timeout_seconds", 1, offer.max_timeout_seconds().into())
-        .between("memory_mb", offer.settings.limits.min_memory_mb.into(), offer.max_memory_mb().into())
+        .between(
+            "memory_mb",
+            offer.settings.limits.min_memory_mb.into(),
+            offer.max_memory_mb().into(),
+        )
         .offer_if(offer.sessions(), &["keep_state", "reset_state"])
         .offer_if(offer.network(), &["network"])
         .offer_if(offer.store || offer.sessions(), &["conversation_id"]);
     if offer.snippets.is_empty() {
-        return schema.offer_if(false, &["snippet_name"]).require("language").require("code");
+        return schema
+            .offer_if(false, &["snippet_name"])
+            .require("language")
+            .require("code");
     }
     // A flat schema cannot say "these two, or that one", so with snippets nothing is required.
-    schema.explain("language", "Required with code.").explain("code", "Required unless you name a snippet.")
+    schema
+        .explain("language", "Required with code.")
+        .explain("code", "Required unless you name a snippet.")
 }
 
 /// `language` and `code`, both required, and the `others`.
 pub fn short_schema(offer: &Offer, others: &[&str]) -> Schema {
     let schema = Input::schema().only(&[&["language", "code"], others].concat());
-    schema.one_of("language", &offer.languages()).require("language").require("code")
+    schema
+        .one_of("language", &offer.languages())
+        .require("language")
+        .require("code")
 }
 
 /// The languages in which the caller may have a session.
 pub fn session_languages(offer: &Offer) -> Vec<String> {
-    offer.runners.iter().filter(|runner| runner.spec.sessions).map(|runner| runner.name_any()).collect()
+    offer
+        .runners
+        .iter()
+        .filter(|runner| runner.spec.sessions)
+        .map(|runner| runner.name_any())
+        .collect()
 }
 
 #[cfg(test)]
@@ -188,9 +227,21 @@ mod tests {
                "environment": {}, "memory_mb": 0, "network": null, "keep_state": false, "session": "x",
                "entrypoint_code": "1", "snippet_name": """#,
         );
-        let RunRequest { source, spec, conversation, environment, .. } = request.unwrap();
-        assert_eq!((spec, conversation, environment.len()), (ExecutionSpec::default(), None, 0));
-        assert_eq!((source.code.as_deref(), source.snippet_name), (Some("1"), None));
+        let RunRequest {
+            source,
+            spec,
+            conversation,
+            environment,
+            ..
+        } = request.unwrap();
+        assert_eq!(
+            (spec, conversation, environment.len()),
+            (ExecutionSpec::default(), None, 0)
+        );
+        assert_eq!(
+            (source.code.as_deref(), source.snippet_name),
+            (Some("1"), None)
+        );
     }
 
     #[test]
@@ -199,7 +250,10 @@ mod tests {
             (r#""keep_state": false, "reset_state": null"#, None),
             (r#""keep_state": "true""#, Some(SessionAction::Keep)),
             (r#""reset_state": true"#, Some(SessionAction::Reset)),
-            (r#""keep_state": true, "reset_state": true"#, Some(SessionAction::Reset)),
+            (
+                r#""keep_state": true, "reset_state": true"#,
+                Some(SessionAction::Reset),
+            ),
         ] {
             assert_eq!(read(options).unwrap().session, expected, "{options}");
         }
@@ -230,17 +284,30 @@ mod tests {
             (r#""timeout": 1500, "timeout_seconds": 2"#, 2),
             (r#""timeout_seconds": 4294967297"#, u32::MAX),
         ] {
-            assert_eq!(read(options).unwrap().timeout_seconds, Some(seconds), "{options}");
+            assert_eq!(
+                read(options).unwrap().timeout_seconds,
+                Some(seconds),
+                "{options}"
+            );
         }
     }
 
     #[test]
     fn an_error_names_the_argument() {
         for (options, cause) in [
-            (r#""timeout": 30, "timeout_seconds": 30"#.to_owned(), "milliseconds"),
+            (
+                r#""timeout": 30, "timeout_seconds": 30"#.to_owned(),
+                "milliseconds",
+            ),
             (r#""keep_state": "perhaps""#.to_owned(), "`keep_state`"),
-            (r#""memoryLimit": "1GB""#.to_owned(), "`memoryLimit` must be a positive number"),
-            (r#""additional_files": [{"name": "a"}]"#.to_owned(), "`additional_files` must be an array"),
+            (
+                r#""memoryLimit": "1GB""#.to_owned(),
+                "`memoryLimit` must be a positive number",
+            ),
+            (
+                r#""additional_files": [{"name": "a"}]"#.to_owned(),
+                "`additional_files` must be an array",
+            ),
         ] {
             let error = read(&options).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

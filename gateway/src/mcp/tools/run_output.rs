@@ -110,7 +110,11 @@ pub struct CompatibleFields {
 
 impl Ending {
     pub fn of(report: &RunReport) -> Self {
-        Self { outcome: report.outcome(), message: report.message(), execution: report.execution.clone() }
+        Self {
+            outcome: report.outcome(),
+            message: report.message(),
+            execution: report.execution.clone(),
+        }
     }
 }
 
@@ -140,9 +144,10 @@ impl RunOutput {
             duration_ms: status.duration_ms.unwrap_or(0),
             memory_bytes: status.memory_bytes.unwrap_or(0),
             changed: ChangedFiles::of(report),
-            session: status
-                .session
-                .map(|session| Session { continued: session.continued, alive: session.alive }),
+            session: status.session.map(|session| Session {
+                continued: session.continued,
+                alive: session.alive,
+            }),
             retry_after_seconds: status.retry_after_seconds,
         }
     }
@@ -175,23 +180,33 @@ pub fn is_ok(report: &RunReport) -> bool {
 
 /// Adds a run's images to its reply, and marks it as an error unless the outcome is `Ok`.
 pub fn finish(reply: Reply, report: RunReport) -> Reply {
-    Reply { is_error: !is_ok(&report), images: report.files.images, ..reply }
+    Reply {
+        is_error: !is_ok(&report),
+        images: report.files.images,
+        ..reply
+    }
 }
 
 /// The streams, and then the cause of any failure. Clients of other servers read no `message`.
 pub fn with_cause(streams: &[&str], report: &RunReport) -> String {
-    let cause = report.message().filter(|_| !is_ok(report)).unwrap_or_default();
+    let cause = report
+        .message()
+        .filter(|_| !is_ok(report))
+        .unwrap_or_default();
     join(&[streams, &[&cause]].concat())
 }
 
 /// Joins texts so that each starts on a line of its own.
 fn join(texts: &[&str]) -> String {
-    texts.iter().filter(|text| !text.is_empty()).fold(String::new(), |mut joined, text| {
-        if !joined.is_empty() && !joined.ends_with('\n') {
-            joined.push('\n');
-        }
-        joined + text
-    })
+    texts
+        .iter()
+        .filter(|text| !text.is_empty())
+        .fold(String::new(), |mut joined, text| {
+            if !joined.is_empty() && !joined.ends_with('\n') {
+                joined.push('\n');
+            }
+            joined + text
+        })
 }
 
 #[cfg(test)]

@@ -19,8 +19,13 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
         status.exit_code.map(|code| format!("exit code {code}")),
         status.signal.clone(),
         status.duration_ms.map(|ms| format!("{ms} ms")),
-        status.retry_after_seconds.map(|seconds| format!("retry in {seconds} s")),
-        report.execution.as_ref().map(|name| format!("execution {name}")),
+        status
+            .retry_after_seconds
+            .map(|seconds| format!("retry in {seconds} s")),
+        report
+            .execution
+            .as_ref()
+            .map(|name| format!("execution {name}")),
     ];
     let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let mut text = format!("Outcome: {}", report.outcome());
@@ -36,11 +41,28 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
     let stdout = on_screen(report.stdout(), report.files.stdout_screen.as_deref());
     let stderr = on_screen(report.stderr(), report.files.stderr_screen.as_deref());
     for (name, output, url, is_from_whole) in [
-        ("stdout", &stdout, &report.files.stdout_url, report.files.stdout_screen.is_some()),
-        ("stderr", &stderr, &report.files.stderr_url, report.files.stderr_screen.is_some()),
+        (
+            "stdout",
+            &stdout,
+            &report.files.stdout_url,
+            report.files.stdout_screen.is_some(),
+        ),
+        (
+            "stderr",
+            &stderr,
+            &report.files.stderr_url,
+            report.files.stderr_screen.is_some(),
+        ),
     ] {
-        let state = if is_from_whole { "as a terminal shows it" } else { "truncated" };
-        let saved = url.as_ref().map(|url| format!(" ({state}; saved at {url})")).unwrap_or_default();
+        let state = if is_from_whole {
+            "as a terminal shows it"
+        } else {
+            "truncated"
+        };
+        let saved = url
+            .as_ref()
+            .map(|url| format!(" ({state}; saved at {url})"))
+            .unwrap_or_default();
         if !output.is_empty() {
             section(&format!("\n\n{name}{saved}:\n"), output);
         }
@@ -56,11 +78,15 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
         if index == MAX_LINKS_IN_TEXT {
             section("\n", "More files, whose links start in the same way:");
         }
-        let short = (index >= MAX_LINKS_IN_TEXT).then(|| format!("{} ({} bytes)", file.name, file.size));
+        let short =
+            (index >= MAX_LINKS_IN_TEXT).then(|| format!("{} ({} bytes)", file.name, file.size));
         section("\n- ", &short.unwrap_or_else(|| file.to_string()));
     }
     if !status.folders.is_empty() {
-        section("\n\n", "Folders with new or changed files, which list_files shows:");
+        section(
+            "\n\n",
+            "Folders with new or changed files, which list_files shows:",
+        );
     }
     for folder in &status.folders {
         section("\n- ", &folder_line(folder));
@@ -122,7 +148,10 @@ mod tests {
     fn the_text_is_what_a_terminal_shows_and_the_structure_is_exact() {
         let stdout = "\x1b[32m1%\r99%\x1b[0m\n";
         let report = report(json!({"outcome": "Ok", "stdout": stdout, "message": "A note."}));
-        assert_eq!(text(&report, false), "Outcome: Ok (execution run)\nA note.\n\nstdout:\n99%");
+        assert_eq!(
+            text(&report, false),
+            "Outcome: Ok (execution run)\nA note.\n\nstdout:\n99%"
+        );
         assert_eq!(json!(RunOutput::of(&report))["stdout"], stdout);
     }
 
@@ -130,9 +159,18 @@ mod tests {
     fn a_folder_is_one_line_and_its_files_count_as_listed() {
         let folders = json!([{"name": "photos", "fileCount": 2500, "size": 7}]);
         let status = json!({"outcome": "Ok", "folders": folders, "fileCount": 2500});
-        let report = RunReport { conversation: Some("chat".into()), ..report(status) };
-        assert!(text(&report, false).ends_with("- photos/ (2500 files, 7 bytes)\n\nconversation_id: chat"));
-        assert_eq!((&json!(RunOutput::of(&report))["folders"], report.message()), (&folders, None));
+        let report = RunReport {
+            conversation: Some("chat".into()),
+            ..report(status)
+        };
+        assert!(
+            text(&report, false)
+                .ends_with("- photos/ (2500 files, 7 bytes)\n\nconversation_id: chat")
+        );
+        assert_eq!(
+            (&json!(RunOutput::of(&report))["folders"], report.message()),
+            (&folders, None)
+        );
     }
 
     #[test]

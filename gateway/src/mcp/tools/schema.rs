@@ -18,8 +18,9 @@ pub struct Schema {
 
 impl Schema {
     pub fn of<T: JsonSchema>() -> Self {
-        let generator =
-            SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
+        let generator = SchemaSettings::default()
+            .with(|settings| settings.inline_subschemas = true)
+            .into_generator();
         let mut schema = plain(generator.into_root_schema_for::<T>().as_value());
         Self {
             properties: serde_json::from_value(schema["properties"].take()).unwrap_or_default(),
@@ -34,7 +35,10 @@ impl Schema {
 
     /// Leaves out all but these properties.
     pub fn only(mut self, names: &[&str]) -> Self {
-        self.properties = names.iter().map(|name| ((*name).into(), self.property(name).take())).collect();
+        self.properties = names
+            .iter()
+            .map(|name| ((*name).into(), self.property(name).take()))
+            .collect();
         self.required.retain(|name| names.contains(&name.as_str()));
         self
     }
@@ -97,7 +101,9 @@ impl Schema {
     }
 
     fn property(&mut self, name: &str) -> &mut Value {
-        self.properties.get_mut(name).unwrap_or_else(|| panic!("the schema has no property {name}"))
+        self.properties
+            .get_mut(name)
+            .unwrap_or_else(|| panic!("the schema has no property {name}"))
     }
 }
 
@@ -109,9 +115,10 @@ fn plain(derived: &Value) -> Value {
             // An `Option` adds "null" after the real type.
             ("type", Value::Array(types)) => types.first().cloned().unwrap_or_default(),
             ("description", Value::String(text)) => text.replace('\n', " ").into(),
-            ("properties", Value::Object(properties)) => {
-                properties.iter().map(|(name, property)| (name.clone(), plain(property))).collect()
-            }
+            ("properties", Value::Object(properties)) => properties
+                .iter()
+                .map(|(name, property)| (name.clone(), plain(property)))
+                .collect(),
             ("items", _) => plain(value),
             ("type" | "enum" | "required", _) => value.clone(),
             _ => continue,

@@ -12,9 +12,14 @@ use super::{
 
 /// Tools that are listed whenever the installation can serve them.
 pub fn usual() -> impl Iterator<Item = &'static Tool> {
-    [&execute_code::TOOL, &validate_code::TOOL, &list_runners::TOOL, &end_session::TOOL]
-        .into_iter()
-        .chain(files::TOOLS)
+    [
+        &execute_code::TOOL,
+        &validate_code::TOOL,
+        &list_runners::TOOL,
+        &end_session::TOOL,
+    ]
+    .into_iter()
+    .chain(files::TOOLS)
 }
 
 /// Tools under the names that other code-execution servers use. They overlap with the usual ones, which makes a
@@ -24,13 +29,22 @@ pub fn for_other_clients() -> impl Iterator<Item = &'static Tool> {
 }
 
 pub fn find(name: &str) -> Option<&'static Tool> {
-    usual().chain(for_other_clients()).find(|tool| tool.name == name)
+    usual()
+        .chain(for_other_clients())
+        .find(|tool| tool.name == name)
 }
 
 pub fn listed(offer: &Offer) -> Vec<rmcp::model::Tool> {
-    let tools = usual().chain(for_other_clients().filter(|_| offer.settings.gateway.list_all_tools));
+    let tools =
+        usual().chain(for_other_clients().filter(|_| offer.settings.gateway.list_all_tools));
     let describe = |tool: &Tool| {
-        let Definition { title, description, input, output, annotations } = (tool.define)(offer)?;
+        let Definition {
+            title,
+            description,
+            input,
+            output,
+            annotations,
+        } = (tool.define)(offer)?;
         let listed = rmcp::model::Tool::new(tool.name, description, input.build())
             .with_title(title)
             .with_raw_output_schema(Arc::new(output.build()))
@@ -52,7 +66,16 @@ mod tests {
     }
 
     fn assert_plain(path: &str, schema: &Value) {
-        let known = ["type", "description", "properties", "required", "items", "enum", "minimum", "maximum"];
+        let known = [
+            "type",
+            "description",
+            "properties",
+            "required",
+            "items",
+            "enum",
+            "minimum",
+            "maximum",
+        ];
         for keyword in schema.as_object().unwrap().keys() {
             assert!(known.contains(&keyword.as_str()), "{path} has {keyword}");
         }
@@ -62,7 +85,10 @@ mod tests {
             assert_plain(&format!("{path}[]"), &schema["items"]);
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            assert!(property["description"].is_string(), "{path}.{name} has no description");
+            assert!(
+                property["description"].is_string(),
+                "{path}.{name} has no description"
+            );
             assert_plain(&format!("{path}.{name}"), property);
         }
     }
@@ -83,13 +109,25 @@ mod tests {
     #[test]
     fn only_what_the_installation_allows_is_offered() {
         let settings = Settings::default();
-        let tools = as_json(&Offer { store: false, snippets: Vec::new(), ..Offer::fullest(&settings) });
+        let tools = as_json(&Offer {
+            store: false,
+            snippets: Vec::new(),
+            ..Offer::fullest(&settings)
+        });
         let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
         assert_eq!(names, ["execute_code", "validate_code", "list_runners"]);
-        assert_eq!(tools[0]["inputSchema"]["required"], json!(["language", "code"]));
-        for absent in
-            ["`network`", "\"network\"", "conversation_id", "snippet_name", "keep_state", "errorOutput"]
-        {
+        assert_eq!(
+            tools[0]["inputSchema"]["required"],
+            json!(["language", "code"])
+        );
+        for absent in [
+            "`network`",
+            "\"network\"",
+            "conversation_id",
+            "snippet_name",
+            "keep_state",
+            "errorOutput",
+        ] {
             assert!(!tools[0].to_string().contains(absent), "{absent}");
         }
     }

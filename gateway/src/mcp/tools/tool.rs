@@ -61,7 +61,12 @@ impl Reply {
     pub fn new(text: impl Into<String>, output: &impl Serialize) -> Self {
         let mut structured = serde_json::to_value(output).expect("an output is plain data");
         remove_nulls(&mut structured);
-        Self { text: text.into(), structured, images: Vec::new(), is_error: false }
+        Self {
+            text: text.into(),
+            structured,
+            images: Vec::new(),
+            is_error: false,
+        }
     }
 
     /// A reply whose text block is its JSON.
@@ -70,15 +75,27 @@ impl Reply {
     }
 
     pub fn with_json_text(self) -> Self {
-        Self { text: self.structured.to_string(), ..self }
+        Self {
+            text: self.structured.to_string(),
+            ..self
+        }
     }
 }
 
 impl From<Reply> for CallToolResult {
     fn from(reply: Reply) -> Self {
-        let images = reply.images.into_iter().map(|image| ContentBlock::image(image.base64, image.mime_type));
-        let content = std::iter::once(ContentBlock::text(reply.text)).chain(images).collect();
-        let mut result = if reply.is_error { Self::error(content) } else { Self::success(content) };
+        let images = reply
+            .images
+            .into_iter()
+            .map(|image| ContentBlock::image(image.base64, image.mime_type));
+        let content = std::iter::once(ContentBlock::text(reply.text))
+            .chain(images)
+            .collect();
+        let mut result = if reply.is_error {
+            Self::error(content)
+        } else {
+            Self::success(content)
+        };
         result.structured_content = Some(reply.structured);
         result
     }

@@ -19,7 +19,11 @@ use super::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub static TOOL: Tool = Tool { name: "validate_code", define, call: |call| Box::pin(validate(call)) };
+pub static TOOL: Tool = Tool {
+    name: "validate_code",
+    define,
+    call: |call| Box::pin(validate(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
@@ -39,7 +43,11 @@ async fn validate(call: Call) -> Result<Reply, Error> {
         Ok(())
     });
     let reply = reply(&report.await);
-    Ok(if wants_json_text { reply.with_json_text() } else { reply })
+    Ok(if wants_json_text {
+        reply.with_json_text()
+    } else {
+        reply
+    })
 }
 
 fn reply(report: &RunReport) -> Reply {
@@ -47,22 +55,41 @@ fn reply(report: &RunReport) -> Reply {
     if errors.is_empty() && report.outcome() == Outcome::CompileError {
         // A Runner's plain check command only prints its complaint.
         let printed = format!("{}{}", report.stdout(), report.stderr());
-        errors.push(Diagnostic { line: 0, column: 0, message: printed.trim().to_owned() });
+        errors.push(Diagnostic {
+            line: 0,
+            column: 0,
+            message: printed.trim().to_owned(),
+        });
     }
     let mut text = match report.outcome() {
         Outcome::Ok => "The code is valid. It was not run.".to_owned(),
         Outcome::CompileError => {
-            errors.iter().fold("The code is not valid.".to_owned(), |mut text, error| {
-                let _ = write!(text, "\n- line {}, column {}: {}", error.line, error.column, error.message);
-                text
-            })
+            errors
+                .iter()
+                .fold("The code is not valid.".to_owned(), |mut text, error| {
+                    let _ = write!(
+                        text,
+                        "\n- line {}, column {}: {}",
+                        error.line, error.column, error.message
+                    );
+                    text
+                })
         }
-        _ => format!("The code could not be checked.\n{}", run_text::text(report, false)),
+        _ => format!(
+            "The code could not be checked.\n{}",
+            run_text::text(report, false)
+        ),
     };
-    if report.has_escaped_line_breaks && matches!(report.outcome(), Outcome::Ok | Outcome::CompileError) {
+    if report.has_escaped_line_breaks
+        && matches!(report.outcome(), Outcome::Ok | Outcome::CompileError)
+    {
         let _ = write!(text, "\n{ESCAPED_LINE_BREAKS}");
     }
-    let output = Output { ending: Ending::of(report), valid: is_ok(report), errors };
+    let output = Output {
+        ending: Ending::of(report),
+        valid: is_ok(report),
+        errors,
+    };
     // Finding a mistake is this tool working.
     Reply {
         is_error: !matches!(report.outcome(), Outcome::Ok | Outcome::CompileError),

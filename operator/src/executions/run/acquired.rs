@@ -43,7 +43,9 @@ async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox,
         charge: run.charge(),
         deadline,
     };
-    let answer = run.queue_for(source.acquire(request), deadline + REFUSAL_TIME).await?;
+    let answer = run
+        .queue_for(source.acquire(request), deadline + REFUSAL_TIME)
+        .await?;
     match answer.unwrap_or(Err(AcquireError::TimedOut { starting_pod: None })) {
         Ok(sandbox) => Ok(sandbox),
         Err(error) => Err(explain(error, prepared.plan.start_timeout_seconds, run).await),

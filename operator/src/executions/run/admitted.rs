@@ -31,22 +31,31 @@ impl Admitted {
             .map_err(|overload| Verdict::overloaded(&overload, overload.retry_seconds()))?;
         let start_deadline = run.arrived + Duration::from_secs(plan.start_timeout_seconds.into());
         let guards = wait_for_turn(run, start_deadline).await?;
-        Ok(Self { runner, plan, start_deadline, queue_slot, guards })
+        Ok(Self {
+            runner,
+            plan,
+            start_deadline,
+            queue_slot,
+            guards,
+        })
     }
 }
 
 fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
     let (context, spec) = (&run.context, &run.execution.spec);
     let rejected = |rejection| Verdict::new(Outcome::Rejected, rejection);
-    let runner = find_shared_runner(&spec.language, context.sandboxes.runners()).map_err(rejected)?;
+    let runner =
+        find_shared_runner(&spec.language, context.sandboxes.runners()).map_err(rejected)?;
     run.status.runner = Some(runner.name_any());
     let plan = validate(spec, &runner, &run.tenant, &context.settings).map_err(rejected)?;
 
-    let needs_store =
-        spec.workspace.as_ref().is_some_and(|workspace| !workspace.fresh) && spec.session.is_none();
+    let needs_store = spec
+        .workspace
+        .as_ref()
+        .is_some_and(|workspace| !workspace.fresh)
+        && spec.session.is_none();
     if needs_store && context.store.is_none() {
-        let message =
-            "this installation has no file store, so it keeps no workspaces: see the chart value `storage`";
+        let message = "this installation has no file store, so it keeps no workspaces: see the chart value `storage`";
         return Err(Verdict::new(Outcome::Rejected, message));
     }
     Ok((runner, plan))
@@ -56,7 +65,9 @@ fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
 async fn wait_for_turn(run: &mut Run, deadline: Instant) -> Result<Guards, Verdict> {
     let (context, mut guards) = (run.context.clone(), Guards::default());
     if let Some(id) = run.workspace_id() {
-        guards.workspace_lock = run.queue_for(context.workspace_locks.acquire(id, 1), deadline).await?;
+        guards.workspace_lock = run
+            .queue_for(context.workspace_locks.acquire(id, 1), deadline)
+            .await?;
         if guards.workspace_lock.is_none() {
             return Err(Verdict::overloaded(
                 "an earlier call in this conversation is still running",
@@ -68,7 +79,8 @@ async fn wait_for_turn(run: &mut Run, deadline: Instant) -> Result<Guards, Verdi
     let permit = context.concurrency.acquire(run.tenant.clone(), limit);
     guards.concurrency_permit = run.queue_for(permit, deadline).await?;
     if guards.concurrency_permit.is_none() {
-        let cause = format!("this caller's {limit} runs at once (`concurrentRuns`) were all in use");
+        let cause =
+            format!("this caller's {limit} runs at once (`concurrentRuns`) were all in use");
         return Err(Verdict::overloaded(cause, QUEUE_RETRY_SECONDS));
     }
     Ok(guards)

@@ -22,16 +22,24 @@ impl Adopted {
     pub async fn take_over(run: &Run) -> Option<Self> {
         let (context, name) = (&run.context, run.status.pod.as_ref()?);
         let mut guards = Guards {
-            workspace_lock: run.workspace_id().and_then(|id| context.workspace_locks.try_acquire(id, 1)),
+            workspace_lock: run
+                .workspace_id()
+                .and_then(|id| context.workspace_locks.try_acquire(id, 1)),
             concurrency_permit: context
                 .concurrency
                 .try_acquire(run.tenant.clone(), run.allowance.concurrent_runs),
             session: None,
         };
-        if let Some((session, idle)) = run.session_key().and_then(|key| context.sessions.check_out(&key)) {
+        if let Some((session, idle)) = run
+            .session_key()
+            .and_then(|key| context.sessions.check_out(&key))
+        {
             if idle.pod.name == *name {
                 guards.session = Some(session);
-                return Some(Self { pod: idle.pod, guards });
+                return Some(Self {
+                    pod: idle.pod,
+                    guards,
+                });
             }
             session.keep(idle);
         }
@@ -45,7 +53,14 @@ impl Adopted {
         let cause = match timeout(TAKEOVER_TIME, given_workspace(run, &plan)).await {
             Ok(Ok(workspace)) => {
                 let (label, supervision) = (DelayedLabel::start(run), Supervision::default());
-                return Ok(Delivered { plan, workspace, pod, guards, label, supervision });
+                return Ok(Delivered {
+                    plan,
+                    workspace,
+                    pod,
+                    guards,
+                    label,
+                    supervision,
+                });
             }
             Ok(Err(error)) => {
                 warn!(error = error.detail(), "cannot read a workspace");
@@ -53,8 +68,9 @@ impl Adopted {
             }
             Err(_) => "it did not answer".into(),
         };
-        let message =
-            format!("The code ran, but the file store failed while its result was collected: {cause}");
+        let message = format!(
+            "The code ran, but the file store failed while its result was collected: {cause}"
+        );
         Err(Finished::new(
             Verdict::new(Outcome::Lost, message),
             guards,
@@ -82,7 +98,9 @@ fn guess_plan(run: &Run, pod: &PodHandle) -> RunPlan {
 /// The version that the run's changes are relative to. With a newer one, a file that was uploaded meanwhile
 /// would count as one that the run saw, and could be deleted.
 async fn given_workspace(run: &Run, plan: &RunPlan) -> sandglass_store::Result<Option<Snapshot>> {
-    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else { return Ok(None) };
+    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else {
+        return Ok(None);
+    };
     match plan.workspace_version {
         Some(version) => store.snapshot_at(id, version).await.map(Some),
         None => store.snapshot(id).await.map(Some),

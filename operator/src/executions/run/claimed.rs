@@ -47,7 +47,10 @@ enum NotStaged {
 impl Claimed {
     /// Writes the Pod's name and the run's plan into the status, on condition that no other leader has.
     pub async fn claim(acquired: Acquired, run: &mut Run) -> Result<Self, NotDelivered> {
-        let Acquired { mut prepared, sandbox } = acquired;
+        let Acquired {
+            mut prepared,
+            sandbox,
+        } = acquired;
         let critical_section = run.context.shutdown.enter_critical_section().await;
         let (queued, began) = (run.arrived.elapsed(), Instant::now());
         let plan = RunPlan {
@@ -64,25 +67,41 @@ impl Claimed {
             isolation: Some(sandbox.isolation.clone()),
             start_time: Some(Time(Timestamp::now())),
             queued_ms: Some(millis(queued)),
-            session: session
-                .as_ref()
-                .map(|session| SessionStatus { continued: session.is_continued, alive: false }),
+            session: session.as_ref().map(|session| SessionStatus {
+                continued: session.is_continued,
+                alive: false,
+            }),
             ..run.status.clone()
         };
         let session_label = session.and_then(|session| {
-            session.interpreter.requested_memory_mb.get_or_insert(prepared.plan.memory_mb);
+            session
+                .interpreter
+                .requested_memory_mb
+                .get_or_insert(prepared.plan.memory_mb);
             session.label_update(sandbox.isolation.clone())
         });
 
         let (source, uid) = (run.context.sandboxes.clone(), run.uid());
         let label_pod = async {
-            session_label.is_none() || source.label_claimed(&sandbox.pod.name, &uid, session_label).await
+            session_label.is_none()
+                || source
+                    .label_claimed(&sandbox.pod.name, &uid, session_label)
+                    .await
         };
         let (claim, has_pod) = tokio::join!(run.writer.claim(&status), label_pod);
         match claim {
-            Err(Superseded) => return Err(NotDelivered::Finished(Finished::superseded(prepared.guards))),
+            Err(Superseded) => {
+                return Err(NotDelivered::Finished(Finished::superseded(
+                    prepared.guards,
+                )));
+            }
             Ok(false) => {
-                return Err(stop(Verdict::cancelled_early(), prepared, sandbox.into(), critical_section));
+                return Err(stop(
+                    Verdict::cancelled_early(),
+                    prepared,
+                    sandbox.into(),
+                    critical_section,
+                ));
             }
             Ok(true) => run.status = status,
         }
@@ -91,13 +110,25 @@ impl Claimed {
         if !has_pod || sandbox.pod.is_deleted() {
             return Err(pod_gone(prepared));
         }
-        Ok(Self { prepared, sandbox, plan, label: DelayedLabel::start(run), critical_section })
+        Ok(Self {
+            prepared,
+            sandbox,
+            plan,
+            label: DelayedLabel::start(run),
+            critical_section,
+        })
     }
 
     /// Sends the workspace, and then the job. This is the only place where code enters a sandbox.
     pub async fn deliver(mut self, run: &mut Run) -> Result<Delivered, NotDelivered> {
         let staged = self.stage(run).await;
-        let Self { mut prepared, sandbox, plan, label, critical_section } = self;
+        let Self {
+            mut prepared,
+            sandbox,
+            plan,
+            label,
+            critical_section,
+        } = self;
         match staged {
             Ok(()) => {}
             Err(NotStaged::PodGone) => return Err(pod_gone(prepared)),
@@ -109,38 +140,82 @@ impl Claimed {
                 return Err(stop(
                     verdict,
                     prepared,
-                    IdleSandbox { link: None, ..sandbox.into() },
+                    IdleSandbox {
+                        link: None,
+                        ..sandbox.into()
+                    },
                     critical_section,
                 ));
             }
         }
 
-        let Prepared { mut job, workspace, guards, .. } = prepared;
+        let Prepared {
+            mut job,
+            workspace,
+            guards,
+            ..
+        } = prepared;
         let Sandbox { pod, mut link, .. } = sandbox;
-        job.prune = guards.session.as_ref().is_some_and(|session| session.interpreter.files.is_none());
+        job.prune = guards
+            .session
+            .as_ref()
+            .is_some_and(|session| session.interpreter.files.is_none());
         let stdin = run.execution.spec.stdin.take().unwrap_or_default();
         // Even a failed write may have arrived. The supervisor says whether it did, on the next stream.
-        let is_sent = link.send(&Request::Job(Box::new(job)), stdin.as_bytes()).await.is_ok();
+        let is_sent = link
+            .send(&Request::Job(Box::new(job)), stdin.as_bytes())
+            .await
+            .is_ok();
         // The job may still be in a local buffer, so the critical section lasts until the supervisor accepts it.
-        let supervision =
-            Supervision { link: is_sent.then_some(link), critical_section: Some(critical_section) };
-        Ok(Delivered { plan, workspace, pod, guards, label, supervision })
+        let supervision = Supervision {
+            link: is_sent.then_some(link),
+            critical_section: Some(critical_section),
+        };
+        Ok(Delivered {
+            plan,
+            workspace,
+            pod,
+            guards,
+            label,
+            supervision,
+        })
     }
 
     async fn stage(&mut self, run: &mut Run) -> Result<(), NotStaged> {
-        let (context, cancel, tenant) = (run.context.clone(), run.cancel.clone(), run.tenant.clone());
-        let Prepared { workspace, guards, plan, .. } = &self.prepared;
+        let (context, cancel, tenant) =
+            (run.context.clone(), run.cancel.clone(), run.tenant.clone());
+        let Prepared {
+            workspace,
+            guards,
+            plan,
+            ..
+        } = &self.prepared;
         let began = Instant::now();
         let copy = async {
             let Some((store, workspace)) = context.store.as_ref().zip(workspace.as_ref()) else {
                 return Ok(());
             };
-            let before = guards.session.as_ref().and_then(|session| session.interpreter.files.as_ref());
+            let before = guards
+                .session
+                .as_ref()
+                .and_then(|session| session.interpreter.files.as_ref());
             let _buffer = match files_in::bytes_to_send(workspace, before) {
                 ..=SMALL_TRANSFER_BYTES => None,
-                bytes => Some(context.buffers.acquire(&tenant, bytes.min(MAX_BUFFER_BYTES)).await),
+                bytes => Some(
+                    context
+                        .buffers
+                        .acquire(&tenant, bytes.min(MAX_BUFFER_BYTES))
+                        .await,
+                ),
             };
-            files_in::stage(store, workspace, before, &plan.additional_files, &mut self.sandbox.link).await
+            files_in::stage(
+                store,
+                workspace,
+                before,
+                &plan.additional_files,
+                &mut self.sandbox.link,
+            )
+            .await
         };
         let copied = run
             .during_transfer(
@@ -160,8 +235,10 @@ impl Claimed {
                 Verdict::unavailable(error)
             }
             Some(Err(_)) => {
-                let cause =
-                    format!("copying the workspace into the sandbox took over {} s", TRANSFER_TIME.as_secs());
+                let cause = format!(
+                    "copying the workspace into the sandbox took over {} s",
+                    TRANSFER_TIME.as_secs()
+                );
                 Verdict::overloaded(cause, 30)
             }
             None => Verdict::cancelled_early(),
@@ -184,8 +261,23 @@ fn stop(
     sandbox: IdleSandbox,
     section: CriticalSection,
 ) -> NotDelivered {
-    let has_state = prepared.guards.session.as_ref().is_some_and(|session| session.is_continued);
-    let disposal =
-        if has_state { Disposal::Keep(sandbox) } else { Disposal::Delete { pod: sandbox.pod, link: None } };
-    NotDelivered::Finished(Finished::new(verdict, prepared.guards, disposal, Some(section)))
+    let has_state = prepared
+        .guards
+        .session
+        .as_ref()
+        .is_some_and(|session| session.is_continued);
+    let disposal = if has_state {
+        Disposal::Keep(sandbox)
+    } else {
+        Disposal::Delete {
+            pod: sandbox.pod,
+            link: None,
+        }
+    };
+    NotDelivered::Finished(Finished::new(
+        verdict,
+        prepared.guards,
+        disposal,
+        Some(section),
+    ))
 }

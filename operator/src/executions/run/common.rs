@@ -73,18 +73,28 @@ impl Run {
 
     pub fn workspace_id(&self) -> Option<WorkspaceId> {
         let conversation = &self.execution.spec.workspace.as_ref()?.id;
-        Some(WorkspaceId::new(&self.tenant.namespace, self.tenant.caller.as_deref(), conversation))
+        Some(WorkspaceId::new(
+            &self.tenant.namespace,
+            self.tenant.caller.as_deref(),
+            conversation,
+        ))
     }
 
     /// The key of the session that the run asks for, if it does.
     pub fn session_key(&self) -> Option<String> {
         self.execution.spec.session?;
-        Some(sessions::key(self.workspace_id()?, self.status.runner.as_deref()?))
+        Some(sessions::key(
+            self.workspace_id()?,
+            self.status.runner.as_deref()?,
+        ))
     }
 
     /// How the run's Pod counts against its tenant's memory.
     pub fn charge(&self) -> Charge {
-        Charge { owner: self.tenant.id(), is_session: self.execution.spec.session.is_some() }
+        Charge {
+            owner: self.tenant.id(),
+            is_session: self.execution.spec.session.is_some(),
+        }
     }
 
     /// Records how long a step took, as a metric and a span.

@@ -56,26 +56,50 @@ pub struct DelayedLabel {
 
 impl DelayedLabel {
     pub fn start(run: &Run) -> Self {
-        let pod = run.status.pod.clone().filter(|_| run.execution.spec.session.is_none());
+        let pod = run
+            .status
+            .pod
+            .clone()
+            .filter(|_| run.execution.spec.session.is_none());
         let (source, uid) = (run.context.sandboxes.clone(), run.uid());
         let label = async move |pod: String| {
             sleep(LABEL_AFTER).await;
             source.label_claimed(&pod, &uid, None).await;
         };
-        Self { _task: pod.map(|pod| AbortOnDropHandle::new(tokio::spawn(async move { label(pod).await }))) }
+        Self {
+            _task: pod
+                .map(|pod| AbortOnDropHandle::new(tokio::spawn(async move { label(pod).await }))),
+        }
     }
 }
 
 impl Delivered {
     /// Follows the run to its end, and commits its files.
     pub async fn follow(self, run: &mut Run) -> Box<Finished> {
-        let Self { plan, workspace, pod, mut guards, label: _label, mut supervision } = self;
-        let RunPlan { timeout_seconds, memory_mb, .. } = plan;
-        let bounds =
-            Bounds { timeout_seconds, memory_mb, tmp_mb: run.context.settings.limits.scratch_mb(memory_mb) };
+        let Self {
+            plan,
+            workspace,
+            pod,
+            mut guards,
+            label: _label,
+            mut supervision,
+        } = self;
+        let RunPlan {
+            timeout_seconds,
+            memory_mb,
+            ..
+        } = plan;
+        let bounds = Bounds {
+            timeout_seconds,
+            memory_mb,
+            tmp_mb: run.context.settings.limits.scratch_mb(memory_mb),
+        };
         // A resumed run gets all of its time again here. Only the supervisor knows when the program really started.
-        let mut follower =
-            Follower::new(plan.output_chars, plan.timeout(), destination(workspace.as_ref(), run));
+        let mut follower = Follower::new(
+            plan.output_chars,
+            plan.timeout(),
+            destination(workspace.as_ref(), run),
+        );
         let (began, is_resumed) = (Instant::now(), supervision.link.is_none());
 
         let followed = supervision.read_all(&mut follower, bounds, run).await;
@@ -83,16 +107,29 @@ impl Delivered {
         copy_output(&follower, &mut run.status);
         let (verdict, disposal) = match followed {
             Ok(link) => {
-                let is_kept =
-                    guards.session.is_some() && follower.exit.as_ref().is_some_and(|exit| exit.session_alive);
-                let verdict =
-                    result::conclude(follower, bounds, workspace.as_ref(), guards.session.as_mut(), run)
-                        .await;
-                let (link, isolation) = (Some(link), run.status.isolation.clone().unwrap_or_default());
+                let is_kept = guards.session.is_some()
+                    && follower
+                        .exit
+                        .as_ref()
+                        .is_some_and(|exit| exit.session_alive);
+                let verdict = result::conclude(
+                    follower,
+                    bounds,
+                    workspace.as_ref(),
+                    guards.session.as_mut(),
+                    run,
+                )
+                .await;
+                let (link, isolation) =
+                    (Some(link), run.status.isolation.clone().unwrap_or_default());
                 (
                     verdict,
                     if is_kept {
-                        Disposal::Keep(IdleSandbox { pod, link, isolation })
+                        Disposal::Keep(IdleSandbox {
+                            pod,
+                            link,
+                            isolation,
+                        })
                     } else {
                         Disposal::Delete { pod, link }
                     },
@@ -125,8 +162,12 @@ impl Supervision {
             let mut link = match self.link.take() {
                 Some(link) => link,
                 None => {
-                    let link = reconnect(follower.deadline.max(Instant::now() + RECONNECT_TIME), bounds, run)
-                        .await?;
+                    let link = reconnect(
+                        follower.deadline.max(Instant::now() + RECONNECT_TIME),
+                        bounds,
+                        run,
+                    )
+                    .await?;
                     self.critical_section = None;
                     follower.restart();
                     link
@@ -138,7 +179,8 @@ impl Supervision {
                     Event::Accepted => self.critical_section = None,
                     Event::Exited if self.critical_section.is_some() => {}
                     Event::Exited => {
-                        self.critical_section = Some(run.context.shutdown.enter_critical_section().await)
+                        self.critical_section =
+                            Some(run.context.shutdown.enter_critical_section().await)
                     }
                     Event::ProgressDue => progress.write(follower, run).await,
                     Event::Disconnected => break,
@@ -171,7 +213,10 @@ async fn next_event(
     run: &mut Run,
 ) -> Event {
     let cancel = run.cancel.clone();
-    let exited_at = follower.exit.as_ref().map(|_| follower.deadline - TRANSFER_TIME);
+    let exited_at = follower
+        .exit
+        .as_ref()
+        .map(|_| follower.deadline - TRANSFER_TIME);
     let read = follower.read(link, &cancel, progress_due);
     match exited_at {
         Some(began) => run.during_transfer(Transfer::FilesOut, began, read).await,
@@ -186,7 +231,11 @@ async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Link,
         match run.context.sandboxes.connect(pod).await {
             Ok((link, last_job)) if last_job == Some(run.uid()) => return Ok(link),
             // The Pod says that it never got the code. A hostile program could say so too, so it is not sent again.
-            Ok(_) => return Err(Verdict::lost("the operator was interrupted as it delivered the code")),
+            Ok(_) => {
+                return Err(Verdict::lost(
+                    "the operator was interrupted as it delivered the code",
+                ));
+            }
             Err(ConnectError::Ended(death)) => return Err(Verdict::of_death(death, bounds)),
             Err(ConnectError::Api(_) | ConnectError::Link(_)) if Instant::now() < deadline => {
                 sleep(RECONNECT_PAUSE).await
@@ -208,5 +257,8 @@ fn destination(workspace: Option<&Snapshot>, run: &Run) -> Option<Destination> {
 }
 
 fn time_since_claim(run: &Run) -> Option<Duration> {
-    Timestamp::now().duration_since(run.status.start_time.as_ref()?.0).try_into().ok()
+    Timestamp::now()
+        .duration_since(run.status.start_time.as_ref()?.0)
+        .try_into()
+        .ok()
 }

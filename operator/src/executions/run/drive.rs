@@ -41,7 +41,8 @@ pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
     drop(link);
     if let Some(writer) = contested {
         let mut lost = ExecutionStatus::default();
-        Verdict::lost("an operator claimed it and then lost its lease").finalize(Vec::new(), &mut lost);
+        Verdict::lost("an operator claimed it and then lost its lease")
+            .finalize(Vec::new(), &mut lost);
         writer.finish_if_abandoned(&lost).await;
     }
 }
@@ -49,7 +50,10 @@ pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
 async fn launch(run: &mut Run) -> Result<Delivered, Box<Finished>> {
     let admitted = Admitted::admit(run).await?;
     if run.execution.spec.session == Some(SessionAction::End) {
-        return Err(Finished::without_pod(session::end(run).await, admitted.guards));
+        return Err(Finished::without_pod(
+            session::end(run).await,
+            admitted.guards,
+        ));
     }
     let mut prepared = Prepared::prepare(admitted, run).await?;
     for _ in 0..MAX_PODS {
@@ -62,5 +66,8 @@ async fn launch(run: &mut Run) -> Result<Delivered, Box<Finished>> {
         };
     }
     let cause = format!("{MAX_PODS} sandboxes in a row were gone before they had the code");
-    Err(Finished::without_pod(Verdict::unavailable(cause), prepared.guards))
+    Err(Finished::without_pod(
+        Verdict::unavailable(cause),
+        prepared.guards,
+    ))
 }

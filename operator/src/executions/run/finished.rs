@@ -44,7 +44,12 @@ impl Finished {
         disposal: Disposal,
         critical_section: Option<CriticalSection>,
     ) -> Box<Self> {
-        Box::new(Self { verdict: Some(verdict), guards, disposal, critical_section })
+        Box::new(Self {
+            verdict: Some(verdict),
+            guards,
+            disposal,
+            critical_section,
+        })
     }
 
     pub fn without_pod(verdict: Verdict, guards: Guards) -> Box<Self> {
@@ -53,12 +58,22 @@ impl Finished {
 
     /// For an Execution that was deleted, finished or claimed by someone else.
     pub fn superseded(guards: Guards) -> Box<Self> {
-        Box::new(Self { verdict: None, guards, disposal: Disposal::NoPod, critical_section: None })
+        Box::new(Self {
+            verdict: None,
+            guards,
+            disposal: Disposal::NoPod,
+            critical_section: None,
+        })
     }
 
     /// Writes the final status, and then releases all that the run held but for its stream, which it gives.
     pub async fn record(self, run: &mut Run) -> Option<Link> {
-        let Self { verdict, mut guards, mut disposal, critical_section } = self;
+        let Self {
+            verdict,
+            mut guards,
+            mut disposal,
+            critical_section,
+        } = self;
         let _critical_section = match critical_section {
             Some(section) => section,
             None => run.context.shutdown.enter_critical_section().await,
@@ -68,11 +83,15 @@ impl Finished {
             secrets::delete(&run.context.secrets, &secret).await;
         }
         let Some(verdict) = verdict else {
-            guards.session?.end("the record of its last call was deleted");
+            guards
+                .session?
+                .end("the record of its last call was deleted");
             return None;
         };
 
-        run.status.queued_ms.get_or_insert(millis(run.arrived.elapsed()));
+        run.status
+            .queued_ms
+            .get_or_insert(millis(run.arrived.elapsed()));
         if let Disposal::Delete { pod, .. } | Disposal::Keep(IdleSandbox { pod, .. }) = &disposal {
             run.status.image_digest = pod.image_digest.get().cloned();
         }
@@ -106,14 +125,18 @@ fn settle(session: Session, disposal: Disposal, verdict: &Verdict, run: &mut Run
             None => "This ran in a new, empty session, with no variables from any earlier call".into(),
         });
     }
-    run.status.session = Some(SessionStatus { continued, alive: matches!(disposal, Disposal::Keep(_)) });
+    run.status.session = Some(SessionStatus {
+        continued,
+        alive: matches!(disposal, Disposal::Keep(_)),
+    });
     match disposal {
         Disposal::Keep(sandbox) => {
             session.keep(sandbox);
             Disposal::NoPod
         }
         Disposal::Delete { .. } => {
-            run.notes.push("The session has ended with this call, and its variables are gone".into());
+            run.notes
+                .push("The session has ended with this call, and its variables are gone".into());
             session.end(&format!("its last call ended with {}", verdict.outcome));
             disposal
         }

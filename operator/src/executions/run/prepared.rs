@@ -31,9 +31,16 @@ pub struct Prepared {
 
 impl Prepared {
     pub async fn prepare(admitted: Admitted, run: &mut Run) -> Result<Self, Verdict> {
-        let Admitted { runner, plan, start_deadline, queue_slot, guards } = admitted;
+        let Admitted {
+            runner,
+            plan,
+            start_deadline,
+            queue_slot,
+            guards,
+        } = admitted;
         let workspace = read_workspace(run, start_deadline).await?;
-        run.notes.extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
+        run.notes
+            .extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
         let job = job(run, &plan, workspace.is_some()).await?;
 
         let workspace_bytes = workspace.as_ref().map_or(0, Snapshot::bytes);
@@ -41,13 +48,29 @@ impl Prepared {
             .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
         let spec = &run.execution.spec;
         let pools = pool_keys_for(&runner, &spec.code, memory_mb, spec.network);
-        Ok(Self { plan, job, workspace, pools, start_deadline, queue_slot: Some(queue_slot), guards })
+        Ok(Self {
+            plan,
+            job,
+            workspace,
+            pools,
+            start_deadline,
+            queue_slot: Some(queue_slot),
+            guards,
+        })
     }
 }
 
 async fn read_workspace(run: &Run, deadline: Instant) -> Result<Option<Snapshot>, Verdict> {
-    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else { return Ok(None) };
-    if run.execution.spec.workspace.as_ref().is_some_and(|workspace| workspace.fresh) {
+    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else {
+        return Ok(None);
+    };
+    if run
+        .execution
+        .spec
+        .workspace
+        .as_ref()
+        .is_some_and(|workspace| workspace.fresh)
+    {
         return Ok(Some(Snapshot::empty(id)));
     }
     let idle = Duration::from_secs(run.context.settings.retention.workspace_idle_seconds.into());
@@ -63,14 +86,22 @@ async fn read_workspace(run: &Run, deadline: Instant) -> Result<Option<Snapshot>
 
 async fn job(run: &Run, plan: &Plan, keeps_files: bool) -> Result<Job, Verdict> {
     let (spec, limits) = (&run.execution.spec, &run.context.settings.limits);
-    let contents = spec.additional_files.iter().map(|file| file.content.clone());
+    let contents = spec
+        .additional_files
+        .iter()
+        .map(|file| file.content.clone());
     Ok(Job {
         id: run.uid(),
         entrypoint: plan.entrypoint.to_string(),
         code: spec.code.clone(),
         check_only: spec.mode == Mode::Check,
         variables: spec.variables.clone(),
-        additional_files: plan.additional_files.iter().map(ToString::to_string).zip(contents).collect(),
+        additional_files: plan
+            .additional_files
+            .iter()
+            .map(ToString::to_string)
+            .zip(contents)
+            .collect(),
         env: environment(run).await?,
         timeout_ms: u64::from(plan.timeout_seconds) * 1000,
         output_chars: limits.output_chars,
@@ -86,11 +117,20 @@ async fn job(run: &Run, plan: &Plan, keeps_files: bool) -> Result<Job, Verdict> 
 
 async fn environment(run: &Run) -> Result<BTreeMap<String, String>, Verdict> {
     let mut variables = match names::environment_secret(&run.execution) {
-        Some(secret) => secrets::read(&run.context.secrets, &secret).await.map_err(Verdict::unavailable)?,
+        Some(secret) => secrets::read(&run.context.secrets, &secret)
+            .await
+            .map_err(Verdict::unavailable)?,
         None => BTreeMap::new(),
     };
-    let base_url = run.execution.spec.workspace.as_ref().and_then(|workspace| workspace.base_url.as_deref());
-    if let (Some(store), Some(id), Some(base_url)) = (&run.context.store, run.workspace_id(), base_url) {
+    let base_url = run
+        .execution
+        .spec
+        .workspace
+        .as_ref()
+        .and_then(|workspace| workspace.base_url.as_deref());
+    if let (Some(store), Some(id), Some(base_url)) =
+        (&run.context.store, run.workspace_id(), base_url)
+    {
         let token = store.links().token(id, Area::Files);
         variables.insert("FILE_BASE_URL".into(), format!("{base_url}/files/{token}"));
     }

@@ -37,14 +37,16 @@ impl Progress {
 
     /// Writes the output, if there is more of it.
     pub async fn write(&mut self, follower: &Follower, run: &mut Run) {
-        if !run.context.is_throttled.load(Ordering::Relaxed) && copy_output(follower, &mut run.status) {
+        if !run.context.is_throttled.load(Ordering::Relaxed)
+            && copy_output(follower, &mut run.status)
+        {
             run.writer.patch_once(&run.status).await;
             self.writes += 1;
             self.bytes += stored_bytes(&(&run.execution, &run.status));
             self.interval = self.interval.mul_f32(1.1);
         }
-        self.due =
-            (self.writes < MAX_WRITES && self.bytes < MAX_BYTES).then(|| Instant::now() + self.interval);
+        self.due = (self.writes < MAX_WRITES && self.bytes < MAX_BYTES)
+            .then(|| Instant::now() + self.interval);
     }
 }
 

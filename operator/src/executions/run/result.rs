@@ -34,7 +34,9 @@ pub async fn conclude(
     mut session: Option<&mut Session>,
     run: &mut Run,
 ) -> Verdict {
-    let Some(exit) = follower.exit else { return Verdict::lost("it gave no result") };
+    let Some(exit) = follower.exit else {
+        return Verdict::lost("it gave no result");
+    };
     let verdict = Verdict::of_exit(&exit, bounds, &mut run.status);
     add_advice(&exit, verdict.outcome, run);
     // Until a commit says otherwise, what a session's Pod has in /data is not known.
@@ -62,11 +64,16 @@ pub async fn conclude(
         Ok(mut files) => {
             if let (Some(session), Some(given)) = (session, given) {
                 let additional = run.execution.spec.additional_files.iter();
-                let hidden: Vec<_> =
-                    additional.filter_map(|file| FileName::new(&file.filename).ok()).collect();
-                let given = given.files().iter().map(|(name, file)| (name, &file.sha256));
+                let hidden: Vec<_> = additional
+                    .filter_map(|file| FileName::new(&file.filename).ok())
+                    .collect();
+                let given = given
+                    .files()
+                    .iter()
+                    .map(|(name, file)| (name, &file.sha256));
                 let written = std::mem::take(&mut files.written);
-                session.interpreter.files = Some(digests_after(given, &hidden, &files.removed, written));
+                session.interpreter.files =
+                    Some(digests_after(given, &hidden, &files.removed, written));
             }
             list_files(files, &exit.skipped, run);
             verdict
@@ -93,12 +100,22 @@ pub async fn conclude(
 fn add_advice(exit: &Exit, outcome: Outcome, run: &mut Run) {
     if outcome != Outcome::Ok
         && let Some(stderr) = &run.status.stderr
-        && let Some(runner) =
-            run.context.sandboxes.runners().iter().find(|runner| runner.metadata.name == run.status.runner)
+        && let Some(runner) = run
+            .context
+            .sandboxes
+            .runners()
+            .iter()
+            .find(|runner| runner.metadata.name == run.status.runner)
     {
-        run.notes.extend(hint(&runner.spec, stderr, run.execution.spec.network));
+        run.notes
+            .extend(hint(&runner.spec, stderr, run.execution.spec.network));
     }
-    run.notes.extend(exit.notes.iter().take(MAX_NOTES).map(|note| clip(note, MAX_NOTE_CHARS)));
+    run.notes.extend(
+        exit.notes
+            .iter()
+            .take(MAX_NOTES)
+            .map(|note| clip(note, MAX_NOTE_CHARS)),
+    );
 }
 
 async fn commit(
@@ -108,7 +125,10 @@ async fn commit(
 ) -> Result<CommittedFiles, NotCommitted> {
     let began = Instant::now();
     let commit = timeout_at(deadline, receiver.commit());
-    match run.during_transfer(Transfer::FilesOut, deadline - TRANSFER_TIME, commit).await {
+    match run
+        .during_transfer(Transfer::FilesOut, deadline - TRANSFER_TIME, commit)
+        .await
+    {
         Ok(Ok(files)) => {
             run.observe("commit", began.elapsed());
             Ok(files)
@@ -126,12 +146,16 @@ async fn commit(
 
 fn list_files(committed: CommittedFiles, skipped_inside: &[String], run: &mut Run) {
     let status = &mut run.status;
-    status.file_count = u32::try_from(committed.changed.len()).ok().filter(|count| *count > 0);
+    status.file_count = u32::try_from(committed.changed.len())
+        .ok()
+        .filter(|count| *count > 0);
     (status.files, status.folders) = listing::summarise(committed.changed);
     [status.stdout_file, status.stderr_file] = committed.saved;
 
     let skipped = skipped_inside.iter().chain(&committed.skipped).take(10);
-    let skipped: Vec<_> = skipped.map(|name| format!("{:?}", clip(name, 100))).collect();
+    let skipped: Vec<_> = skipped
+        .map(|name| format!("{:?}", clip(name, 100)))
+        .collect();
     if !skipped.is_empty() {
         run.notes.push(format!(
             "Only regular files, folders and links with usable names are kept, and these were not: {}",

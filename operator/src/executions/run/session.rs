@@ -18,15 +18,24 @@ use crate::sessions::{IdleSandbox, Session};
 
 const RECONNECT_TIME: Duration = Duration::from_secs(10);
 /// The status of a run that did not get to use its session, and left it as it was.
-const UNTOUCHED: SessionStatus = SessionStatus { continued: false, alive: true };
+const UNTOUCHED: SessionStatus = SessionStatus {
+    continued: false,
+    alive: true,
+};
 
 /// Puts the run's session among its guards. Gives the session's sandbox, if the run is to continue in that.
 pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandbox>, Verdict> {
-    let Some(key) = run.session_key().filter(|_| prepared.guards.session.is_none()) else { return Ok(None) };
+    let Some(key) = run
+        .session_key()
+        .filter(|_| prepared.guards.session.is_none())
+    else {
+        return Ok(None);
+    };
     let sessions = &run.context.sessions;
     let Some((mut session, idle)) = sessions.check_out(&key) else {
-        let session =
-            sessions.create(key, &run.tenant, run.allowance.sessions).map_err(Verdict::unavailable)?;
+        let session = sessions
+            .create(key, &run.tenant, run.allowance.sessions)
+            .map_err(Verdict::unavailable)?;
         prepared.guards.session = Some(session);
         return Ok(None);
     };
@@ -34,7 +43,9 @@ pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandb
     let mut sandbox = None;
     if run.execution.spec.session == Some(SessionAction::Reset) {
         session.start_over("it was reset");
-    } else if let Err(message) = check_fit(&session, &idle.pod.key, prepared.workspace.as_ref(), run) {
+    } else if let Err(message) =
+        check_fit(&session, &idle.pod.key, prepared.workspace.as_ref(), run)
+    {
         session.keep(idle);
         run.status.session = Some(UNTOUCHED);
         return Err(Verdict::new(Outcome::Rejected, message));
@@ -56,9 +67,14 @@ fn check_fit(
     run: &Run,
 ) -> Result<(), String> {
     let spec = &run.execution.spec;
-    let requested_mb = session.interpreter.requested_memory_mb.unwrap_or(pod.memory_mb);
+    let requested_mb = session
+        .interpreter
+        .requested_memory_mb
+        .unwrap_or(pod.memory_mb);
     if spec.network != pod.network
-        || spec.memory_mb.is_some_and(|mb| mb != requested_mb && mb != pod.memory_mb)
+        || spec
+            .memory_mb
+            .is_some_and(|mb| mb != requested_mb && mb != pod.memory_mb)
     {
         return Err(format!(
             "this session was started with network: {} and memory_mb: {requested_mb}, which cannot change; ask for \
@@ -66,7 +82,10 @@ fn check_fit(
             pod.network
         ));
     }
-    let (needed, room) = (workspace.map_or(0, Snapshot::bytes), data_bytes(pod.memory_mb));
+    let (needed, room) = (
+        workspace.map_or(0, Snapshot::bytes),
+        data_bytes(pod.memory_mb),
+    );
     if needed > room {
         return Err(format!(
             "the workspace has grown to {} MiB, and this session's /data holds {} MiB, half of its memory. Delete \
@@ -79,12 +98,25 @@ fn check_fit(
 }
 
 /// Gets a working stream into the sandbox, if its Pod is still there.
-async fn wake(IdleSandbox { pod, link, isolation }: IdleSandbox, run: &Run) -> Option<Sandbox> {
+async fn wake(
+    IdleSandbox {
+        pod,
+        link,
+        isolation,
+    }: IdleSandbox,
+    run: &Run,
+) -> Option<Sandbox> {
     let link = match link.filter(Link::is_quiet) {
         Some(link) => link,
-        None => tokio::time::timeout(RECONNECT_TIME, reconnect(&pod.name, run)).await.ok()??,
+        None => tokio::time::timeout(RECONNECT_TIME, reconnect(&pod.name, run))
+            .await
+            .ok()??,
     };
-    Some(Sandbox { pod, link, isolation })
+    Some(Sandbox {
+        pod,
+        link,
+        isolation,
+    })
 }
 
 async fn reconnect(pod: &str, run: &Run) -> Option<Link> {
@@ -98,7 +130,10 @@ async fn reconnect(pod: &str, run: &Run) -> Option<Link> {
 /// Serves an Execution that only asks to end its session.
 pub async fn end(run: &mut Run) -> Verdict {
     run.status.session = Some(SessionStatus::default());
-    let Some((session, idle)) = run.session_key().and_then(|key| run.context.sessions.check_out(&key)) else {
+    let Some((session, idle)) = run
+        .session_key()
+        .and_then(|key| run.context.sessions.check_out(&key))
+    else {
         return Verdict::new(Outcome::Ok, "There was no session to end");
     };
     // The Pod must go before the answer, or the next leader could recover the session.
@@ -108,5 +143,8 @@ pub async fn end(run: &mut Run) -> Verdict {
         return Verdict::unavailable(client::reason(&error));
     }
     session.end("it was ended");
-    Verdict::new(Outcome::Ok, "The session has ended. Its variables are gone, and its files are kept")
+    Verdict::new(
+        Outcome::Ok,
+        "The session has ended. Its variables are gone, and its files are kept",
+    )
 }

@@ -43,7 +43,10 @@ pub fn run() -> Result<()> {
     match env::var("CNI_COMMAND")?.as_str() {
         "ADD" => {
             let result = &config["prevResult"];
-            fs::write(file()?, serde_json::to_vec(&attachment(&env::var("CNI_ARGS")?, result)?)?)?;
+            fs::write(
+                file()?,
+                serde_json::to_vec(&attachment(&env::var("CNI_ARGS")?, result)?)?,
+            )?;
             super::sync()?;
             println!("{result}");
         }
@@ -52,18 +55,27 @@ pub fn run() -> Result<()> {
             fs::remove_file(file()?)?;
             super::sync()?;
         }
-        "VERSION" => println!("{}", json!({"cniVersion": "0.4.0", "supportedVersions": ["0.4.0"]})),
+        "VERSION" => println!(
+            "{}",
+            json!({"cniVersion": "0.4.0", "supportedVersions": ["0.4.0"]})
+        ),
         _ => {}
     }
     Ok(())
 }
 
 fn attachment(arguments: &str, result: &Value) -> Result<Attachment> {
-    let uid = arguments.split(';').find_map(|pair| pair.strip_prefix("K8S_POD_UID="));
-    let address = result["ips"][0]["address"].as_str().and_then(|cidr| cidr.split('/').next());
+    let uid = arguments
+        .split(';')
+        .find_map(|pair| pair.strip_prefix("K8S_POD_UID="));
+    let address = result["ips"][0]["address"]
+        .as_str()
+        .and_then(|cidr| cidr.split('/').next());
     Ok(Attachment {
         pod_uid: uid.context("the runtime named no Pod")?.to_owned(),
-        address: address.context("the previous plugin gave no address")?.parse()?,
+        address: address
+            .context("the previous plugin gave no address")?
+            .parse()?,
         since: SystemTime::now(),
     })
 }

@@ -59,7 +59,11 @@ pub fn enforce() -> Result<()> {
     let (sender, events) = mpsc::sync_channel(QUEUE_LENGTH);
     watch::start("/api/v1/pods", sender.clone(), Event::Pod)?;
     watch::start("/api/v1/namespaces", sender.clone(), Event::Namespace)?;
-    watch::start("/apis/networking.k8s.io/v1/networkpolicies", sender.clone(), Event::Policy)?;
+    watch::start(
+        "/apis/networking.k8s.io/v1/networkpolicies",
+        sender.clone(),
+        Event::Policy,
+    )?;
     accept_syncs(sender)?;
 
     let mut world = World::default();
@@ -93,9 +97,12 @@ pub fn enforce() -> Result<()> {
 }
 
 pub fn sync() -> Result<()> {
-    let mut stream = UnixStream::connect(SOCKET).context("the NetworkPolicy enforcer is not running")?;
+    let mut stream =
+        UnixStream::connect(SOCKET).context("the NetworkPolicy enforcer is not running")?;
     stream.set_read_timeout(Some(SYNC_TIMEOUT))?;
-    stream.read_exact(&mut [0]).context("the NetworkPolicy enforcer did not answer")
+    stream
+        .read_exact(&mut [0])
+        .context("the NetworkPolicy enforcer did not answer")
 }
 
 fn accept_syncs(sender: SyncSender<Event>) -> Result<()> {
@@ -104,7 +111,10 @@ fn accept_syncs(sender: SyncSender<Event>) -> Result<()> {
     }
     let listener = UnixListener::bind(SOCKET)?;
     thread::spawn(move || {
-        listener.incoming().flatten().try_for_each(|stream| sender.send(Event::Sync(stream)).ok())
+        listener
+            .incoming()
+            .flatten()
+            .try_for_each(|stream| sender.send(Event::Sync(stream)).ok())
     });
     Ok(())
 }
@@ -112,19 +122,34 @@ fn accept_syncs(sender: SyncSender<Event>) -> Result<()> {
 impl World {
     fn read_files(&mut self) -> Result<()> {
         self.attachments = cni::attachments()?;
-        self.delay = fs::read_to_string(DELAY_FILE)?.trim().parse().ok().map(Duration::from_secs);
+        self.delay = fs::read_to_string(DELAY_FILE)?
+            .trim()
+            .parse()
+            .ok()
+            .map(Duration::from_secs);
         Ok(())
     }
 
     /// How long until the delay runs out for some Pod.
     fn until_next_due(&self) -> Duration {
         let left = |attachment: &Attachment| self.delay?.checked_sub(attachment.age());
-        self.attachments.iter().filter_map(left).min().unwrap_or(Duration::MAX)
+        self.attachments
+            .iter()
+            .filter_map(left)
+            .min()
+            .unwrap_or(Duration::MAX)
     }
 
     fn ruleset(&self) -> String {
-        let dns = Pod::new("kube-system", Labels::from([("k8s-app".into(), "kube-dns".into())]));
-        let mut endpoints = vec![Endpoint { address: DNS_ADDRESS, pod: Some(&dns), enforced: false }];
+        let dns = Pod::new(
+            "kube-system",
+            Labels::from([("k8s-app".into(), "kube-dns".into())]),
+        );
+        let mut endpoints = vec![Endpoint {
+            address: DNS_ADDRESS,
+            pod: Some(&dns),
+            enforced: false,
+        }];
         endpoints.extend(self.attachments.iter().map(|attachment| Endpoint {
             address: attachment.address,
             pod: self.pods.get(&attachment.pod_uid),

@@ -48,13 +48,25 @@ struct ContainerPort {
 
 impl Pod {
     pub fn new(namespace: &str, labels: Labels) -> Self {
-        let metadata = Metadata { namespace: namespace.to_owned(), labels, ..Metadata::default() };
-        Self { metadata, spec: PodSpec::default() }
+        let metadata = Metadata {
+            namespace: namespace.to_owned(),
+            labels,
+            ..Metadata::default()
+        };
+        Self {
+            metadata,
+            spec: PodSpec::default(),
+        }
     }
 
     pub fn named_port(&self, name: &str, protocol: &str) -> Option<u16> {
-        let mut ports = self.spec.containers.iter().flat_map(|container| &container.ports);
-        let port = ports.find(|port| port.name.as_deref() == Some(name) && port.protocol == protocol)?;
+        let mut ports = self
+            .spec
+            .containers
+            .iter()
+            .flat_map(|container| &container.ports);
+        let port =
+            ports.find(|port| port.name.as_deref() == Some(name) && port.protocol == protocol)?;
         Some(port.container_port)
     }
 }
@@ -138,7 +150,9 @@ enum Operator {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+        self.match_labels
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| {
                 let value = labels.get(&requirement.key);
                 let listed = value.is_some_and(|value| requirement.values.contains(value));
@@ -173,7 +187,11 @@ mod tests {
             (expression("app", "Exists", &[]), true),
             (expression("app", "DoesNotExist", &[]), false),
         ] {
-            assert_eq!(Selector::deserialize(&selector).unwrap().matches(&labels), expected, "{selector}");
+            assert_eq!(
+                Selector::deserialize(&selector).unwrap().matches(&labels),
+                expected,
+                "{selector}"
+            );
         }
     }
 }

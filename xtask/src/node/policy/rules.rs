@@ -17,7 +17,11 @@ pub struct Endpoint<'a> {
 /// Both hooks see a Service's traffic after kube-proxy has picked a Pod. What the node itself sends
 /// passes neither, so probes always work, as the NetworkPolicy specification demands.
 pub fn ruleset(policies: &[&Policy], namespaces: &[&Namespace], endpoints: &[Endpoint]) -> String {
-    let cluster = Cluster { policies, namespaces, endpoints };
+    let cluster = Cluster {
+        policies,
+        namespaces,
+        endpoints,
+    };
     let egress = cluster.chain(Direction::Egress).join("\n");
     let ingress = cluster.chain(Direction::Ingress).join("\n");
     format!(
@@ -55,23 +59,39 @@ impl Cluster<'_> {
             Direction::Ingress => ("daddr", "saddr"),
         };
         let mut lines = Vec::new();
-        let unknown = self.endpoints.iter().filter(|endpoint| endpoint.enforced && endpoint.pod.is_none());
+        let unknown = self
+            .endpoints
+            .iter()
+            .filter(|endpoint| endpoint.enforced && endpoint.pod.is_none());
         let mut isolated: Vec<_> = unknown.map(|endpoint| endpoint.address).collect();
 
-        for policy in self.policies.iter().filter(|policy| policy.spec.policy_types.contains(&direction)) {
+        for policy in self
+            .policies
+            .iter()
+            .filter(|policy| policy.spec.policy_types.contains(&direction))
+        {
             let selected = self.addresses(|endpoint, pod| {
                 endpoint.enforced
                     && pod.metadata.namespace == policy.metadata.namespace
                     && policy.spec.pod_selector.matches(&pod.metadata.labels)
             });
-            let Some(subject) = among(own, &selected) else { continue };
+            let Some(subject) = among(own, &selected) else {
+                continue;
+            };
             isolated.extend(selected);
-            let rules =
-                if direction == Direction::Egress { &policy.spec.egress } else { &policy.spec.ingress };
+            let rules = if direction == Direction::Egress {
+                &policy.spec.egress
+            } else {
+                &policy.spec.ingress
+            };
             for rule in rules {
                 let ports = any_of(&rule.ports, |port| self.port(port));
                 for peer in any_of(&rule.peers, |peer| self.peer(other, peer, policy)) {
-                    lines.extend(ports.iter().map(|port| format!("{subject}{peer}{port}return")));
+                    lines.extend(
+                        ports
+                            .iter()
+                            .map(|port| format!("{subject}{peer}{port}return")),
+                    );
                 }
             }
         }
@@ -82,16 +102,23 @@ impl Cluster<'_> {
     }
 
     fn addresses(&self, wanted: impl Fn(&Endpoint, &Pod) -> bool) -> Vec<Ipv4Addr> {
-        let found =
-            self.endpoints.iter().filter(|endpoint| endpoint.pod.is_some_and(|pod| wanted(endpoint, pod)));
+        let found = self
+            .endpoints
+            .iter()
+            .filter(|endpoint| endpoint.pod.is_some_and(|pod| wanted(endpoint, pod)));
         found.map(|endpoint| endpoint.address).collect()
     }
 
     fn peer(&self, field: &str, peer: &Peer, policy: &Policy) -> Option<String> {
         if let Some(block) = &peer.ip_block {
-            let except: String = block.except.iter().map(|cidr| format!("ip {field} != {cidr} ")).collect();
+            let except: String = block
+                .except
+                .iter()
+                .map(|cidr| format!("ip {field} != {cidr} "))
+                .collect();
             // The cluster has no IPv6.
-            return (!block.cidr.contains(':')).then(|| format!("ip {field} {} {except}", block.cidr));
+            return (!block.cidr.contains(':'))
+                .then(|| format!("ip {field} {} {except}", block.cidr));
         }
         let in_scope = |name: &str| match &peer.namespace_selector {
             None => name == policy.metadata.namespace,
@@ -100,7 +127,10 @@ impl Cluster<'_> {
         };
         let addresses = self.addresses(|_, pod| {
             in_scope(&pod.metadata.namespace)
-                && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(&pod.metadata.labels))
+                && peer
+                    .pod_selector
+                    .as_ref()
+                    .is_none_or(|selector| selector.matches(&pod.metadata.labels))
         });
         among(field, &addresses)
     }
@@ -110,12 +140,17 @@ impl Cluster<'_> {
         match (&port.port, port.end_port) {
             (None, _) => vec![format!("ip protocol {protocol} ")],
             (Some(PortId::Number(number)), None) => vec![format!("{protocol} dport {number} ")],
-            (Some(PortId::Number(first)), Some(last)) => vec![format!("{protocol} dport {first}-{last} ")],
+            (Some(PortId::Number(first)), Some(last)) => {
+                vec![format!("{protocol} dport {first}-{last} ")]
+            }
             // A name means a different number on each destination.
             (Some(PortId::Name(name)), _) => (self.endpoints.iter())
                 .filter_map(|endpoint| {
                     let number = endpoint.pod?.named_port(name, &port.protocol)?;
-                    Some(format!("ip daddr {} {protocol} dport {number} ", endpoint.address))
+                    Some(format!(
+                        "ip daddr {} {protocol} dport {number} ",
+                        endpoint.address
+                    ))
                 })
                 .collect(),
         }
@@ -124,7 +159,11 @@ impl Cluster<'_> {
 
 /// A match for each way to satisfy a list. An empty list is satisfied by anything.
 fn any_of<T, M: IntoIterator<Item = String>>(list: &[T], matches: impl Fn(&T) -> M) -> Vec<String> {
-    if list.is_empty() { vec![String::new()] } else { list.iter().flat_map(matches).collect() }
+    if list.is_empty() {
+        vec![String::new()]
+    } else {
+        list.iter().flat_map(matches).collect()
+    }
 }
 
 /// None for no addresses: nftables has no empty set, and the rule could match nothing.
@@ -141,35 +180,55 @@ mod tests {
 
     /// Pod 1 is `web` and Pod 2 is `db`, in the policy's namespace. Pod 3 is `web` in another.
     fn chain(spec: Value, direction: Direction, alter: fn(&mut [Endpoint])) -> Vec<String> {
-        let pods = [("a", "web", 80), ("a", "db", 81), ("b", "web", 82)].map(|(namespace, app, port)| {
-            let ports = json!([{"name": app, "containerPort": port, "protocol": "TCP"}]);
-            let metadata = json!({"namespace": namespace, "labels": {"app": app}});
-            from_value::<Pod>(json!({"metadata": metadata, "spec": {"containers": [{"ports": ports}]}}))
+        let pods =
+            [("a", "web", 80), ("a", "db", 81), ("b", "web", 82)].map(|(namespace, app, port)| {
+                let ports = json!([{"name": app, "containerPort": port, "protocol": "TCP"}]);
+                let metadata = json!({"namespace": namespace, "labels": {"app": app}});
+                from_value::<Pod>(
+                    json!({"metadata": metadata, "spec": {"containers": [{"ports": ports}]}}),
+                )
                 .unwrap()
-        });
+            });
         let mut endpoints: Vec<_> = (pods.iter().zip(1..))
-            .map(|(pod, n)| Endpoint { address: Ipv4Addr::new(10, 0, 0, n), pod: Some(pod), enforced: true })
+            .map(|(pod, n)| Endpoint {
+                address: Ipv4Addr::new(10, 0, 0, n),
+                pod: Some(pod),
+                enforced: true,
+            })
             .collect();
         alter(&mut endpoints);
         let other =
-            from_value(json!({"metadata": {"name": "b", "labels": {"team": "b"}}, "spec": {}})).unwrap();
+            from_value(json!({"metadata": {"name": "b", "labels": {"team": "b"}}, "spec": {}}))
+                .unwrap();
         let policy = from_value(json!({"metadata": {"namespace": "a"}, "spec": spec})).unwrap();
-        Cluster { policies: &[&policy], namespaces: &[&other], endpoints: &endpoints }.chain(direction)
+        Cluster {
+            policies: &[&policy],
+            namespaces: &[&other],
+            endpoints: &endpoints,
+        }
+        .chain(direction)
     }
 
     #[test]
     fn a_policy_isolates_its_own_namespace_in_its_own_directions() {
         let deny = || json!({"policyTypes": ["Ingress"]});
-        assert_eq!(chain(deny(), Direction::Ingress, |_| ()), ["ip daddr { 10.0.0.1, 10.0.0.2 } drop"]);
+        assert_eq!(
+            chain(deny(), Direction::Ingress, |_| ()),
+            ["ip daddr { 10.0.0.1, 10.0.0.2 } drop"]
+        );
         assert!(chain(deny(), Direction::Egress, |_| ()).is_empty());
     }
 
     #[test]
     fn an_exempt_pod_is_open_and_an_unknown_one_is_shut() {
-        let lines = chain(json!({"policyTypes": ["Egress"]}), Direction::Egress, |endpoints| {
-            endpoints[0].enforced = false;
-            endpoints[2].pod = None;
-        });
+        let lines = chain(
+            json!({"policyTypes": ["Egress"]}),
+            Direction::Egress,
+            |endpoints| {
+                endpoints[0].enforced = false;
+                endpoints[2].pod = None;
+            },
+        );
         assert_eq!(lines, ["ip saddr { 10.0.0.2, 10.0.0.3 } drop"]);
     }
 
@@ -178,8 +237,14 @@ mod tests {
         let web = json!({"matchLabels": {"app": "web"}});
         for (rule, allowed) in [
             (json!({}), vec![""]),
-            (json!({"to": [{"podSelector": web}]}), vec!["ip daddr { 10.0.0.1 } "]),
-            (json!({"to": [{"podSelector": {"matchLabels": {"app": "none"}}}]}), vec![]),
+            (
+                json!({"to": [{"podSelector": web}]}),
+                vec!["ip daddr { 10.0.0.1 } "],
+            ),
+            (
+                json!({"to": [{"podSelector": {"matchLabels": {"app": "none"}}}]}),
+                vec![],
+            ),
             (
                 json!({"to": [{"podSelector": web, "namespaceSelector": {"matchLabels": {"team": "b"}}}]}),
                 vec!["ip daddr { 10.0.0.3 } "],
@@ -195,12 +260,17 @@ mod tests {
             ),
             (
                 json!({"ports": [{"protocol": "TCP", "port": "web"}]}),
-                vec!["ip daddr 10.0.0.1 tcp dport 80 ", "ip daddr 10.0.0.3 tcp dport 82 "],
+                vec![
+                    "ip daddr 10.0.0.1 tcp dport 80 ",
+                    "ip daddr 10.0.0.3 tcp dport 82 ",
+                ],
             ),
         ] {
             let spec = json!({"podSelector": {"matchLabels": {"app": "db"}}, "policyTypes": ["Egress"], "egress": [rule]});
-            let mut expected: Vec<_> =
-                allowed.iter().map(|target| format!("ip saddr {{ 10.0.0.2 }} {target}return")).collect();
+            let mut expected: Vec<_> = allowed
+                .iter()
+                .map(|target| format!("ip saddr {{ 10.0.0.2 }} {target}return"))
+                .collect();
             expected.push("ip saddr { 10.0.0.2 } drop".into());
             assert_eq!(chain(spec, Direction::Egress, |_| ()), expected, "{rule}");
         }

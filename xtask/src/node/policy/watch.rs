@@ -81,25 +81,33 @@ pub fn start<T: DeserializeOwned + 'static>(
 
 impl<T: DeserializeOwned> Watch<T> {
     fn list(&self) -> Result<String> {
-        let list: List<T> = serde_json::from_str(&command!("kubectl", "get", "--raw", self.path).text()?)?;
+        let list: List<T> =
+            serde_json::from_str(&command!("kubectl", "get", "--raw", self.path).text()?)?;
         self.send(Change::All(list.items))?;
         Ok(list.metadata.resource_version)
     }
 
     fn follow(&self, version: &str) -> Result<()> {
         let url = format!("{}?watch=true&resourceVersion={version}", self.path);
-        let mut kubectl = command!("kubectl", "get", "--raw", url).stdout(Stdio::piped()).spawn()?;
+        let mut kubectl = command!("kubectl", "get", "--raw", url)
+            .stdout(Stdio::piped())
+            .spawn()?;
         let lines = BufReader::new(kubectl.stdout.take().context("no output to read")?).lines();
-        let ended = lines.into_iter().try_for_each(|line| match serde_json::from_str(&line?)? {
-            Line::Added(object) | Line::Modified(object) => self.send(Change::Put(object)),
-            Line::Deleted(object) => self.send(Change::Gone(object)),
-        });
+        let ended = lines
+            .into_iter()
+            .try_for_each(|line| match serde_json::from_str(&line?)? {
+                Line::Added(object) | Line::Modified(object) => self.send(Change::Put(object)),
+                Line::Deleted(object) => self.send(Change::Gone(object)),
+            });
         kubectl.kill()?;
         kubectl.wait()?;
         ended
     }
 
     fn send(&self, change: Change<T>) -> Result<()> {
-        self.sender.send((self.wrap)(change)).ok().context("the enforcer has stopped")
+        self.sender
+            .send((self.wrap)(change))
+            .ok()
+            .context("the enforcer has stopped")
     }
 }

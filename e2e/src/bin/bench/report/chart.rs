@@ -16,19 +16,35 @@ const THEIRS: &str = "#b45309";
 const GREY: &str = "#57606a";
 
 /// A title, our samples, and those to compare them with.
-type Line = (&'static str, (Row, &'static str), Option<(Row, &'static str)>);
+type Line = (
+    &'static str,
+    (Row, &'static str),
+    Option<(Row, &'static str)>,
+);
 
 const LINES: [Line; 10] = [
-    ("Warm print(1)", (Row::Warm, "calls"), Some((Row::Peer, "calls"))),
+    (
+        "Warm print(1)",
+        (Row::Warm, "calls"),
+        Some((Row::Peer, "calls")),
+    ),
     ("One call a second", (Row::Paced, "calls"), None),
     ("A call in a session", (Row::Sessions, "calls"), None),
     ("JavaScript", (Row::Languages, "javascript"), None),
     ("TypeScript", (Row::Languages, "typescript"), None),
     ("Bash", (Row::Languages, "bash"), None),
     ("Slowest of 10 at once", (Row::Burst, "slowest"), None),
-    ("pandas and a plot", (Row::Pandas, "calls"), Some((Row::Pandas, "peer"))),
+    (
+        "pandas and a plot",
+        (Row::Pandas, "calls"),
+        Some((Row::Pandas, "peer")),
+    ),
     ("Go", (Row::Go, "calls"), Some((Row::Go, "go-build"))),
-    ("Empty pool", (Row::Cold, "calls"), Some((Row::Cold, "peer"))),
+    (
+        "Empty pool",
+        (Row::Cold, "calls"),
+        Some((Row::Cold, "peer")),
+    ),
 ];
 
 pub fn draw(results: &Results) -> String {
@@ -39,9 +55,19 @@ pub fn draw(results: &Results) -> String {
             r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="13">"#
         ),
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
-        text((16.0, 22.0), "start", "black", "Time from request to result: medians, on a logarithmic axis"),
+        text(
+            (16.0, 22.0),
+            "start",
+            "black",
+            "Time from request to result: medians, on a logarithmic axis",
+        ),
         text((16.0, 44.0), "start", OURS, "● Sandglass"),
-        text((120.0, 44.0), "start", THEIRS, "● llm-sandbox (for Go: go build)"),
+        text(
+            (120.0, 44.0),
+            "start",
+            THEIRS,
+            "● llm-sandbox (for Go: go build)",
+        ),
     ];
     for (power, tick) in (0..).zip(TICKS) {
         let x = x_of(10_f64.powi(power));
@@ -52,7 +78,10 @@ pub fn draw(results: &Results) -> String {
     }
     if let Some(floor) = results.median(Row::Floor, "calls") {
         let (x, label) = (x_of(floor), format!("the floor, {}", time(floor)));
-        parts.extend([stroke((x, TOP), (x, bottom), GREY), text((x, TOP - 10.0), "middle", GREY, &label)]);
+        parts.extend([
+            stroke((x, TOP), (x, bottom), GREY),
+            text((x, TOP - 10.0), "middle", GREY, &label),
+        ]);
     }
     for (place, (title, ours, theirs)) in LINES.into_iter().enumerate() {
         let y = TOP + LINE * (place as f64 + 0.5);
@@ -73,7 +102,11 @@ fn x_of(ms: f64) -> f64 {
 fn dot(ms: f64, y: f64, colour: &str) -> [String; 2] {
     let x = x_of(ms);
     // A label goes on the side away from the other dot, unless the floor's line is there.
-    let (shift, anchor) = if colour == OURS && ms > 200.0 { (-10.0, "end") } else { (10.0, "start") };
+    let (shift, anchor) = if colour == OURS && ms > 200.0 {
+        (-10.0, "end")
+    } else {
+        (10.0, "start")
+    };
     [
         format!(r#"<circle cx="{x:.1}" cy="{y}" r="5" fill="{colour}"/>"#),
         text((x + shift, y), anchor, colour, &time(ms)),
@@ -81,7 +114,9 @@ fn dot(ms: f64, y: f64, colour: &str) -> [String; 2] {
 }
 
 fn text((x, y): (f64, f64), anchor: &str, colour: &str, content: &str) -> String {
-    format!(r#"<text x="{x:.1}" y="{y}" dy="0.35em" text-anchor="{anchor}" fill="{colour}">{content}</text>"#)
+    format!(
+        r#"<text x="{x:.1}" y="{y}" dy="0.35em" text-anchor="{anchor}" fill="{colour}">{content}</text>"#
+    )
 }
 
 fn stroke((x1, y1): (f64, f64), (x2, y2): (f64, f64), colour: &str) -> String {

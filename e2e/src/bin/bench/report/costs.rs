@@ -18,13 +18,22 @@ const RATES: [f64; 3] = [10.0, 100.0, 1000.0];
 fn line(title: &str, values: impl IntoIterator<Item = Option<f64>>) -> Vec<String> {
     [title.into()]
         .into_iter()
-        .chain(values.into_iter().map(|value| value.map_or("".into(), number)))
+        .chain(
+            values
+                .into_iter()
+                .map(|value| value.map_or("".into(), number)),
+        )
         .collect()
 }
 
 /// The means of the operator's `sandglass_stage_seconds` over each row.
 pub fn stages(results: &Results) -> String {
-    let head = ["Mean ms"].into_iter().chain(STAGES).chain(["Pool misses"]).map(String::from).collect();
+    let head = ["Mean ms"]
+        .into_iter()
+        .chain(STAGES)
+        .chain(["Pool misses"])
+        .map(String::from)
+        .collect();
     let mut lines = vec![head];
     for (title, row, prefix) in [
         ("Warm `print(1)`", Row::Warm, ""),
@@ -37,10 +46,14 @@ pub fn stages(results: &Results) -> String {
         ("Sustained", Row::Sustained, ""),
         ("Simulated", Row::Scale, "simulated."),
     ] {
-        let mut cells =
-            line(title, STAGES.map(|stage| results.median(row, &format!("{prefix}stage.{stage}"))));
+        let mut cells = line(
+            title,
+            STAGES.map(|stage| results.median(row, &format!("{prefix}stage.{stage}"))),
+        );
         cells.push(
-            results.median(row, &format!("{prefix}misses")).map_or("".into(), |count| count.to_string()),
+            results
+                .median(row, &format!("{prefix}misses"))
+                .map_or("".into(), |count| count.to_string()),
         );
         lines.push(cells);
     }
@@ -49,19 +62,31 @@ pub fn stages(results: &Results) -> String {
 
 pub fn cpu(results: &Results) -> String {
     let rows = [Row::Sustained, Row::Scale, Row::Sessions];
-    let mut lines =
-        vec![["CPU ms per run", "Real Pods", "Simulated Pods", "Sessions"].map(String::from).into()];
-    lines.extend(PARTS.map(|(title, series)| line(title, rows.map(|row| results.median(row, series)))));
-    lines.push(line("Runs a second", rows.map(|row| results.median(row, "rate"))));
-    lines.push(line("Processors busy, %", rows.map(|row| Some(100.0 * results.median(row, "busy")?))));
+    let mut lines = vec![
+        ["CPU ms per run", "Real Pods", "Simulated Pods", "Sessions"]
+            .map(String::from)
+            .into(),
+    ];
+    lines.extend(
+        PARTS.map(|(title, series)| line(title, rows.map(|row| results.median(row, series)))),
+    );
+    lines.push(line(
+        "Runs a second",
+        rows.map(|row| results.median(row, "rate")),
+    ));
+    lines.push(line(
+        "Processors busy, %",
+        rows.map(|row| Some(100.0 * results.median(row, "busy")?)),
+    ));
     markdown(&lines)
 }
 
 /// Our servers' cost comes from the simulation, where their idle work is spread over many runs. That of
 /// the rest comes from real Pods, as only a real kubelet writes statuses and events.
 pub fn sizing(results: &Results) -> String {
-    let head =
-        ["Busy cores, extrapolated".into()].into_iter().chain(RATES.map(|rate| format!("{rate} runs/s")));
+    let head = ["Busy cores, extrapolated".into()]
+        .into_iter()
+        .chain(RATES.map(|rate| format!("{rate} runs/s")));
     let mut lines = vec![head.collect()];
     for (title, series) in PARTS {
         let (title, row) = match title {
@@ -69,7 +94,10 @@ pub fn sizing(results: &Results) -> String {
             "All else" => ("Sandbox nodes", Row::Sustained),
             _ => (title, Row::Sustained),
         };
-        lines.push(line(title, RATES.map(|rate| Some(rate * results.median(row, series)? / 1000.0))));
+        lines.push(line(
+            title,
+            RATES.map(|rate| Some(rate * results.median(row, series)? / 1000.0)),
+        ));
     }
     markdown(&lines)
 }

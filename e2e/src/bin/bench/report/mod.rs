@@ -28,26 +28,43 @@ fn parts(results: &Results) -> [(&'static str, String); 5] {
 pub fn tables(results: &Results) -> String {
     let mut text = parts(results).map(|(_, table)| table).join("\n");
     for (row, measured) in &results.rows {
-        text.extend(measured.quick.then(|| format!("\n{row}: a quick run, whose figures mean little")));
-        text.extend(measured.error.as_ref().map(|error| format!("\n{row} failed: {error}")));
+        text.extend(
+            measured
+                .quick
+                .then(|| format!("\n{row}: a quick run, whose figures mean little")),
+        );
+        text.extend(
+            measured
+                .error
+                .as_ref()
+                .map(|error| format!("\n{row} failed: {error}")),
+        );
     }
     text
 }
 
 pub fn save_chart(results: &Results, path: &Path) -> Result<()> {
-    fs::write(path, chart::draw(results)).with_context(|| format!("cannot write {}", path.display()))
+    fs::write(path, chart::draw(results))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A row that was never run shows as not measured.
 pub fn publish(results: &Results) -> Result<()> {
-    ensure!(!results.rows.is_empty(), "there are no results: run `cargo xtask bench`");
+    ensure!(
+        !results.rows.is_empty(),
+        "there are no results: run `cargo xtask bench`"
+    );
     for (row, measured) in &results.rows {
         let is_sound = !measured.quick && measured.error.is_none();
-        ensure!(is_sound, "the row '{row}' failed or was quick: run `cargo xtask bench {row}`");
+        ensure!(
+            is_sound,
+            "the row '{row}' failed or was quick: run `cargo xtask bench {row}`"
+        );
     }
     let mut page = fs::read_to_string(PAGE)?;
     for (name, table) in parts(results) {
-        page = replace(&page, name, &table).with_context(|| format!("{PAGE} has no place for '{name}'"))?;
+        page = replace(&page, name, &table)
+            .with_context(|| format!("{PAGE} has no place for '{name}'"))?;
     }
     fs::write(PAGE, page)?;
     save_chart(results, Path::new(CHART))
@@ -57,29 +74,56 @@ pub fn publish(results: &Results) -> Result<()> {
 fn replace(page: &str, name: &str, content: &str) -> Option<String> {
     let (open, close) = (format!("<!-- bench: {name} -->\n"), "<!-- end -->");
     let (before, rest) = page.split_once(&open)?;
-    Some(format!("{before}{open}{content}{close}{}", rest.split_once(close)?.1))
+    Some(format!(
+        "{before}{open}{content}{close}{}",
+        rest.split_once(close)?.1
+    ))
 }
 
 /// A Markdown table whose first line is its head, padded so that a terminal shows it well too.
 fn markdown(lines: &[Vec<String>]) -> String {
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        lines
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let format = |cells: &[String]| {
-        let padded = cells.iter().enumerate().map(|(column, cell)| format!("| {cell:0$} ", width(column)));
+        let padded = cells
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("| {cell:0$} ", width(column)));
         padded.collect::<String>() + "|\n"
     };
-    let Some((head, body)) = lines.split_first() else { return String::new() };
-    let rule: Vec<_> = (0..head.len()).map(|column| "-".repeat(width(column))).collect();
-    [head, &rule].into_iter().chain(body).map(|line| format(line)).collect()
+    let Some((head, body)) = lines.split_first() else {
+        return String::new();
+    };
+    let rule: Vec<_> = (0..head.len())
+        .map(|column| "-".repeat(width(column)))
+        .collect();
+    [head, &rule]
+        .into_iter()
+        .chain(body)
+        .map(|line| format(line))
+        .collect()
 }
 
 /// To about three digits.
 fn number(value: f64) -> String {
-    let decimals = [100.0, 10.0].iter().take_while(|bound| value.abs() < **bound).count();
+    let decimals = [100.0, 10.0]
+        .iter()
+        .take_while(|bound| value.abs() < **bound)
+        .count();
     format!("{value:.decimals$}")
 }
 
 fn time(ms: f64) -> String {
-    if ms < 1000.0 { format!("{} ms", number(ms)) } else { format!("{} s", number(ms / 1000.0)) }
+    if ms < 1000.0 {
+        format!("{} ms", number(ms))
+    } else {
+        format!("{} s", number(ms / 1000.0))
+    }
 }
 
 #[cfg(test)]
@@ -88,8 +132,12 @@ mod tests {
 
     #[test]
     fn only_the_marked_place_changes() {
-        let page = "a\n<!-- bench: x -->\nold\n<!-- end -->\n<!-- bench: y -->\nkept\n<!-- end -->\n";
-        assert_eq!(replace(page, "x", "new\n").unwrap(), page.replace("old", "new"));
+        let page =
+            "a\n<!-- bench: x -->\nold\n<!-- end -->\n<!-- bench: y -->\nkept\n<!-- end -->\n";
+        assert_eq!(
+            replace(page, "x", "new\n").unwrap(),
+            page.replace("old", "new")
+        );
         assert_eq!(replace(page, "z", ""), None);
     }
 }

@@ -17,17 +17,48 @@ struct Case {
 }
 
 const CASES: [Case; 4] = [
-    Case { name: "none", files: 0, bytes: 0, samples: 2 },
-    Case { name: "1-mib", files: 1, bytes: MIB, samples: 3 },
-    Case { name: "1000-files", files: 1000, bytes: 1024, samples: 1 },
-    Case { name: "100-mib", files: 1, bytes: 100 * MIB, samples: 1 },
+    Case {
+        name: "none",
+        files: 0,
+        bytes: 0,
+        samples: 2,
+    },
+    Case {
+        name: "1-mib",
+        files: 1,
+        bytes: MIB,
+        samples: 3,
+    },
+    Case {
+        name: "1000-files",
+        files: 1000,
+        bytes: 1024,
+        samples: 1,
+    },
+    Case {
+        name: "100-mib",
+        files: 1,
+        bytes: 100 * MIB,
+        samples: 1,
+    },
 ];
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     // First, as memory that an earlier transfer had left to the process would hide a rise.
-    processes::note_rise(&bench.cluster, samples, there_and_back(bench, bench.amount(100, 10) * MIB)).await?;
+    processes::note_rise(
+        &bench.cluster,
+        samples,
+        there_and_back(bench, bench.amount(100, 10) * MIB),
+    )
+    .await?;
 
-    for Case { name, files, bytes, samples: count } in CASES {
+    for Case {
+        name,
+        files,
+        bytes,
+        samples: count,
+    } in CASES
+    {
         // Random, so that the store cannot take any two files for one.
         let write = format!(
             "import os\nfor n in range({files}):\n    with open(str(n), 'wb') as f: f.write(os.urandom({bytes}))\nprint(1)"
@@ -36,7 +67,9 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
             let conversation = unique("bench");
             let wrote = bench.call_at_rest(run_in(&conversation, &write)).await;
             samples.add(&format!("{name}.out"), around_the_program(&wrote));
-            let read = bench.call_at_rest(run_in(&conversation, &expect(files, bytes))).await;
+            let read = bench
+                .call_at_rest(run_in(&conversation, &expect(files, bytes)))
+                .await;
             samples.add(&format!("{name}.in"), around_the_program(&read));
             empty(bench, &conversation, files).await;
         }
@@ -47,12 +80,34 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
 /// Uploads a file, has a run replace it with a changed one, and downloads that.
 async fn there_and_back(bench: &Bench, bytes: usize) -> Result<()> {
     let (mcp, conversation) = (&bench.mcp, unique("bench"));
-    let put = mcp.http.put(format!("{}/conversations/{conversation}/files/0", mcp.base_url()));
-    put.bearer_auth(&mcp.token).body(vec![b'a'; bytes]).send().await?.error_for_status()?;
-    let run = bench.call(run_in(&conversation, "with open('0', 'r+b') as f: f.write(b'b')\nprint(1)")).await;
+    let put = mcp.http.put(format!(
+        "{}/conversations/{conversation}/files/0",
+        mcp.base_url()
+    ));
+    put.bearer_auth(&mcp.token)
+        .body(vec![b'a'; bytes])
+        .send()
+        .await?
+        .error_for_status()?;
+    let run = bench
+        .call(run_in(
+            &conversation,
+            "with open('0', 'r+b') as f: f.write(b'b')\nprint(1)",
+        ))
+        .await;
     let link = run.result.file("0")["url"].as_str().unwrap_or_default();
-    let content = mcp.http.get(link).send().await?.error_for_status()?.bytes().await?;
-    ensure!(content.len() == bytes && content.starts_with(b"ba"), "another file came back");
+    let content = mcp
+        .http
+        .get(link)
+        .send()
+        .await?
+        .error_for_status()?
+        .bytes()
+        .await?;
+    ensure!(
+        content.len() == bytes && content.starts_with(b"ba"),
+        "another file came back"
+    );
     empty(bench, &conversation, 1).await;
     Ok(())
 }
@@ -63,7 +118,10 @@ fn run_in(conversation: &str, code: &str) -> Value {
 
 /// A program that prints 1 only if the files are there.
 fn expect(files: usize, bytes: usize) -> String {
-    format!("import os\nprint(int(sum(f.stat().st_size for f in os.scandir()) == {}))", files * bytes)
+    format!(
+        "import os\nprint(int(sum(f.stat().st_size for f in os.scandir()) == {}))",
+        files * bytes
+    )
 }
 
 /// The call's time without the program's own, which making or listing the files would otherwise add.
@@ -77,13 +135,19 @@ async fn empty(bench: &Bench, conversation: &str, files: usize) {
         1 => drop(
             bench
                 .mcp
-                .call("delete_file", json!({"conversation_id": conversation, "filename": "0"}))
+                .call(
+                    "delete_file",
+                    json!({"conversation_id": conversation, "filename": "0"}),
+                )
                 .await
                 .ok(),
         ),
         _ => drop(
             bench
-                .call(run_in(conversation, "import os\nfor f in os.listdir(): os.remove(f)\nprint(1)"))
+                .call(run_in(
+                    conversation,
+                    "import os\nfor f in os.listdir(): os.remove(f)\nprint(1)",
+                ))
                 .await,
         ),
     }

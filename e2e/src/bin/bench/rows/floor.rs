@@ -40,10 +40,20 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     }))
     .await;
     let pod = pods::start_idle(bench, "python", None).await?;
-    kubectl(&["wait", "--for=condition=Established", "crd", &definition.name]).ok().await;
+    kubectl(&[
+        "wait",
+        "--for=condition=Established",
+        "crd",
+        &definition.name,
+    ])
+    .ok()
+    .await;
 
-    let sampler =
-        inside(std::env::current_exe()?).args(["sample-floor", &pod, &bench.amount(200, 20).to_string()]);
+    let sampler = inside(std::env::current_exe()?).args([
+        "sample-floor",
+        &pod,
+        &bench.amount(200, 20).to_string(),
+    ]);
     for [writes, round_trip] in serde_json::from_value::<Vec<[f64; 2]>>(sampler.json().await)? {
         samples.add("calls", writes + round_trip);
         samples.add("writes", writes);
@@ -56,10 +66,22 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
 pub async fn sample(pod: &str, count: usize) -> Result<()> {
     let api = NodeApi::connect().await?;
     let pods = Api::<Pod>::namespaced(api.client.clone(), OWN_NAMESPACE);
-    let mut cat = pods.exec(pod, ["cat"], &AttachParams::default().stdin(true).stderr(false)).await?;
-    let (mut input, mut output) = cat.stdin().zip(cat.stdout()).context("the exec has no streams")?;
+    let mut cat = pods
+        .exec(
+            pod,
+            ["cat"],
+            &AttachParams::default().stdin(true).stderr(false),
+        )
+        .await?;
+    let (mut input, mut output) = cat
+        .stdin()
+        .zip(cat.stdout())
+        .context("the exec has no streams")?;
 
-    let (path, mut samples) = (format!("apis/{GROUP}/v1/namespaces/{OWN_NAMESPACE}/floors"), Vec::new());
+    let (path, mut samples) = (
+        format!("apis/{GROUP}/v1/namespaces/{OWN_NAMESPACE}/floors"),
+        Vec::new(),
+    );
     for _ in 0..UNTIMED + count {
         let name = unique("floor");
         let status = format!("{path}/{name}/status");
@@ -70,13 +92,22 @@ pub async fn sample(pod: &str, count: usize) -> Result<()> {
 
         let start = Instant::now();
         api.write(Method::POST, &path, &object).await?;
-        api.write(Method::PATCH, &status, &json!({"status": {"phase": "Running"}})).await?;
+        api.write(
+            Method::PATCH,
+            &status,
+            &json!({"status": {"phase": "Running"}}),
+        )
+        .await?;
         let sent = Instant::now();
         input.write_all(b"1\n").await?;
         output.read_exact(&mut [0; 2]).await?;
         let round_trip = ms_since(sent);
-        api.write(Method::PATCH, &status, &json!({"status": {"phase": "Succeeded", "stdout": "1\n"}}))
-            .await?;
+        api.write(
+            Method::PATCH,
+            &status,
+            &json!({"status": {"phase": "Succeeded", "stdout": "1\n"}}),
+        )
+        .await?;
         samples.push([ms_since(start) - round_trip, round_trip]);
     }
     println!("{}", json!(samples[UNTIMED..]));

@@ -27,16 +27,35 @@ done
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     let before = bench.leader.at_rest().await;
     for _ in 0..bench.amount(5, 1) {
-        samples.add("calls", bench.call_at_rest(json!({"language": "go", "code": PROGRAM})).await.ms);
+        samples.add(
+            "calls",
+            bench
+                .call_at_rest(json!({"language": "go", "code": PROGRAM}))
+                .await
+                .ms,
+        );
     }
     bench.leader.at_rest().await.note_stages(&before, samples);
 
     // The Runner's image has no `go` command, so this is the stage of its build that has.
-    let image =
-        std::env::var("SANDGLASS_GO_TOOLCHAIN").context("only `cargo xtask bench` provides Go's image")?;
-    let (pod, count) = (pods::start_idle(bench, "go", Some(image)).await?, 1 + bench.amount(3, 1));
-    let exec =
-        kubectl(&["exec", "--namespace", OWN_NAMESPACE, &pod, "--", "sh", "-c", BUILDS, "sh", PROGRAM]);
+    let image = std::env::var("SANDGLASS_GO_TOOLCHAIN")
+        .context("only `cargo xtask bench` provides Go's image")?;
+    let (pod, count) = (
+        pods::start_idle(bench, "go", Some(image)).await?,
+        1 + bench.amount(3, 1),
+    );
+    let exec = kubectl(&[
+        "exec",
+        "--namespace",
+        OWN_NAMESPACE,
+        &pod,
+        "--",
+        "sh",
+        "-c",
+        BUILDS,
+        "sh",
+        PROGRAM,
+    ]);
     // The first build also reads the toolchain from disk.
     for line in exec.args([count.to_string()]).ok().await.lines().skip(1) {
         samples.add("go-build", line.parse()?);

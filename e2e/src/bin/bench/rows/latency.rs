@@ -34,7 +34,10 @@ print(1)
 /// makes one call to each of several Runners, Python and copies of it, and each finds its own pool full.
 pub async fn warm(bench: &Bench, count: usize, samples: &mut Samples) -> Result<()> {
     let copies = join_all((1..bench.round).map(|_| bench.python_with_pool(1))).await;
-    let runners: Vec<_> = ["python"].into_iter().chain(copies.iter().map(|it| it.name.as_str())).collect();
+    let runners: Vec<_> = ["python"]
+        .into_iter()
+        .chain(copies.iter().map(|it| it.name.as_str()))
+        .collect();
     let before = bench.leader.at_rest().await;
     for _ in 0..count.div_ceil(runners.len()) {
         bench.leader.at_rest().await;
@@ -50,7 +53,10 @@ pub async fn warm(bench: &Bench, count: usize, samples: &mut Samples) -> Result<
 }
 
 pub async fn pooled_peer(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    samples.extend("calls", peer::measure(bench, Mode::Pooled, "print(1)", None, bench.amount(5, 1)).await?);
+    samples.extend(
+        "calls",
+        peer::measure(bench, Mode::Pooled, "print(1)", None, bench.amount(5, 1)).await?,
+    );
     Ok(())
 }
 
@@ -71,7 +77,13 @@ pub async fn languages(bench: &Bench, samples: &mut Samples) -> Result<()> {
     for _ in 0..bench.amount(9, 1) {
         bench.leader.at_rest().await;
         for (language, code) in order {
-            samples.add(language, bench.call(json!({"language": language, "code": code})).await.ms);
+            samples.add(
+                language,
+                bench
+                    .call(json!({"language": language, "code": code}))
+                    .await
+                    .ms,
+            );
             sleep(PAUSE).await;
         }
         order.rotate_left(1);
@@ -82,16 +94,30 @@ pub async fn languages(bench: &Bench, samples: &mut Samples) -> Result<()> {
 pub async fn pandas(bench: &Bench, samples: &mut Samples) -> Result<()> {
     let before = bench.leader.at_rest().await;
     for _ in 0..bench.amount(3, 1) {
-        let call = bench.call_at_rest(json!({"language": "python", "code": PLOT})).await;
-        ensure!(!call.result.blocks("image").is_empty(), "no image came back: {:?}", call.result);
+        let call = bench
+            .call_at_rest(json!({"language": "python", "code": PLOT}))
+            .await;
+        ensure!(
+            !call.result.blocks("image").is_empty(),
+            "no image came back: {:?}",
+            call.result
+        );
         samples.add("calls", call.ms);
-        let file = json!({"conversation_id": call.result["conversation_id"], "filename": "plot.png"});
+        let file =
+            json!({"conversation_id": call.result["conversation_id"], "filename": "plot.png"});
         bench.mcp.call("delete_file", file).await.ok();
     }
     bench.leader.scrape().await?.note_stages(&before, samples);
     samples.extend(
         "peer",
-        peer::measure(bench, Mode::Pooled, PLOT, Some("plot.png"), bench.amount(3, 1)).await?,
+        peer::measure(
+            bench,
+            Mode::Pooled,
+            PLOT,
+            Some("plot.png"),
+            bench.amount(3, 1),
+        )
+        .await?,
     );
     Ok(())
 }
@@ -103,7 +129,10 @@ pub async fn cold(bench: &Bench, samples: &mut Samples) -> Result<()> {
         samples.add("calls", bench.call_at_rest(python(&runner.name)).await.ms);
     }
     bench.leader.scrape().await?.note_stages(&before, samples);
-    samples.extend("peer", peer::measure(bench, Mode::Cold, "print(1)", None, count).await?);
+    samples.extend(
+        "peer",
+        peer::measure(bench, Mode::Cold, "print(1)", None, count).await?,
+    );
     Ok(())
 }
 
@@ -113,7 +142,10 @@ pub async fn burst(bench: &Bench, samples: &mut Samples) -> Result<()> {
     for _ in 0..bench.amount(3, 1) {
         bench.leader.at_rest().await;
         let calls = join_all((0..BURST).map(|_| bench.call(python(&runner.name)))).await;
-        samples.add("slowest", calls.iter().map(|call| call.ms).fold(0.0, f64::max));
+        samples.add(
+            "slowest",
+            calls.iter().map(|call| call.ms).fold(0.0, f64::max),
+        );
         samples.extend("calls", calls.iter().map(|call| call.ms));
     }
     bench.leader.scrape().await?.note_stages(&before, samples);

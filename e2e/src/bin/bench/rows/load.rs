@@ -36,6 +36,9 @@ impl Load {
             anyhow::Ok((turns.len() as f64 / start.elapsed().as_secs_f64(), turns))
         });
         let (rates, turns): (Vec<_>, Vec<_>) = try_join_all(workers).await?.into_iter().unzip();
-        Ok(Throughput { per_second: rates.iter().sum(), turns: turns.concat() })
+        Ok(Throughput {
+            per_second: rates.iter().sum(),
+            turns: turns.concat(),
+        })
     }
 }

@@ -21,7 +21,10 @@ const WORKERS: usize = 50;
 const MOST_TURNS: usize = 1000;
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let (node, caller) = (StandIn::start(&bench.cluster).await, bench.new_caller().await);
+    let (node, caller) = (
+        StandIn::start(&bench.cluster).await,
+        bench.new_caller().await,
+    );
     let release = bench.cluster.reconfigure(values()).await;
     bench.leader.at_rest().await;
 
@@ -29,14 +32,25 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         print_one(&caller, python("python")).await;
         Ok(())
     };
-    let load = |seconds, turns| Load { workers: WORKERS, time: Duration::from_secs(seconds), turns };
+    let load = |seconds, turns| Load {
+        workers: WORKERS,
+        time: Duration::from_secs(seconds),
+        turns,
+    };
     load(1, 1).run(short).await?;
-    let (before, cpu) = (bench.leader.scrape().await?, CpuMeter::start(&bench.cluster).await?);
+    let (before, cpu) = (
+        bench.leader.scrape().await?,
+        CpuMeter::start(&bench.cluster).await?,
+    );
     let calls = load(bench.amount(15, 5), MOST_TURNS).run(short).await?;
     cpu.note(calls.turns.len(), samples)?;
     samples.add("rate", calls.per_second);
     let mut stages = Samples::default();
-    bench.leader.scrape().await?.note_stages(&before, &mut stages);
+    bench
+        .leader
+        .scrape()
+        .await?
+        .note_stages(&before, &mut stages);
     samples.include("simulated", stages);
 
     let full = async |_| {
@@ -48,7 +62,10 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         Ok(())
     };
     let count = bench.amount(Retention::default().execution_count, 2 * WORKERS);
-    samples.add("full-rate", load(600, count / WORKERS).run(full).await?.per_second);
+    samples.add(
+        "full-rate",
+        load(600, count / WORKERS).run(full).await?.per_second,
+    );
     bench.leader.at_rest().await;
     note_memory(&bench.cluster, "loaded", samples).await?;
 
@@ -57,8 +74,15 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     bench.leader.at_rest().await;
     drop(node);
     let executions = Api::<Execution>::namespaced(bench.cluster.client.clone(), OWN_NAMESPACE);
-    let page = executions.list_metadata(&ListParams::default().limit(1)).await?;
-    samples.extend("executions", page.metadata.remaining_item_count.map(|others| others as f64 + 1.0));
+    let page = executions
+        .list_metadata(&ListParams::default().limit(1))
+        .await?;
+    samples.extend(
+        "executions",
+        page.metadata
+            .remaining_item_count
+            .map(|others| others as f64 + 1.0),
+    );
     latency::warm(bench, bench.amount(20, 1), samples).await?;
     note_memory(&bench.cluster, "restarted", samples).await
 }

@@ -26,7 +26,12 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         let arguments = json!({"language": runner.name, "code": code, "conversation_id": CONVERSATION, "keep_state": true});
         print_one(caller, arguments).await.ms
     };
-    join_all(callers.iter().map(|caller| call(caller, "kept = 1\nprint(kept)"))).await;
+    join_all(
+        callers
+            .iter()
+            .map(|caller| call(caller, "kept = 1\nprint(kept)")),
+    )
+    .await;
 
     let before = bench.leader.at_rest().await;
     for caller in callers.iter().cycle().take(bench.amount(80, 8)) {
@@ -35,7 +40,11 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     }
     bench.leader.scrape().await?.note_stages(&before, samples);
 
-    let load = Load { workers: SESSIONS, time: Duration::from_secs(bench.amount(10, 2)), turns: MOST_TURNS };
+    let load = Load {
+        workers: SESSIONS,
+        time: Duration::from_secs(bench.amount(10, 2)),
+        turns: MOST_TURNS,
+    };
     let cpu = CpuMeter::start(&bench.cluster).await?;
     let turn = async |worker: usize| {
         call(&callers[worker], "print(kept)").await;
@@ -47,7 +56,10 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
 
     for caller in &callers {
         caller
-            .call("end_session", json!({"language": runner.name, "conversation_id": CONVERSATION}))
+            .call(
+                "end_session",
+                json!({"language": runner.name, "conversation_id": CONVERSATION}),
+            )
             .await
             .ok();
     }

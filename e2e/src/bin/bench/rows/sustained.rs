@@ -19,7 +19,11 @@ const WORKERS: usize = 12;
 const MOST_TURNS: usize = 100;
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let load = |seconds, turns| Load { workers: WORKERS, time: Duration::from_secs(seconds), turns };
+    let load = |seconds, turns| Load {
+        workers: WORKERS,
+        time: Duration::from_secs(seconds),
+        turns,
+    };
 
     let (own_pods, spec) = (bench.own_pods(), pods::spec_of(bench, "python").await?);
     let start_and_remove = async |_| {
@@ -29,7 +33,13 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         await_condition(own_pods.clone(), &name, conditions::is_deleted(&uid)).await?;
         Ok(())
     };
-    samples.add("bare", load(bench.amount(30, 1), MOST_TURNS).run(start_and_remove).await?.per_second);
+    samples.add(
+        "bare",
+        load(bench.amount(30, 1), MOST_TURNS)
+            .run(start_and_remove)
+            .await?
+            .per_second,
+    );
 
     let call = async |_| {
         bench.call(python("python")).await;
@@ -37,7 +47,10 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     };
     // This empties the pool, whose Pods were started before the clock.
     load(1, 1).run(call).await?;
-    let (before, cpu) = (bench.leader.scrape().await?, CpuMeter::start(&bench.cluster).await?);
+    let (before, cpu) = (
+        bench.leader.scrape().await?,
+        CpuMeter::start(&bench.cluster).await?,
+    );
     let calls = load(bench.amount(120, 1), MOST_TURNS).run(call).await?;
     cpu.note(calls.turns.len(), samples)?;
     bench.leader.scrape().await?.note_stages(&before, samples);

@@ -11,8 +11,7 @@ use crate::metrics::Scrape;
 use crate::results::Samples;
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let account =
-        |name| json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": NAMESPACE, "name": name}});
+    let account = |name| json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": NAMESPACE, "name": name}});
     let schema = Scratch::create(json!({
         "apiVersion": "flowcontrol.apiserver.k8s.io/v1",
         "kind": "FlowSchema",
@@ -38,7 +37,10 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     .await;
     let count = async || {
         let scrape = Scrape::of(&bench.cluster.client, "/metrics").await?;
-        anyhow::Ok(scrape.sum("apiserver_flowcontrol_dispatched_requests_total", &schema.name))
+        anyhow::Ok(scrape.sum(
+            "apiserver_flowcontrol_dispatched_requests_total",
+            &schema.name,
+        ))
     };
     until("the FlowSchema counts", async || {
         bench.call_at_rest(python("python")).await;

@@ -42,6 +42,9 @@ impl StandIn {
             ensure(taints.iter().all(|taint| taint.key == MARK), taints)
         })
         .await;
-        Self { _kubelet: kubelet, _node: node }
+        Self {
+            _kubelet: kubelet,
+            _node: node,
+        }
     }
 }

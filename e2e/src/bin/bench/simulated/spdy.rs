@@ -7,7 +7,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::server::TlsStream;
 
-const UPGRADE: &[u8] = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\
+const UPGRADE: &[u8] =
+    b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\
                          X-Stream-Protocol-Version: v4.channel.k8s.io\r\n\r\n";
 const ERRORS: u32 = 1;
 const STDIN: u32 = 3;
@@ -31,13 +32,20 @@ impl Exec {
         let (mut exec, mut line) = (Self(BufReader::new(connection)), String::new());
         while line != "\r\n" {
             line.clear();
-            ensure!(exec.0.read_line(&mut line).await? > 0, "the request is cut short");
+            ensure!(
+                exec.0.read_line(&mut line).await? > 0,
+                "the request is cut short"
+            );
         }
         exec.send(UPGRADE).await?;
         for stream in [ERRORS, STDIN, STDOUT] {
             while exec.next_frame().await?.0 != SYN_STREAM {}
             let start = if stream == ERRORS { ZLIB_START } else { &[] };
-            exec.send_frame(SYN_REPLY, &[&stream.to_be_bytes(), start, NO_HEADERS].concat()).await?;
+            exec.send_frame(
+                SYN_REPLY,
+                &[&stream.to_be_bytes(), start, NO_HEADERS].concat(),
+            )
+            .await?;
         }
         Ok(exec)
     }
@@ -68,7 +76,15 @@ impl Exec {
     }
 
     async fn send_frame(&mut self, start: u32, body: &[u8]) -> Result<()> {
-        self.send(&[&start.to_be_bytes(), &u32::try_from(body.len())?.to_be_bytes(), body].concat()).await
+        self.send(
+            &[
+                &start.to_be_bytes(),
+                &u32::try_from(body.len())?.to_be_bytes(),
+                body,
+            ]
+            .concat(),
+        )
+        .await
     }
 
     async fn send(&mut self, bytes: &[u8]) -> Result<()> {

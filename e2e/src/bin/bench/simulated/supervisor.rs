@@ -10,14 +10,28 @@ use super::spdy::Exec;
 pub const FULL_OUTPUT: &str = "fill_both_streams()";
 
 pub async fn serve(mut exec: Exec) -> Result<()> {
-    let proof = Proof { gvisor: true, non_root: true, read_only_root: true, network_namespace: true };
+    let proof = Proof {
+        gvisor: true,
+        non_root: true,
+        read_only_root: true,
+        network_namespace: true,
+    };
     exec.write(&encode(&[
-        (Report::Hello { job: None, capabilities: None }, &[]),
+        (
+            Report::Hello {
+                job: None,
+                capabilities: None,
+            },
+            &[],
+        ),
         (Report::Ready(proof), &[]),
     ]))
     .await?;
 
-    let (mut requests, mut heartbeat) = (Decoder::new(MAX_REQUEST_BYTES), tokio::time::interval(HEARTBEAT));
+    let (mut requests, mut heartbeat) = (
+        Decoder::new(MAX_REQUEST_BYTES),
+        tokio::time::interval(HEARTBEAT),
+    );
     heartbeat.reset();
     loop {
         tokio::select! {
@@ -52,11 +66,18 @@ fn result_of(job: &Job) -> Vec<u8> {
     } else {
         encode(&[(Report::Head(Stream::Stdout), b"1\n")])
     };
-    [encode(&[(Report::Accepted, &[])]), output, encode(&[(exit, &[]), (Report::End, &[])])].concat()
+    [
+        encode(&[(Report::Accepted, &[])]),
+        output,
+        encode(&[(exit, &[]), (Report::End, &[])]),
+    ]
+    .concat()
 }
 
 fn encode(reports: &[(Report, &[u8])]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    reports.iter().for_each(|(report, payload)| frame::encode(report, payload, &mut bytes));
+    reports
+        .iter()
+        .for_each(|(report, payload)| frame::encode(report, payload, &mut bytes));
     bytes
 }

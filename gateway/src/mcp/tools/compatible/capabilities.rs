@@ -10,7 +10,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "get_capabilities", define, call: |call| Box::pin(list(call)) };
+pub const TOOL: Tool = Tool {
+    name: "get_capabilities",
+    define,
+    call: |call| Box::pin(list(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
@@ -60,5 +64,8 @@ async fn list(call: Call) -> Result<Reply, Error> {
         progress: true,
         keep_state: offer.sessions(),
     };
-    Ok(Reply::json(&Output { listing: Listing::of(&offer), features }))
+    Ok(Reply::json(&Output {
+        listing: Listing::of(&offer),
+        features,
+    }))
 }

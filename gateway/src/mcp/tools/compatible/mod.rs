@@ -9,4 +9,9 @@ mod with_variables;
 
 use super::tool::Tool;
 
-pub static TOOLS: &[Tool] = &[run_code::TOOL, with_variables::TOOL, partial::TOOL, capabilities::TOOL];
+pub static TOOLS: &[Tool] = &[
+    run_code::TOOL,
+    with_variables::TOOL,
+    partial::TOOL,
+    capabilities::TOOL,
+];

@@ -18,7 +18,11 @@ const BUDGET: &str = "budget_seconds";
 const DEFAULT_BUDGET_SECONDS: u32 = 10;
 const MAX_BUDGET_SECONDS: u32 = 30;
 
-pub const TOOL: Tool = Tool { name: "execute_code_partial", define, call: |call| Box::pin(run(call)) };
+pub const TOOL: Tool = Tool {
+    name: "execute_code_partial",
+    define,
+    call: |call| Box::pin(run(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
@@ -30,9 +34,16 @@ struct Output {
 
 fn define(offer: &Offer) -> Option<Definition> {
     let max = max_budget(offer);
-    let description = format!("How long to let it run. The default is {}.", DEFAULT_BUDGET_SECONDS.min(max));
+    let description = format!(
+        "How long to let it run. The default is {}.",
+        DEFAULT_BUDGET_SECONDS.min(max)
+    );
     let mut input = run_input::short_schema(offer, &[]);
-    input.add(BUDGET, json!({"type": "integer", "description": description}), false);
+    input.add(
+        BUDGET,
+        json!({"type": "integer", "description": description}),
+        false,
+    );
     Some(Definition {
         title: "Run code for a while",
         description:
@@ -49,21 +60,30 @@ async fn run(call: Call) -> Result<Reply, Error> {
     let mut report = run_input::run(call, apply_budget).await;
     let partial = report.outcome() == Outcome::TimedOut;
     if partial {
-        report.status.message = Some("The time budget ran out. This is the output so far.".to_owned());
+        report.status.message =
+            Some("The time budget ran out. This is the output so far.".to_owned());
     }
     let mut run = RunOutput::of(&report);
     run.success |= partial;
     let is_error = !run.success;
     let reply = Reply::new(text(&report, partial), &Output { run, partial });
-    Ok(Reply { is_error, ..finish(reply, report) })
+    Ok(Reply {
+        is_error,
+        ..finish(reply, report)
+    })
 }
 
 fn apply_budget(call: &Call, request: &mut RunRequest) -> Result<(), Error> {
     let max = max_budget(&call.offer());
-    let given = call.arguments.count(BUDGET)?.or(request.spec.timeout_seconds.map(u64::from));
+    let given = call
+        .arguments
+        .count(BUDGET)?
+        .or(request.spec.timeout_seconds.map(u64::from));
     let budget = given.unwrap_or(DEFAULT_BUDGET_SECONDS.min(max).into());
     if budget > max.into() {
-        return Err(Error::invalid(format!("`{BUDGET}` must be from 1 to {max}.")));
+        return Err(Error::invalid(format!(
+            "`{BUDGET}` must be from 1 to {max}."
+        )));
     }
     request.spec.timeout_seconds = budget.try_into().ok();
     Ok(())

@@ -16,7 +16,11 @@ use crate::mcp::tools::{
 /// A workspace can hold far more, which no model could read.
 const MAX_FILES_LISTED: usize = 1000;
 
-pub const TOOL: Tool = Tool { name: "run_code", define, call: |call| Box::pin(run(call)) };
+pub const TOOL: Tool = Tool {
+    name: "run_code",
+    define,
+    call: |call| Box::pin(run(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
@@ -51,7 +55,9 @@ async fn run(call: Call) -> Result<Reply, Error> {
     let (app, origin) = (call.app.clone(), call.origin.clone());
     let report = run_input::run(call, |call, request| {
         // These clients always send one, so without a store it cannot be an error.
-        request.conversation.take_if(|_| call.app.workspaces().is_err());
+        request
+            .conversation
+            .take_if(|_| call.app.workspaces().is_err());
         Ok(())
     })
     .await;
@@ -59,18 +65,26 @@ async fn run(call: Call) -> Result<Reply, Error> {
     let mut files: Vec<_> = report.files.files.iter().map(FileEntry::from).collect();
     if let (Ok(workspaces), Some(conversation)) = (app.workspaces(), &report.conversation) {
         // The code has run, so failing to list must not look like a failed run.
-        match workspaces.first_files(&origin, conversation, MAX_FILES_LISTED).await {
+        match workspaces
+            .first_files(&origin, conversation, MAX_FILES_LISTED)
+            .await
+        {
             Ok((listed, total)) => {
                 files = listed.iter().map(FileEntry::from).collect();
                 if total > files.len() {
-                    notes.push(format!("Only {MAX_FILES_LISTED} of the {total} files are listed."));
+                    notes.push(format!(
+                        "Only {MAX_FILES_LISTED} of the {total} files are listed."
+                    ));
                 }
             }
             Err(error) => notes.push(format!("Only this run's files are listed. {error}")),
         }
     }
     let output = Output {
-        ending: Ending { message: (!notes.is_empty()).then(|| notes.join("\n")), ..Ending::of(&report) },
+        ending: Ending {
+            message: (!notes.is_empty()).then(|| notes.join("\n")),
+            ..Ending::of(&report)
+        },
         success: is_ok(&report),
         output: with_cause(&[report.stdout(), report.stderr()], &report),
         files,

@@ -11,7 +11,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "execute_code_with_variables", define, call: |call| Box::pin(run(call)) };
+pub const TOOL: Tool = Tool {
+    name: "execute_code_with_variables",
+    define,
+    call: |call| Box::pin(run(call)),
+};
 
 #[derive(Serialize, JsonSchema)]
 struct Output {

@@ -18,9 +18,18 @@ const PADDING_OPTIONAL: GeneralPurpose = GeneralPurpose::new(
 /// turn a sentence that was sent here by mistake into a file of garbage.
 pub fn decode(content: &str) -> Result<Vec<u8>, Error> {
     let mut encoded = content.trim_start_matches('\u{feff}').trim();
-    if encoded.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
-        let (header, data) = encoded.split_once(',').ok_or_else(|| invalid("a data URL needs a comma"))?;
-        if !header.rsplit(';').next().is_some_and(|last| last.trim().eq_ignore_ascii_case("base64")) {
+    if encoded
+        .get(..5)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"))
+    {
+        let (header, data) = encoded
+            .split_once(',')
+            .ok_or_else(|| invalid("a data URL needs a comma"))?;
+        if !header
+            .rsplit(';')
+            .next()
+            .is_some_and(|last| last.trim().eq_ignore_ascii_case("base64"))
+        {
             return Ok(percent_encoding::percent_decode_str(data).collect());
         }
         encoded = data;
@@ -30,13 +39,18 @@ pub fn decode(content: &str) -> Result<Vec<u8>, Error> {
     } else {
         encoded.into()
     };
-    PADDING_OPTIONAL.decode(&*joined).map_err(|error| match error {
-        DecodeError::InvalidByte(offset, byte) => {
-            let found = joined.get(offset..).and_then(|rest| rest.chars().next()).unwrap_or(byte.into());
-            invalid(&format!("it has {found:?} at position {offset}"))
-        }
-        _ => invalid("it is cut short or ends wrongly"),
-    })
+    PADDING_OPTIONAL
+        .decode(&*joined)
+        .map_err(|error| match error {
+            DecodeError::InvalidByte(offset, byte) => {
+                let found = joined
+                    .get(offset..)
+                    .and_then(|rest| rest.chars().next())
+                    .unwrap_or(byte.into());
+                invalid(&format!("it has {found:?} at position {offset}"))
+            }
+            _ => invalid("it is cut short or ends wrongly"),
+        })
 }
 
 fn invalid(cause: &str) -> Error {
@@ -77,7 +91,10 @@ mod tests {
             ("data:text/csv;base64", "needs a comma"),
         ] {
             let error = decode(content).unwrap_err().to_string();
-            assert!(error.contains("not valid base64") && error.contains(cause), "{content:?}: {error}");
+            assert!(
+                error.contains("not valid base64") && error.contains(cause),
+                "{content:?}: {error}"
+            );
         }
     }
 }

@@ -11,7 +11,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "delete_file", define, call: |call| Box::pin(delete(call)) };
+pub const TOOL: Tool = Tool {
+    name: "delete_file",
+    define,
+    call: |call| Box::pin(delete(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -50,8 +54,21 @@ fn define(offer: &Offer) -> Option<Definition> {
 }
 
 async fn delete(call: Call) -> Result<Reply, Error> {
-    let Input { conversation_id, filename, recursive } = Input::read(&call.arguments)?;
-    let message =
-        call.app.workspaces()?.delete(&call.origin.caller, &conversation_id, &filename, recursive).await?;
-    Ok(Reply::new(message.clone(), &Output { success: true, message }))
+    let Input {
+        conversation_id,
+        filename,
+        recursive,
+    } = Input::read(&call.arguments)?;
+    let message = call
+        .app
+        .workspaces()?
+        .delete(&call.origin.caller, &conversation_id, &filename, recursive)
+        .await?;
+    Ok(Reply::new(
+        message.clone(),
+        &Output {
+            success: true,
+            message,
+        },
+    ))
 }

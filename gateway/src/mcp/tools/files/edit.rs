@@ -16,7 +16,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "edit_file", define, call: |call| Box::pin(edit(call)) };
+pub const TOOL: Tool = Tool {
+    name: "edit_file",
+    define,
+    call: |call| Box::pin(edit(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -69,11 +73,30 @@ async fn edit(call: Call) -> Result<Reply, Error> {
         new_text: &input.new_text.0,
         replace_all: input.replace_all,
     };
-    let EditReport { file, replacements, excerpt } =
-        call.app.workspaces()?.edit(&call.origin, &input.conversation_id, request).await?;
+    let EditReport {
+        file,
+        replacements,
+        excerpt,
+    } = call
+        .app
+        .workspaces()?
+        .edit(&call.origin, &input.conversation_id, request)
+        .await?;
 
     let plural = if replacements == 1 { "" } else { "s" };
-    let message = format!("Edited /data/{}: {replacements} replacement{plural}.", file.name);
+    let message = format!(
+        "Edited /data/{}: {replacements} replacement{plural}.",
+        file.name
+    );
     let text = format!("{message}\n{file}\n\n{excerpt}");
-    Ok(Reply::new(text, &Output { success: true, message, replacements, excerpt, file: (&file).into() }))
+    Ok(Reply::new(
+        text,
+        &Output {
+            success: true,
+            message,
+            replacements,
+            excerpt,
+            file: (&file).into(),
+        },
+    ))
 }

@@ -15,7 +15,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "list_files", define, call: |call| Box::pin(list(call)) };
+pub const TOOL: Tool = Tool {
+    name: "list_files",
+    define,
+    call: |call| Box::pin(list(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -75,12 +79,19 @@ async fn list(call: Call) -> Result<Reply, Error> {
         pattern: input.pattern.as_deref(),
         offset: input.offset.unwrap_or(0) as usize,
     };
-    let listing = call.app.workspaces()?.list(&call.origin, &input.conversation_id, request).await?;
+    let listing = call
+        .app
+        .workspaces()?
+        .list(&call.origin, &input.conversation_id, request)
+        .await?;
     let output = Output {
         files: listing
             .files
             .iter()
-            .map(|file| ListedFile { entry: file.into(), link: file.link.clone() })
+            .map(|file| ListedFile {
+                entry: file.into(),
+                link: file.link.clone(),
+            })
             .collect(),
         folders: FolderEntry::if_any(&listing.folders),
         total: listing.total,
@@ -106,17 +117,32 @@ fn text(listing: &Listing, has_pattern: bool) -> String {
         lines.push(format!("[{} more folders]", listing.more_folders));
     }
     if let Some(next) = listing.next_offset {
-        lines.push(format!("[{} more: call again with offset {next}]", listing.total - next));
+        lines.push(format!(
+            "[{} more: call again with offset {next}]",
+            listing.total - next
+        ));
     }
     lines.join("\n")
 }
 
-fn heading(Listing { folder, total, total_bytes, .. }: &Listing, has_pattern: bool) -> String {
-    let place = folder.as_ref().map_or_else(|| "/data".to_owned(), |folder| format!("/data/{folder}"));
+fn heading(
+    Listing {
+        folder,
+        total,
+        total_bytes,
+        ..
+    }: &Listing,
+    has_pattern: bool,
+) -> String {
+    let place = folder
+        .as_ref()
+        .map_or_else(|| "/data".to_owned(), |folder| format!("/data/{folder}"));
     match (total, has_pattern) {
         (0, false) if folder.is_none() => "This conversation has no files.".to_owned(),
         (0, true) => format!("No file in {place} matches `pattern`."),
-        (_, true) => format!("Matching files in {place}: {total}, with {total_bytes} bytes in all."),
+        (_, true) => {
+            format!("Matching files in {place}: {total}, with {total_bytes} bytes in all.")
+        }
         (_, false) => format!("Files in {place}: {total}, with {total_bytes} bytes in all."),
     }
 }

@@ -10,4 +10,10 @@ mod upload;
 
 use super::tool::Tool;
 
-pub const TOOLS: &[Tool] = &[upload::TOOL, list::TOOL, read::TOOL, edit::TOOL, delete::TOOL];
+pub const TOOLS: &[Tool] = &[
+    upload::TOOL,
+    list::TOOL,
+    read::TOOL,
+    edit::TOOL,
+    delete::TOOL,
+];

@@ -15,7 +15,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "read_file", define, call: |call| Box::pin(read(call)) };
+pub const TOOL: Tool = Tool {
+    name: "read_file",
+    define,
+    call: |call| Box::pin(read(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -78,22 +82,36 @@ async fn read(call: Call) -> Result<Reply, Error> {
     let (file, content) = call
         .app
         .workspaces()?
-        .read(&call.origin, &input.conversation_id, &input.filename, &selection)
+        .read(
+            &call.origin,
+            &input.conversation_id,
+            &input.filename,
+            &selection,
+        )
         .await?;
     let (message, image) = match content {
         Content::Text(page) => return Ok(text_reply(&file, page)),
-        Content::Image(Ok(image)) if image.is_reduced => {
-            ("A reduced copy of the image is attached. The link gives the whole one.".into(), Some(image))
-        }
+        Content::Image(Ok(image)) if image.is_reduced => (
+            "A reduced copy of the image is attached. The link gives the whole one.".into(),
+            Some(image),
+        ),
         Content::Image(Ok(image)) => ("The image is attached.".into(), Some(image)),
         Content::Image(Err(cause)) => (format!("The image is not shown: {cause}."), None),
-        Content::Other => {
-            ("This is neither text nor a PNG or JPEG. Read or convert it with execute_code.".into(), None)
-        }
+        Content::Other => (
+            "This is neither text nor a PNG or JPEG. Read or convert it with execute_code.".into(),
+            None,
+        ),
     };
     let text = format!("{file}\n{message}");
-    let output = Output { file: (&file).into(), page: Page::default(), message: Some(message) };
-    Ok(Reply { images: image.into_iter().collect(), ..Reply::new(text, &output) })
+    let output = Output {
+        file: (&file).into(),
+        page: Page::default(),
+        message: Some(message),
+    };
+    Ok(Reply {
+        images: image.into_iter().collect(),
+        ..Reply::new(text, &output)
+    })
 }
 
 impl Input<'_> {
@@ -102,7 +120,11 @@ impl Input<'_> {
             (None, start_line) => start_line.or(self.line_count.map(|_| 1)),
             // A client that fills in every option sends 1.
             (Some(_), None | Some(1)) => None,
-            _ => return Err(Error::invalid("Send either `offset` or `start_line`, not both.")),
+            _ => {
+                return Err(Error::invalid(
+                    "Send either `offset` or `start_line`, not both.",
+                ));
+            }
         };
         Ok(Selection {
             offset: self.offset.unwrap_or(0),
@@ -114,11 +136,14 @@ impl Input<'_> {
 }
 
 fn text_reply(file: &FileLink, page: TextPage) -> Reply {
-    let lossy =
-        "Bytes that are not valid Unicode are shown as \u{fffd}. The file may be in another encoding.";
+    let lossy = "Bytes that are not valid Unicode are shown as \u{fffd}. The file may be in another encoding.";
     let message = page.is_lossy.then(|| lossy.to_owned());
     let heading = [Some(file.to_string()), message.clone(), position(&page)];
-    let text = format!("{}\n\n{}", heading.into_iter().flatten().collect::<Vec<_>>().join("\n"), page.text);
+    let text = format!(
+        "{}\n\n{}",
+        heading.into_iter().flatten().collect::<Vec<_>>().join("\n"),
+        page.text
+    );
     let (start_line, end_line) = page.lines.unzip();
     let page = Page {
         text: Some(page.text),
@@ -127,7 +152,14 @@ fn text_reply(file: &FileLink, page: TextPage) -> Reply {
         next_line: page.next_line,
         next_offset: page.next_offset,
     };
-    Reply::new(text, &Output { file: file.into(), page, message })
+    Reply::new(
+        text,
+        &Output {
+            file: file.into(),
+            page,
+            message,
+        },
+    )
 }
 
 /// Where the page is in its file, and how to get the next.
@@ -138,10 +170,16 @@ fn position(page: &TextPage) -> Option<String> {
             format!("Lines {first} to {last}. For more, call again with start_line {next}.")
         }
         (Some((first, _)), None, Some(next)) => {
-            format!("The start of line {first}. For more, call again with offset {next} and no start_line.")
+            format!(
+                "The start of line {first}. For more, call again with offset {next} and no start_line."
+            )
         }
         (None, _, next) => {
-            format!("Bytes {} to {next}. For more, call again with offset {next}.", page.offset, next = next?)
+            format!(
+                "Bytes {} to {next}. For more, call again with offset {next}.",
+                page.offset,
+                next = next?
+            )
         }
     })
 }

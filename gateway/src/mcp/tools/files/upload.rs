@@ -5,7 +5,9 @@ use futures::stream;
 use rmcp::model::ToolAnnotations;
 use sandglass_core::{
     Error, Offer, Origin, excerpt,
-    workspaces::{MAX_CONVERSATION_CHARS, UPLOAD_LINK_LIFE, UploadLink, Workspaces, new_conversation_id},
+    workspaces::{
+        MAX_CONVERSATION_CHARS, UPLOAD_LINK_LIFE, UploadLink, Workspaces, new_conversation_id,
+    },
 };
 use sandglass_crds::MIB;
 use schemars::JsonSchema;
@@ -18,7 +20,11 @@ use crate::mcp::tools::{
     tool::{Call, Definition, Reply, Tool},
 };
 
-pub const TOOL: Tool = Tool { name: "upload_file", define, call: |call| Box::pin(upload(call)) };
+pub const TOOL: Tool = Tool {
+    name: "upload_file",
+    define,
+    call: |call| Box::pin(upload(call)),
+};
 
 input! {
     struct Input<'a> {
@@ -71,8 +77,14 @@ fn define(offer: &Offer) -> Option<Definition> {
 
 async fn upload(call: Call) -> Result<Reply, Error> {
     let wants_json_text = call.wants_json_text();
-    let Call { app, origin, arguments, .. } = call;
-    let reply = async { store_or_link(app.workspaces()?, &origin, Input::read(&arguments)?).await }.await;
+    let Call {
+        app,
+        origin,
+        arguments,
+        ..
+    } = call;
+    let reply =
+        async { store_or_link(app.workspaces()?, &origin, Input::read(&arguments)?).await }.await;
     if !wants_json_text {
         return reply;
     }
@@ -80,18 +92,33 @@ async fn upload(call: Call) -> Result<Reply, Error> {
     Ok(match reply {
         Ok(reply) => reply.with_json_text(),
         Err(error) => {
-            let given = arguments.text("conversation_id").ok().flatten().unwrap_or_default();
+            let given = arguments
+                .text("conversation_id")
+                .ok()
+                .flatten()
+                .unwrap_or_default();
             let conversation_id = excerpt(&given, MAX_CONVERSATION_CHARS);
             Reply {
                 is_error: true,
-                ..Reply::json(&Output { message: error.message, conversation_id, ..Output::default() })
+                ..Reply::json(&Output {
+                    message: error.message,
+                    conversation_id,
+                    ..Output::default()
+                })
             }
         }
     })
 }
 
-async fn store_or_link(workspaces: &Workspaces, origin: &Origin, input: Input<'_>) -> Result<Reply, Error> {
-    let conversation_id = input.conversation_id.as_deref().map_or_else(new_conversation_id, Into::into);
+async fn store_or_link(
+    workspaces: &Workspaces,
+    origin: &Origin,
+    input: Input<'_>,
+) -> Result<Reply, Error> {
+    let conversation_id = input
+        .conversation_id
+        .as_deref()
+        .map_or_else(new_conversation_id, Into::into);
     let reminder = format!("conversation_id: {conversation_id} (pass it to later calls)");
     let limits = &workspaces.limits;
 
@@ -104,7 +131,10 @@ async fn store_or_link(workspaces: &Workspaces, origin: &Origin, input: Input<'_
             UPLOAD_LINK_LIFE.as_secs() / 60,
             limits.put_upload_mb
         );
-        let (text, expires_at) = (format!("{message}\n{reminder}"), Some(format!("{expires:.0}")));
+        let (text, expires_at) = (
+            format!("{message}\n{reminder}"),
+            Some(format!("{expires:.0}")),
+        );
         return Ok(Reply::new(
             text,
             &Output {
@@ -129,9 +159,15 @@ async fn store_or_link(workspaces: &Workspaces, origin: &Origin, input: Input<'_
             limits.tool_upload_mb, limits.put_upload_mb
         )));
     }
-    let saved = workspaces.save(upload, Some(size), stream::iter([Ok(content)])).await?;
+    let saved = workspaces
+        .save(upload, Some(size), stream::iter([Ok(content)]))
+        .await?;
     let file = workspaces.link_to(&saved, &origin.base_url);
-    let first = if saved.is_first { " It is the first file of a new conversation." } else { "" };
+    let first = if saved.is_first {
+        " It is the first file of a new conversation."
+    } else {
+        ""
+    };
     let text = format!("{}{first}\n{reminder}\nurl: {}", saved.message, file.url);
     Ok(Reply::new(
         text,
@@ -154,7 +190,8 @@ impl Input<'_> {
                  `text` or `content`, or neither to get an upload link.",
             ));
         }
-        let [encoded, text] = [&self.content, &self.text].map(|given| given.as_ref().map(|given| &*given.0));
+        let [encoded, text] =
+            [&self.content, &self.text].map(|given| given.as_ref().map(|given| &*given.0));
         match (encoded, text) {
             (None, None) | (Some(""), Some("")) => Ok(None),
             (Some(encoded), None | Some("")) => Ok(Some(content::decode(encoded)?.into())),
@@ -177,16 +214,26 @@ mod tests {
     fn content_is_told_from_unused_options() {
         for (arguments, expected) in [
             (r#"{"text": "QUJD"}"#, Some("QUJD")),
-            (r#"{"content": "QUJD", "text": "", "path": ""}"#, Some("ABC")),
+            (
+                r#"{"content": "QUJD", "text": "", "path": ""}"#,
+                Some("ABC"),
+            ),
             (r#"{"content": "", "text": " "}"#, Some(" ")),
             (r#"{"content": ""}"#, Some("")),
             (r#"{"content": null, "text": ""}"#, Some("")),
             (r#"{"content": "", "text": ""}"#, None),
             ("{}", None),
         ] {
-            assert_eq!(content_of(arguments).unwrap(), expected.map(Bytes::from), "{arguments}");
+            assert_eq!(
+                content_of(arguments).unwrap(),
+                expected.map(Bytes::from),
+                "{arguments}"
+            );
         }
-        for arguments in [r#"{"content": "QUJD", "text": "ABC"}"#, r#"{"path": "a.csv"}"#] {
+        for arguments in [
+            r#"{"content": "QUJD", "text": "ABC"}"#,
+            r#"{"path": "a.csv"}"#,
+        ] {
             assert!(content_of(arguments).is_err(), "{arguments}");
         }
     }

@@ -21,7 +21,8 @@ impl ApiServer {
     /// Replaces the Execution with a new one.
     pub fn create(&self, spec: Value) {
         let uid = format!("{:x}", rand::random::<u64>());
-        let metadata = json!({"name": "run", "namespace": "team", "uid": uid, "resourceVersion": "1"});
+        let metadata =
+            json!({"name": "run", "namespace": "team", "uid": uid, "resourceVersion": "1"});
         *self.0.lock().unwrap() = json!({"apiVersion": "sandglass.dev/v1alpha1", "kind": "Execution", "metadata": metadata, "spec": spec});
     }
 
@@ -53,7 +54,10 @@ impl ApiServer {
             Method::GET => (200, stored.clone()),
             Method::PATCH => {
                 let patch: Value = serde_json::from_slice(body).unwrap();
-                let version = stored["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
+                let version = stored["metadata"]["resourceVersion"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned();
                 if patch["metadata"]["resourceVersion"] != version {
                     return failure(409, "Conflict");
                 }

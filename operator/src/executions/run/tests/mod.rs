@@ -34,19 +34,46 @@ async fn after_a_crash_at_any_await_the_code_has_run_at_most_once_and_no_file_is
         if was_claimed {
             world.upload("input", b"uploaded meanwhile").await;
         }
-        let output_chars = if was_claimed { 4 } else { Limits::default().output_chars };
-        world.leader(Limits { output_chars, ..Limits::default() }).serve().await;
+        let output_chars = if was_claimed {
+            4
+        } else {
+            Limits::default().output_chars
+        };
+        world
+            .leader(Limits {
+                output_chars,
+                ..Limits::default()
+            })
+            .serve()
+            .await;
 
-        let (status, jobs) = (world.status(), world.node.job_counts().iter().sum::<usize>());
+        let (status, jobs) = (
+            world.status(),
+            world.node.job_counts().iter().sum::<usize>(),
+        );
         let listed: Vec<_> = status.files.iter().map(|file| file.name.as_str()).collect();
-        let seen = (status.outcome, status.stdout.as_deref(), listed, world.stored("output").await);
+        let seen = (
+            status.outcome,
+            status.stdout.as_deref(),
+            listed,
+            world.stored("output").await,
+        );
         match jobs {
             1 => assert_eq!(
                 seen,
-                (Some(Outcome::Ok), Some(PRINTED), vec!["output"], Some("made".into())),
+                (
+                    Some(Outcome::Ok),
+                    Some(PRINTED),
+                    vec!["output"],
+                    Some("made".into())
+                ),
                 "{waits}"
             ),
-            _ => assert_eq!((jobs, seen), (0, (Some(Outcome::Lost), Some(""), vec![], None)), "{waits}"),
+            _ => assert_eq!(
+                (jobs, seen),
+                (0, (Some(Outcome::Lost), Some(""), vec![], None)),
+                "{waits}"
+            ),
         }
         assert_eq!(
             world.stored("input").await.as_deref(),
@@ -55,7 +82,11 @@ async fn after_a_crash_at_any_await_the_code_has_run_at_most_once_and_no_file_is
         );
         endings.insert((was_claimed, jobs));
     }
-    assert_eq!(endings, [(false, 1), (true, 0), (true, 1)].into(), "some stage had no crash");
+    assert_eq!(
+        endings,
+        [(false, 1), (true, 0), (true, 1)].into(),
+        "some stage had no crash"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -70,15 +101,25 @@ async fn of_two_leaders_only_one_sends_the_code() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pod_that_is_gone_before_the_code_is_replaced_but_not_for_ever() {
-    for (doomed, outcome, jobs) in [(2, Outcome::Ok, vec![0, 0, 1]), (99, Outcome::Unavailable, vec![0; 12])]
-    {
+    for (doomed, outcome, jobs) in [
+        (2, Outcome::Ok, vec![0, 0, 1]),
+        (99, Outcome::Unavailable, vec![0; 12]),
+    ] {
         let world = World::new().await;
         world.node.pods().doomed = doomed;
         world.submit(json!({}));
         world.leader(Limits::default()).serve().await;
-        assert_eq!((world.status().outcome, world.node.job_counts()), (Some(outcome), jobs));
+        assert_eq!(
+            (world.status().outcome, world.node.job_counts()),
+            (Some(outcome), jobs)
+        );
         assert!(
-            world.node.pods().by_name.values().all(|pod| pod.presence.is_none()),
+            world
+                .node
+                .pods()
+                .by_name
+                .values()
+                .all(|pod| pod.presence.is_none()),
             "a Pod was left behind"
         );
     }
@@ -96,7 +137,10 @@ async fn a_slow_transfer_shows_in_the_status_and_a_cancel_during_it_keeps_the_co
         assert_eq!(world.status().slow_transfer, Some(Transfer::FilesIn));
         leader.cancel.cancel();
     });
-    assert_eq!((world.status().outcome, world.node.job_counts()), (Some(Outcome::Cancelled), vec![0]));
+    assert_eq!(
+        (world.status().outcome, world.node.job_counts()),
+        (Some(Outcome::Cancelled), vec![0])
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -118,15 +162,28 @@ async fn a_session_outlives_a_transfer_that_was_cut_short() {
     leader.cancel = CancellationToken::new();
     world.submit(json!({"session": "Keep"}));
     leader.serve().await;
-    assert_eq!(world.status().session, Some(SessionStatus { continued: true, alive: true }));
+    assert_eq!(
+        world.status().session,
+        Some(SessionStatus {
+            continued: true,
+            alive: true
+        })
+    );
     assert_eq!(world.node.job_counts(), [2]);
-    assert!(world.node.pods().by_name["pod-00"].jobs[1].prune, "the whole workspace must be sent again");
+    assert!(
+        world.node.pods().by_name["pod-00"].jobs[1].prune,
+        "the whole workspace must be sent again"
+    );
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_session_that_was_enlarged_takes_the_same_request_and_names_the_remedy_once_it_is_too_small() {
+async fn a_session_that_was_enlarged_takes_the_same_request_and_names_the_remedy_once_it_is_too_small()
+ {
     let world = World::new().await;
-    let leader = world.leader(Limits { min_memory_mb: 1, ..Limits::default() });
+    let leader = world.leader(Limits {
+        min_memory_mb: 1,
+        ..Limits::default()
+    });
     let call = async || {
         world.submit(json!({"session": "Keep", "memoryMb": 2}));
         leader.serve().await;
@@ -134,11 +191,20 @@ async fn a_session_that_was_enlarged_takes_the_same_request_and_names_the_remedy
     };
     world.upload("large", &LARGE_FILE).await;
     assert_eq!(call().await.plan.unwrap().memory_mb, 4);
-    assert_eq!(call().await.session, Some(SessionStatus { continued: true, alive: true }));
+    assert_eq!(
+        call().await.session,
+        Some(SessionStatus {
+            continued: true,
+            alive: true
+        })
+    );
 
     world.upload("larger", &vec![0; 2 * MIB as usize]).await;
     let refused = call().await;
-    assert_eq!((refused.outcome, refused.session.unwrap().alive), (Some(Outcome::Rejected), true));
+    assert_eq!(
+        (refused.outcome, refused.session.unwrap().alive),
+        (Some(Outcome::Rejected), true)
+    );
     assert!(refused.message.unwrap().contains("reset the session"));
 }
 
@@ -157,5 +223,8 @@ async fn a_shutdown_waits_for_a_delivery_and_leaves_the_running_program_to_the_n
             leader.context.shutdown.drain().await;
         } => {}
     }
-    assert_eq!((world.status().outcome, world.node.job_counts()), (None, vec![1]));
+    assert_eq!(
+        (world.status().outcome, world.node.job_counts()),
+        (None, vec![1])
+    );
 }

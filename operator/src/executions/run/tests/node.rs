@@ -55,7 +55,11 @@ impl Node {
 
     /// How many jobs each Pod was sent, oldest Pod first.
     pub fn job_counts(&self) -> Vec<usize> {
-        self.pods().by_name.values().map(|pod| pod.jobs.len()).collect()
+        self.pods()
+            .by_name
+            .values()
+            .map(|pod| pod.jobs.len())
+            .collect()
     }
 
     fn with_pod<T>(&self, name: &str, action: impl FnOnce(&mut Pod) -> T) -> T {
@@ -77,7 +81,9 @@ impl Node {
         while let length @ 1.. = stream.read(&mut buffer).await? {
             decoder.push(&buffer[..length]);
             while let Some(frame) = decoder.take::<Request>().unwrap() {
-                let Request::Job(job) = frame.message else { continue };
+                let Request::Job(job) = frame.message else {
+                    continue;
+                };
                 self.with_pod(&name, |pod| pod.jobs.push(*job.clone()));
                 stream.write_all(&frames([(Report::Accepted, "")])).await?;
                 sleep(RUN_TIME).await;
@@ -105,7 +111,15 @@ fn reports(job: &Job) -> Vec<u8> {
         (Report::Head(Stream::Stdout), PRINTED),
         (Report::Exited(exit), ""),
         (Report::Removed("input".into()), ""),
-        (Report::File(FileHeader { name: "output".into(), size: 4, executable: false, modified: 1 }), ""),
+        (
+            Report::File(FileHeader {
+                name: "output".into(),
+                size: 4,
+                executable: false,
+                modified: 1,
+            }),
+            "",
+        ),
         (Report::Data, "made"),
         (Report::End, ""),
     ])
@@ -131,7 +145,11 @@ impl Source {
             name: name.into(),
             key: pod.key.clone(),
             image_digest: Arc::default(),
-            presence: pod.presence.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            presence: pod
+                .presence
+                .as_ref()
+                .map(Arc::downgrade)
+                .unwrap_or_default(),
             release: Box::new(release),
         })
     }
@@ -144,8 +162,12 @@ impl Source {
 #[async_trait]
 impl SandboxSource for Source {
     fn runners(&self) -> Vec<Arc<Runner>> {
-        let spec = json!({"image": "", "entrypoint": "main.sh", "launcher": ["sh"], "sessions": true});
-        vec![Arc::new(Runner::new("bash", serde_json::from_value(spec).unwrap()))]
+        let spec =
+            json!({"image": "", "entrypoint": "main.sh", "launcher": ["sh"], "sessions": true});
+        vec![Arc::new(Runner::new(
+            "bash",
+            serde_json::from_value(spec).unwrap(),
+        ))]
     }
 
     async fn acquire(&self, mut request: PodRequest) -> Result<Sandbox, AcquireError> {
@@ -154,11 +176,21 @@ impl SandboxSource for Source {
             let mut pods = self.node.pods();
             let name = format!("pod-{:02}", pods.by_name.len());
             let presence = (pods.by_name.len() >= pods.doomed).then(Arc::default);
-            pods.by_name
-                .insert(name.clone(), Pod { key: request.keys.remove(0), jobs: Vec::new(), presence });
+            pods.by_name.insert(
+                name.clone(),
+                Pod {
+                    key: request.keys.remove(0),
+                    jobs: Vec::new(),
+                    presence,
+                },
+            );
             name
         };
-        Ok(Sandbox { pod: self.handle(&name), link: self.node.open(&name), isolation: Isolation::default() })
+        Ok(Sandbox {
+            pod: self.handle(&name),
+            link: self.node.open(&name),
+            isolation: Isolation::default(),
+        })
     }
 
     async fn adopt(&self, pod: &str, _: Charge) -> Option<PodHandle> {
@@ -171,7 +203,9 @@ impl SandboxSource for Source {
         if !self.exists(pod) {
             return Err(ConnectError::Deleted);
         }
-        let last_job = self.node.with_pod(pod, |pod| pod.jobs.last().map(|job| job.id.clone()));
+        let last_job = self
+            .node
+            .with_pod(pod, |pod| pod.jobs.last().map(|job| job.id.clone()));
         Ok((self.node.open(pod), last_job))
     }
 

@@ -36,8 +36,14 @@ fn workspace() -> WorkspaceId {
 
 impl World {
     pub async fn new() -> Self {
-        let store = Store::new(Arc::new(InMemory::new()), LinkKey::new(&[0; 32]).unwrap()).await.unwrap();
-        Self { node: Node::default(), api: ApiServer::default(), store }
+        let store = Store::new(Arc::new(InMemory::new()), LinkKey::new(&[0; 32]).unwrap())
+            .await
+            .unwrap();
+        Self {
+            node: Node::default(),
+            api: ApiServer::default(),
+            store,
+        }
     }
 
     /// Creates an Execution in the one conversation, with any further fields in `spec`.
@@ -53,10 +59,16 @@ impl World {
     }
 
     pub fn leader(&self, limits: Limits) -> Leader {
-        let mut settings = Settings { limits, ..Settings::default() };
+        let mut settings = Settings {
+            limits,
+            ..Settings::default()
+        };
         settings.sessions.enabled = true;
         let has_crashed = Arc::new(AtomicBool::new(false));
-        let source = Arc::new(Source { node: self.node.clone(), has_crashed: has_crashed.clone() });
+        let source = Arc::new(Source {
+            node: self.node.clone(),
+            has_crashed: has_crashed.clone(),
+        });
         let context = Context::new(
             self.api.client(),
             Arc::new(settings),
@@ -74,15 +86,28 @@ impl World {
 
     pub async fn upload(&self, name: &str, content: &[u8]) {
         let head = self.store.snapshot(workspace()).await.unwrap();
-        let mut transaction = self.store.begin(&head, Quota::new(&Limits::default(), 1024));
-        transaction.put(Area::Files, FileName::new(name).unwrap(), content).await.unwrap();
+        let mut transaction = self
+            .store
+            .begin(&head, Quota::new(&Limits::default(), 1024));
+        transaction
+            .put(Area::Files, FileName::new(name).unwrap(), content)
+            .await
+            .unwrap();
         transaction.commit().await.unwrap();
     }
 
     pub async fn stored(&self, name: &str) -> Option<String> {
         let head = self.store.snapshot(workspace()).await.unwrap();
         let file = head.files().get(&FileName::new(name).unwrap())?;
-        Some(String::from_utf8(self.store.read_to_vec(&head, file, 0..file.size).await.unwrap()).unwrap())
+        Some(
+            String::from_utf8(
+                self.store
+                    .read_to_vec(&head, file, 0..file.size)
+                    .await
+                    .unwrap(),
+            )
+            .unwrap(),
+        )
     }
 }
 
