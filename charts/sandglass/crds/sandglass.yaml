@@ -411,6 +411,36 @@ spec:
                 - null
                 nullable: true
                 type: string
+              plan:
+                description: The limits and the workspace version that the run was started with. Written with the claim.
+                nullable: true
+                properties:
+                  memoryMb:
+                    description: The Pod's memory limit, in MiB.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  outputChars:
+                    description: How many characters of each stream the status holds.
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                  timeoutSeconds:
+                    description: The program's time limit.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  workspaceVersion:
+                    description: The version of the workspace that the run was given, if it has one.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                required:
+                - memoryMb
+                - outputChars
+                - timeoutSeconds
+                type: object
               pod:
                 description: The Pod, in the sandbox namespace. It is removed after the run.
                 nullable: true
@@ -447,6 +477,14 @@ spec:
                 type: object
               signal:
                 description: The signal that ended the program, such as `SIGSEGV`.
+                nullable: true
+                type: string
+              slowTransfer:
+                description: The last copying of files that took more than 5 seconds. It is set while that is still going on.
+                enum:
+                - FilesIn
+                - FilesOut
+                - null
                 nullable: true
                 type: string
               startTime:
