@@ -21,11 +21,6 @@ pub fn repository() -> &'static Path {
         .expect("this crate is inside the repository")
 }
 
-/// A name that no other test, and no earlier run of this one, has used.
-pub fn unique(prefix: &str) -> String {
-    format!("{prefix}-{:08x}", rand::random::<u32>())
-}
-
 pub(crate) fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| {
         panic!("{name} is not set: run `cargo xtask up`, then `eval \"$(cargo xtask env)\"`")

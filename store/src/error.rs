@@ -4,7 +4,7 @@ use std::{io, iter::successors};
 
 use sandglass_crds::MIB;
 
-use crate::{MAX_LINK_TARGET_BYTES, manifest::FORMAT};
+use crate::format::{FORMAT, MAX_LINK_TARGET_BYTES};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -11,17 +11,20 @@ mod changes;
 mod collect;
 mod commit;
 mod error;
+mod format;
 mod history;
 mod id;
 mod large;
 mod links;
 mod manifest;
 mod open;
+mod quota;
 mod read;
 mod repack;
 mod transaction;
 mod tree;
 mod usage;
+mod usage_cache;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -32,15 +35,16 @@ pub use crate::{
     collect::{Collected, Retention},
     commit::Committed,
     error::{Error, Result},
+    format::MAX_LINK_TARGET_BYTES,
     history::Snapshot,
     id::{Owner, WorkspaceId},
     links::{Area, LinkKey},
     manifest::{File, MAX_OUTPUTS},
     open::StoreOptions,
+    quota::Quota,
     read::{ByteStream, Piece},
-    transaction::{MAX_LINK_TARGET_BYTES, NewFile, Transaction},
+    transaction::{NewFile, Transaction},
     tree::Unresolved,
-    usage::Quota,
 };
 
 /// A handle on the file store. Clones are cheap and share their connections.
@@ -48,7 +52,7 @@ pub use crate::{
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     links: LinkKey,
-    usage: Arc<usage::Cache>,
+    usage: Arc<usage_cache::Cache>,
     large: Arc<large::LargeManifests>,
 }
 

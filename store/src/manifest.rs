@@ -6,12 +6,11 @@ use jiff::Timestamp;
 use sandglass_crds::FileName;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    format::{FORMAT, FORMAT_WITHOUT_LINKS},
+};
 
-/// The newest format. Raise it for any change that an older reader would misread or drop when it writes.
-pub(crate) const FORMAT: u32 = 2;
-/// The format of a manifest without symbolic links, which a server that has been rolled back can still read.
-const FORMAT_WITHOUT_LINKS: u32 = 1;
 /// How many saved outputs a workspace keeps. The oldest make room for the newest.
 pub const MAX_OUTPUTS: usize = 10;
 

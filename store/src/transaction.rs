@@ -5,12 +5,9 @@ use ring::digest::{Context, SHA256, digest};
 use sandglass_crds::FileName;
 
 use crate::{
-    Area, Committed, Error, File, Quota, Result, Snapshot, Store, blobs::BlobWriter,
-    changes::Changes,
+    Area, Committed, Error, File, MAX_LINK_TARGET_BYTES, Quota, Result, Snapshot, Store,
+    blobs::BlobWriter, changes::Changes,
 };
-
-/// The longest target that Linux gives a symbolic link.
-pub const MAX_LINK_TARGET_BYTES: usize = 4095;
 
 /// What is known about a file before its content.
 #[derive(Clone, Debug)]

@@ -1,107 +1,22 @@
-//! Limits on a workspace and on its owner.
+//! Holds a commit to its quota, measuring what its owner has stored when need be.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
-use sandglass_crds::{Limits, MIB};
 
 use crate::{
-    Error, Owner, Result, Snapshot, Store, WorkspaceId,
+    Error, Owner, Quota, Result, Snapshot, Store, WorkspaceId,
     history::version_of,
     id::{BLOBS, MANIFESTS},
     manifest::Manifest,
+    usage_cache::Usage,
 };
 
-/// How long an owner who is far below the limit goes without being measured again.
-const ESTIMATE_LIFE: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED_SIZES: usize = 50_000;
 const READS_AT_ONCE: usize = 8;
-const MIN_NAME_BYTES: u64 = 16 * MIB;
-const NAME_BYTES_PER_FILE: u64 = 256;
 /// What a file system takes for an object at the least.
 const BLOCK_BYTES: u64 = 4096;
-const MIN_SLACK_BYTES: u64 = 1024 * MIB;
-
-/// A commit that passes a limit fails, unless it moves towards it: one can always delete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Quota {
-    pub workspace_bytes: u64,
-    /// Counts symbolic links and empty folders too.
-    pub workspace_files: u64,
-    /// Over all workspaces of the caller, or of the namespace for runs without one. Includes saved outputs.
-    pub caller_bytes: u64,
-    /// All the space that the caller takes in the store: also manifests, and replaced or deleted content that has
-    /// not been collected yet.
-    pub caller_footprint_bytes: u64,
-    /// The size of one saved output.
-    pub output_bytes: u64,
-}
-
-impl Quota {
-    /// `storage_mb` is from the caller's allowance.
-    pub fn new(limits: &Limits, storage_mb: u32) -> Self {
-        let caller_bytes = u64::from(storage_mb) * MIB;
-        Self {
-            workspace_bytes: u64::from(limits.workspace_mb) * MIB,
-            workspace_files: limits.workspace_files.into(),
-            caller_bytes,
-            caller_footprint_bytes: caller_bytes + MIN_SLACK_BYTES.max(caller_bytes / 2),
-            output_bytes: u64::from(limits.saved_output_mb) * MIB,
-        }
-    }
-
-    /// The limit on a workspace's names and link targets together. They take no space in blobs, but every
-    /// reader of the manifest holds them in memory.
-    pub(crate) fn name_bytes(&self) -> u64 {
-        MIN_NAME_BYTES.max(self.workspace_files.saturating_mul(NAME_BYTES_PER_FILE))
-    }
-}
-
-/// What an owner has stored, or what a commit adds to that.
-#[derive(Clone, Copy)]
-struct Usage {
-    /// Held against [`Quota::caller_bytes`].
-    content: u64,
-    /// Held against [`Quota::caller_footprint_bytes`].
-    footprint: u64,
-}
-
-#[derive(Default)]
-pub(crate) struct Cache(Mutex<Known>);
-
-#[derive(Default)]
-struct Known {
-    /// By owner: when it was measured, and the result plus what this process has added since.
-    estimates: HashMap<Owner, (Instant, Usage)>,
-    /// By workspace: a manifest's tag and the size that it describes. Manifests never change.
-    sizes: HashMap<WorkspaceId, (Option<String>, u64)>,
-}
-
-impl Cache {
-    fn lock(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Books `growth` if a recent measurement shows that the owner stays under half of each limit with it.
-    fn admit_on_estimate(&self, owner: Owner, growth: Usage, quota: Quota) -> bool {
-        let mut known = self.lock();
-        known
-            .estimates
-            .retain(|_, (measured, _)| measured.elapsed() < ESTIMATE_LIFE);
-        let Some((_, usage)) = known.estimates.get_mut(&owner) else {
-            return false;
-        };
-        usage.content += growth.content;
-        usage.footprint += growth.footprint;
-        (growth.content == 0 || usage.content <= quota.caller_bytes / 2)
-            && usage.footprint <= quota.caller_footprint_bytes / 2
-    }
-}
 
 impl Store {
     /// `added_bytes` is the size of what the commit writes, or `None` if it only deletes.

@@ -6,6 +6,9 @@ use std::io;
 
 use tokio_util::{bytes::BytesMut, codec::Decoder};
 
+/// More than the gateway takes by default, so that its error, which knows the real limit, is the usual one.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Line {
     Whole(Vec<u8>),

@@ -11,7 +11,7 @@ mod relay;
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use futures::StreamExt;
-use lines::{Line, Lines};
+use lines::{Line, Lines, MAX_LINE_BYTES};
 use local_files::LocalFiles;
 use message::{INTERNAL_ERROR, INVALID_REQUEST, Message, error};
 use relay::Relay;
@@ -25,8 +25,6 @@ use tokio_util::codec::FramedRead;
 
 use crate::connect;
 
-/// More than the gateway takes by default, so that its error, which knows the real limit, is the usual one.
-const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_IN_FLIGHT: usize = 256;
 const OUTPUT_QUEUE: usize = 16;
 

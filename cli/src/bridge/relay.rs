@@ -13,8 +13,7 @@ use tokio::sync::{OnceCell, mpsc};
 use tokio_util::{codec::FramedRead, io::StreamReader};
 
 use super::{
-    MAX_LINE_BYTES,
-    lines::{Line, Lines},
+    lines::{Line, Lines, MAX_LINE_BYTES},
     local_files::LocalFiles,
     message::{INTERNAL_ERROR, Message, error},
 };

@@ -3,6 +3,7 @@
 mod base;
 pub mod extra;
 pub mod import;
+mod name;
 pub mod publish;
 mod recipe;
 
@@ -14,19 +15,18 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-pub use self::publish::Registry;
 use self::{
     base::Base,
+    name::reference,
     recipe::{CONTEXT, Recipe, WORKBENCH},
 };
+pub use self::{name::LOCAL_REGISTRY, publish::Registry};
 use crate::{
     cargo, command, paths,
     progress::{both, step},
     shell::Run,
     tools,
 };
-
-pub const LOCAL_REGISTRY: &str = "localhost";
 
 /// An image under the name that the chart knows it by.
 #[derive(Clone)]
@@ -114,10 +114,6 @@ fn each(recipes: &[Recipe], work: impl Fn(&Recipe) -> Result<()> + Sync) -> Resu
                 .unwrap_or_else(|panic| panic::resume_unwind(panic))
         })
     })
-}
-
-fn reference(registry: &str, name: &str, tag: &str) -> String {
-    format!("{registry}/sandglass-{name}:{tag}")
 }
 
 impl Image {

@@ -12,9 +12,8 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{
-    LOCAL_REGISTRY,
     base::{self, Base},
-    reference,
+    name::{LOCAL_REGISTRY, reference},
 };
 use crate::{command, paths, progress::step, shell::Run};
 

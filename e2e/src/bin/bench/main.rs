@@ -12,6 +12,7 @@ mod processes;
 mod report;
 mod results;
 mod rows;
+mod samples;
 mod simulated;
 
 use std::panic::AssertUnwindSafe;
@@ -24,8 +25,9 @@ use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use crate::context::Bench;
-use crate::results::{Measured, Results, Samples};
+use crate::results::{Measured, Results};
 use crate::rows::Row;
+use crate::samples::Samples;
 
 /// About twice what the longest row takes on two cores.
 const ROW_TIME: Duration = Duration::from_secs(600);

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use kube::{Client, ResourceExt};
 use sandglass_e2e::{Cluster, Component, NAMESPACE, ensure, until};
 
-use crate::results::Samples;
+use crate::samples::Samples;
 
 /// The operator's stages. All but `start`, which is a Pod's, are parts of a call.
 pub const STAGES: [&str; 7] = [

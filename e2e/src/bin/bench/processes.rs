@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
 use sandglass_e2e::{Cluster, Component};
 
-use crate::results::Samples;
+use crate::samples::Samples;
 
 /// The unit of times in `/proc`, which Linux fixes for all programs.
 const TICK_MS: f64 = 10.0;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Row;
+use crate::samples::Samples;
 
 const FILE: &str = "results.json";
 
@@ -25,30 +26,6 @@ pub struct Measured {
     pub seconds: u64,
     pub error: Option<String>,
     pub samples: Samples,
-}
-
-/// Series of numbers by name. Times are in milliseconds, and memory is in MiB.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Samples(BTreeMap<String, Vec<f64>>);
-
-impl Samples {
-    pub fn add(&mut self, series: &str, value: f64) {
-        self.extend(series, [value]);
-    }
-
-    /// Takes in all of `other`, each series as `PREFIX.NAME`.
-    pub fn include(&mut self, prefix: &str, other: Self) {
-        self.0.extend(
-            other
-                .0
-                .into_iter()
-                .map(|(name, values)| (format!("{prefix}.{name}"), values)),
-        );
-    }
-
-    pub fn extend(&mut self, series: &str, values: impl IntoIterator<Item = f64>) {
-        self.0.entry(series.into()).or_default().extend(values);
-    }
 }
 
 impl Results {
@@ -72,7 +49,7 @@ impl Results {
 
     /// None if there is no sample.
     pub fn series(&self, row: Row, name: &str) -> Option<Series> {
-        Series::new(self.rows.get(&row)?.samples.0.get(name)?.clone())
+        Series::new(self.rows.get(&row)?.samples.get(name)?.to_vec())
     }
 
     pub fn median(&self, row: Row, name: &str) -> Option<f64> {

@@ -13,10 +13,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{
-    Event,
-    objects::{Metadata, Object},
-};
+use super::objects::{Metadata, Object};
 use crate::{command, shell::Run};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -53,17 +50,17 @@ enum Line<T> {
     Deleted(T),
 }
 
-struct Watch<T> {
+struct Watch<T, E> {
     path: &'static str,
-    sender: SyncSender<Event>,
-    wrap: fn(Change<T>) -> Event,
+    sender: SyncSender<E>,
+    wrap: fn(Change<T>) -> E,
 }
 
 /// Sends the objects at `path` before it returns, and every change to them from then on.
-pub fn start<T: DeserializeOwned + 'static>(
+pub fn start<T: DeserializeOwned + 'static, E: Send + 'static>(
     path: &'static str,
-    sender: SyncSender<Event>,
-    wrap: fn(Change<T>) -> Event,
+    sender: SyncSender<E>,
+    wrap: fn(Change<T>) -> E,
 ) -> Result<()> {
     let watch = Watch { path, sender, wrap };
     let mut listed = Ok(watch.list()?);
@@ -79,7 +76,7 @@ pub fn start<T: DeserializeOwned + 'static>(
     Ok(())
 }
 
-impl<T: DeserializeOwned> Watch<T> {
+impl<T: DeserializeOwned, E> Watch<T, E> {
     fn list(&self) -> Result<String> {
         let list: List<T> =
             serde_json::from_str(&command!("kubectl", "get", "--raw", self.path).text()?)?;

@@ -5,7 +5,7 @@ use sandglass_e2e::{Value, json, unique};
 
 use crate::context::{Bench, Timed};
 use crate::processes;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 const MIB: usize = 1 << 20;
 

@@ -13,7 +13,7 @@ use super::latency::PAUSE;
 use crate::api::NodeApi;
 use crate::context::{Bench, OWN_NAMESPACE, ms_since};
 use crate::pods;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 const GROUP: &str = "bench.sandglass.dev";
 /// These open the connection, and make the API server set the resource up.

@@ -5,7 +5,7 @@ use sandglass_e2e::{json, kubectl};
 
 use crate::context::{Bench, OWN_NAMESPACE};
 use crate::pods;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 const PROGRAM: &str = "package main\n\nimport \"fmt\"\n\nfunc main() { fmt.Println(1) }\n";
 /// Prints the milliseconds of each build, timed inside the Pod. Go must be able to write to its cache, so

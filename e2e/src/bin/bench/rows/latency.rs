@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::context::{Bench, python};
 use crate::peer::{self, Mode};
-use crate::results::Samples;
+use crate::samples::Samples;
 
 /// Between the calls of a round. It is shorter than the lull after which the operator starts refilling.
 pub const PAUSE: Duration = Duration::from_millis(30);

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Bench;
 use crate::processes;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 /// In the order in which they run. Those that make the pools grow come late, as pools shrink slowly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use super::latency;
 use super::load::Load;
 use crate::context::{Bench, OWN_NAMESPACE, print_one, python};
 use crate::processes::{CpuMeter, note_memory};
-use crate::results::Samples;
+use crate::samples::Samples;
 use crate::simulated::{self, StandIn};
 
 /// The operator leaves a new Pod alone for 0.4 s, so it takes this many to keep the processors busy.

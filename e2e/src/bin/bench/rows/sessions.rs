@@ -11,7 +11,7 @@ use super::latency::PAUSE;
 use super::load::Load;
 use crate::context::{Bench, print_one};
 use crate::processes::CpuMeter;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 const SESSIONS: usize = 8;
 const CONVERSATION: &str = "bench";

@@ -11,7 +11,7 @@ use super::load::Load;
 use crate::context::{Bench, python};
 use crate::pods;
 use crate::processes::CpuMeter;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 /// Enough that the node always has work, though each worker mostly waits.
 const WORKERS: usize = 12;

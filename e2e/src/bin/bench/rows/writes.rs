@@ -8,7 +8,7 @@ use sandglass_e2e::{NAMESPACE, Scratch, ensure, json, unique, until};
 
 use crate::context::{Bench, python};
 use crate::metrics::Scrape;
-use crate::results::Samples;
+use crate::samples::Samples;
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     let account = |name| json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": NAMESPACE, "name": name}});
