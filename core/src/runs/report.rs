@@ -29,6 +29,8 @@ pub struct RunReport {
     pub has_escaped_line_breaks: bool,
     /// The run seems to have looked for files, in a conversation that had never held any.
     pub was_new: bool,
+    /// What the door adds about its own arguments.
+    pub hint: Option<String>,
 }
 
 /// A bad request is an outcome like any other.
@@ -75,7 +77,13 @@ impl RunReport {
 
     /// The operator's message, and what only the gateway knows about the call.
     pub fn message(&self) -> Option<String> {
-        let mut notes: Vec<String> = self.status.message.iter().cloned().collect();
+        let mut notes: Vec<String> = self
+            .status
+            .message
+            .iter()
+            .chain(&self.hint)
+            .cloned()
+            .collect();
         if self.was_fenced {
             notes.push("The Markdown fence around the code was removed.".to_owned());
         }

@@ -45,15 +45,11 @@ async fn end(call: Call) -> Result<Reply, Error> {
         language,
         conversation_id,
     } = Input::read(&call.arguments)?;
-    let report = call
-        .app
-        .runs
-        .end_session(
-            &call.origin,
-            language.into(),
-            conversation_id.into(),
-            call.listener,
-        )
+    let (language, conversation_id) = (language.into(), conversation_id.into());
+    drop(call.arguments);
+    let runs = &call.app.runs;
+    let report = runs
+        .end_session(&call.origin, language, conversation_id, call.listener)
         .await;
     let ending = Ending::of(&report);
     let text = format!(

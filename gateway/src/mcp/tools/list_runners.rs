@@ -100,7 +100,7 @@ struct Snippet {
     language: String,
 }
 
-fn define(_: &Offer) -> Option<Definition> {
+fn define(offer: &Offer) -> Option<Definition> {
     Some(Definition {
         title: "List languages",
         description:
@@ -108,7 +108,7 @@ fn define(_: &Offer) -> Option<Definition> {
                       and the limits and stored snippets."
                 .to_owned(),
         input: Schema::default(),
-        output: Schema::of::<Listing>(),
+        output: Listing::schema_within::<Listing>(offer),
         annotations: annotations(),
     })
 }
@@ -122,6 +122,18 @@ async fn list(call: Call) -> Result<Reply, Error> {
 }
 
 impl Listing {
+    /// The schema of `T`, which has a listing's fields. The limits on files are there exactly when files are kept.
+    pub fn schema_within<T: JsonSchema>(offer: &Offer) -> Schema {
+        let on_files = ["uploadMb", "workspaceMb", "workspaceFiles"];
+        Schema::of::<T>().within("limits", |limits| {
+            if offer.store {
+                on_files.into_iter().fold(limits, Schema::require)
+            } else {
+                limits.offer_if(false, &on_files)
+            }
+        })
+    }
+
     pub fn of(offer: &Offer) -> Self {
         let snippet = |name: &String| {
             Some(Snippet {

@@ -89,14 +89,9 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut RunRequest) -> Result<(), Er
 fn explain_milliseconds(report: &mut RunReport, ms: u64) {
     if report.outcome() == Outcome::TimedOut {
         let seconds = ms.div_ceil(1000);
-        let note = format!(
-            "\n`timeout` is in milliseconds, so {ms} allowed {seconds} s. To give seconds, use `timeout_seconds`."
-        );
-        report
-            .status
-            .message
-            .get_or_insert_default()
-            .push_str(&note);
+        report.hint = Some(format!(
+            "`timeout` is in milliseconds, so {ms} allowed {seconds} s. To give seconds, use `timeout_seconds`."
+        ));
     }
 }
 

@@ -21,7 +21,10 @@ impl Schema {
         let generator = SchemaSettings::default()
             .with(|settings| settings.inline_subschemas = true)
             .into_generator();
-        let mut schema = plain(generator.into_root_schema_for::<T>().as_value());
+        Self::of_object(plain(generator.into_root_schema_for::<T>().as_value()))
+    }
+
+    fn of_object(mut schema: Value) -> Self {
         Self {
             properties: serde_json::from_value(schema["properties"].take()).unwrap_or_default(),
             required: serde_json::from_value(schema["required"].take()).unwrap_or_default(),
@@ -57,6 +60,15 @@ impl Schema {
     pub fn require(mut self, name: &str) -> Self {
         self.property(name);
         self.required.push(name.into());
+        self
+    }
+
+    /// Narrows the object that a property holds.
+    pub fn within(mut self, name: &str, narrow: impl FnOnce(Self) -> Self) -> Self {
+        let property = self.property(name);
+        for (keyword, value) in narrow(Self::of_object(property.clone())).build() {
+            property[keyword] = value;
+        }
         self
     }
 

@@ -43,12 +43,12 @@ struct Features {
     keep_state: bool,
 }
 
-fn define(_: &Offer) -> Option<Definition> {
+fn define(offer: &Offer) -> Option<Definition> {
     Some(Definition {
         title: "List capabilities",
         description: "As list_runners, and says which features are on.".to_owned(),
         input: Schema::default(),
-        output: Schema::of::<Output>(),
+        output: Listing::schema_within::<Output>(offer),
         annotations: list_runners::annotations(),
     })
 }

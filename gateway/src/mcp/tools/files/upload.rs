@@ -147,6 +147,8 @@ async fn store_or_link(
             },
         ));
     };
+    // Text with escapes is a second copy of the content, and the save may wait for its turn.
+    drop((input.text, input.content));
     let name = input
         .filename
         .ok_or_else(|| Error::invalid("`filename` is required: the file's path within /data."))?;
