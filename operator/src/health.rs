@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
+use kube::runtime::watcher::Event;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
@@ -30,14 +31,18 @@ struct ErrorStreak {
 
 impl Health {
     /// Gives the events of a watch on `resource`. Its errors are logged, and break this leader if they go on.
-    pub fn supervise<T: Send + 'static, E: Display>(
+    pub fn supervise<K: Send + 'static, E: Display>(
         &self,
         resource: &'static str,
-        watch: impl Stream<Item = Result<T, E>> + Send + 'static,
-    ) -> BoxStream<'static, T> {
+        watch: impl Stream<Item = Result<Event<K>, E>> + Send + 'static,
+    ) -> BoxStream<'static, Event<K>> {
         let broken = self.broken.clone();
         let mut streak = None::<ErrorStreak>;
-        let on_item = move |item: Result<T, E>| {
+        let on_item = move |item: Result<Event<K>, E>| {
+            // Every try at a list begins with these, also one that goes on to fail.
+            if matches!(item, Ok(Event::Init | Event::InitApply(_))) {
+                return std::future::ready(item.ok());
+            }
             let earlier = streak
                 .take()
                 .filter(|streak| streak.last.elapsed() < MAX_RETRY_INTERVAL);
@@ -70,11 +75,15 @@ impl Health {
 mod tests {
     use super::*;
 
-    /// Each character is an error (`x`) or an event (`.`), and they come `seconds` apart.
+    /// Each character is an error (`x`), the start of a list (`i`) or a change (`.`), and they come `seconds` apart.
     async fn is_broken_after(items: &'static str, seconds: u64) -> bool {
         let watch = futures::stream::iter(items.chars()).then(move |item| async move {
             tokio::time::sleep(Duration::from_secs(seconds)).await;
-            if item == 'x' { Err("refused") } else { Ok(()) }
+            match item {
+                'x' => Err("refused"),
+                'i' => Ok(Event::Init),
+                _ => Ok(Event::Apply(())),
+            }
         });
         let health = Health::default();
         health.supervise("Pods", watch).count().await;
@@ -84,6 +93,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn only_a_watch_that_keeps_failing_breaks_the_leader() {
         assert!(is_broken_after("xxxxx", 15).await);
+        assert!(is_broken_after("ixixixixix", 15).await);
         assert!(!is_broken_after("xxxxxxxxxx", 1).await);
         assert!(!is_broken_after("xxxx.xxxx", 15).await);
         assert!(!is_broken_after("xxxxxxxx", 300).await);

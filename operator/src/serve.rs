@@ -120,16 +120,11 @@ async fn lead(
     pools.synced().await;
     context.sessions.recover(&sandboxes, &pools).await?;
     let Context {
-        client,
-        settings,
-        sessions,
-        metrics,
-        ..
+        client, settings, ..
     } = context.as_ref();
     tokio::select! {
         () = executions::control(context.clone(), pools.clone(), &health) => {}
         () = executions::collect_garbage(&context) => {}
-        () = sessions.expire(metrics) => {}
         () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}
         () = policies::keep(client.clone(), &settings.sandbox) => {}
     }

@@ -278,7 +278,7 @@ impl<'a> Server<'a> {
             &[],
         );
         self.operator = Capabilities::default();
-        self.workspace.abandon_incoming();
+        self.workspace.abandon_transfer();
         if let (Some(readiness), None) = (&self.readiness, &self.run) {
             link.send(readiness, &[]);
         }

@@ -122,8 +122,10 @@ impl Workspace {
         Ok(())
     }
 
-    /// Removes a file whose stream broke before all of it had come, so that it is not taken for the program's work.
-    pub fn abandon_incoming(&mut self) {
+    /// Forgets a transfer whose stream broke. A file that had only partly come is removed, so that it is not taken
+    /// for the program's work.
+    pub fn abandon_transfer(&mut self) {
+        self.transfer.names.clear();
         if let Some((header, ..)) = self.transfer.incoming.take() {
             self.remove(&header.name);
         }

@@ -186,6 +186,11 @@ impl Controller {
     }
 
     fn expire(&mut self) {
+        let sessions = self.context.sessions.expire();
+        self.context
+            .metrics
+            .sessions
+            .set(sessions.try_into().unwrap_or(i64::MAX));
         self.review_budget();
         if self.expiry.as_ref().is_some_and(|task| !task.is_finished()) {
             return;

@@ -26,6 +26,8 @@ pub type Buffers = FairSemaphore<Tenant>;
 pub struct Destination {
     pub store: Store,
     pub base: Snapshot,
+    /// The claim has no plan, so `base` is the newest version, which may have the run's own files already.
+    pub is_base_a_guess: bool,
     pub quota: Quota,
     /// Saved output is named after it.
     pub execution: String,
@@ -162,10 +164,11 @@ impl FileReceiver {
                 .map(ToString::to_string),
         );
         self.sent.retain(|file| {
-            committed
-                .changed
-                .binary_search_by(|(name, _)| name.as_str().cmp(&file.name))
-                .is_ok()
+            self.to.is_base_a_guess
+                || committed
+                    .changed
+                    .binary_search_by(|(name, _)| name.as_str().cmp(&file.name))
+                    .is_ok()
         });
         let stored = committed
             .changed

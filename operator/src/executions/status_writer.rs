@@ -82,11 +82,13 @@ impl StatusWriter {
         let _ = self.finish(status).await;
     }
 
-    /// Tries once, for progress that a later write would replace anyway.
-    pub async fn patch_once(&mut self, status: &ExecutionStatus) {
-        if self.write(status).await.is_err() {
+    /// Tries once, for progress that a later write would replace anyway. Says whether it was written.
+    pub async fn patch_once(&mut self, status: &ExecutionStatus) -> bool {
+        let is_written = self.write(status).await.is_ok();
+        if !is_written {
             let _ = self.read_again(status).await;
         }
+        is_written
     }
 
     async fn persist(

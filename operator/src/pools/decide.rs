@@ -95,7 +95,10 @@ pub fn decide(snapshot: &Snapshot<'_>) -> Vec<Action> {
     let mut ahead = 0;
     for waiter in &unserved {
         let expected_wait = snapshot.start_interval.unwrap_or_default() * ahead;
-        if expected_wait > waiter.time_left.mul_f32(SHED_MARGIN) {
+        if plan.is_stalled(waiter) {
+            // It takes no start from those behind it, and its own refusal names the real cause.
+            plan.provide_for(waiter);
+        } else if expected_wait > waiter.time_left.mul_f32(SHED_MARGIN) {
             plan.actions.push(Action::Shed {
                 waiter: waiter.id,
                 expected_wait,
@@ -152,10 +155,7 @@ impl<'a> Plan<'a> {
         spare.values_mut().for_each(|pods| {
             pods.sort_by_key(|pod| (pod.state != PodState::Ready, std::cmp::Reverse(pod.age)))
         });
-        let is_load = |pod: &&PodView| {
-            pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable
-        };
-        let starting = snapshot.pods.iter().filter(is_load).count();
+        let starting = snapshot.pods.iter().filter(|pod| is_load(pod)).count();
         Self {
             snapshot,
             spare,
@@ -181,6 +181,17 @@ impl<'a> Plan<'a> {
             pod: pod.name.into(),
         }));
         pod.is_some()
+    }
+
+    /// Whether `waiter` is held up by its own kind of Pod, which fails, cannot be scheduled or waits for its image.
+    fn is_stalled(&self, waiter: &WaiterView<'_>) -> bool {
+        let Snapshot { pods, failures, .. } = self.snapshot;
+        waiter.keys.last().is_some_and(|key| {
+            failures.contains_key(key)
+                || pods
+                    .iter()
+                    .any(|pod| pod.key == key && pod.state == PodState::Starting && !is_load(pod))
+        })
     }
 
     /// Sees to it that a Pod is on its way for `waiter`, or gives up.
@@ -313,6 +324,11 @@ fn is_usable(pod: &PodView<'_>, settings: &PoolSettings) -> bool {
     matches!(pod.state, PodState::Starting | PodState::Ready)
         && pod.is_current
         && pod.age.as_secs() < settings.max_idle_seconds.into()
+}
+
+/// Whether the node is at work starting it.
+fn is_load(pod: &PodView<'_>) -> bool {
+    pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable
 }
 
 fn backoff(failures: u32) -> Duration {

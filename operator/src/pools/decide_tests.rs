@@ -126,6 +126,18 @@ fn a_run_whose_turn_would_come_too_late_is_refused_at_once_and_another_tenant_is
 }
 
 #[test]
+fn runs_that_wait_for_a_stalled_pod_cause_no_early_refusal() {
+    let plan = Case {
+        pods: vec![pod("pulling", PLAIN, Starting, 30)],
+        waiters: (1..=6).map(|id| waiter(id, PLAIN, 1, 0)).collect(),
+        start_interval: Some(seconds(10)),
+        ..Case::default()
+    }
+    .plan();
+    assert!(!plan.contains("shed"), "{plan}");
+}
+
+#[test]
 fn a_warm_run_gets_the_oldest_pod_and_chores_wait() {
     let pods = vec![
         pod("new", PLAIN, Ready, 1),

@@ -1,7 +1,6 @@
 //! Creates, lends, recovers and expires sessions.
 
 use std::cmp::Reverse;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -13,11 +12,8 @@ use super::annotation::Annotation;
 use super::registry::{Entry, Idle, IdleSandbox, Interpreter, SharedRegistry};
 use super::session::Session;
 use crate::client::timed;
-use crate::metrics::Metrics;
 use crate::pools::{Charge, Pools};
 use crate::sandbox::Sandboxes;
-
-const EXPIRY_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Names a session without giving its conversation away.
 pub fn key(workspace: WorkspaceId, runner: &str) -> String {
@@ -175,16 +171,11 @@ impl SessionManager {
         Some((session, sandbox))
     }
 
-    /// Ends the sessions that are too idle or too old. Never returns.
-    pub async fn expire(&self, metrics: &Metrics) {
-        let mut ticks = tokio::time::interval(EXPIRY_INTERVAL);
-        loop {
-            ticks.tick().await;
-            let mut registry = self.registry.lock();
-            registry.expire(Timestamp::now(), &self.settings);
-            metrics
-                .sessions
-                .set(registry.entries.len().try_into().unwrap_or(i64::MAX));
-        }
+    /// Ends the sessions that are too idle or too old, and gives the number that are left. A recovered session
+    /// counts as idle until its run is adopted, so a new leader must adopt its runs first.
+    pub fn expire(&self) -> usize {
+        let mut registry = self.registry.lock();
+        registry.expire(Timestamp::now(), &self.settings);
+        registry.entries.len()
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::ResourceExt;
 use sandglass_crds::deadlines::SLOW_TRANSFER;
 use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Tenant, Transfer, names};
 use sandglass_process::Span;
 use sandglass_store::WorkspaceId;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::executions::context::Context;
@@ -20,6 +21,8 @@ use crate::sessions::{self, Session};
 
 /// A run that waits this long is shown as `Pending`. A shorter wait is not worth a write.
 const PENDING_AFTER: Duration = Duration::from_secs(5);
+/// The pause between tries at saying that a transfer is slow.
+const ANNOUNCE_RETRY: Duration = Duration::from_secs(1);
 
 /// An Execution, and the status that is being built for it.
 pub struct Run {
@@ -139,8 +142,21 @@ impl Run {
         if let Ok(done) = timeout_at(began + SLOW_TRANSFER, &mut work).await {
             return done;
         }
-        self.status.slow_transfer = Some(transfer);
-        let (done, ()) = tokio::join!(work, self.writer.patch_once(&self.status));
+        let earlier = self.status.slow_transfer.replace(transfer);
+        let work_ended = CancellationToken::new();
+        let announce = async {
+            while !self.writer.patch_once(&self.status).await {
+                if timeout(ANNOUNCE_RETRY, work_ended.cancelled())
+                    .await
+                    .is_ok()
+                {
+                    // Leaves it to the next part of the transfer.
+                    self.status.slow_transfer = earlier;
+                    return;
+                }
+            }
+        };
+        let (done, ()) = tokio::join!(work.inspect(|_| work_ended.cancel()), announce);
         done
     }
 }

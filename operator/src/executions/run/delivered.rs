@@ -249,6 +249,7 @@ fn destination(workspace: Option<&Snapshot>, run: &Run) -> Option<Destination> {
     Some(Destination {
         store: run.context.store.clone()?,
         base: workspace?.clone(),
+        is_base_a_guess: run.status.plan.is_none(),
         quota: Quota::new(&run.context.settings.limits, run.allowance.storage_mb),
         execution: run.execution.name_any(),
         tenant: run.tenant.clone(),

@@ -62,7 +62,8 @@ pub async fn conclude(
     };
     match committed {
         Ok(mut files) => {
-            if let (Some(session), Some(given)) = (session, given) {
+            // Without a plan, `given` is only the newest version, which the Pod may not have.
+            if let (Some(session), Some(given), Some(_)) = (session, given, run.status.plan) {
                 let additional = run.execution.spec.additional_files.iter();
                 let hidden: Vec<_> = additional
                     .filter_map(|file| FileName::new(&file.filename).ok())
