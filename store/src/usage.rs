@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 
 use crate::{
-    Error, Owner, Quota, Result, Snapshot, Store, WorkspaceId,
+    Error, Quota, Result, Snapshot, Store, WorkspaceId,
     history::version_of,
     id::{BLOBS, MANIFESTS},
     manifest::Manifest,
