@@ -7,20 +7,23 @@ spec:
   version: "5.2"
   summary: >-
     A shell on the same machine. Has python, pytest, node, npm, gcc, make, git, rg, jq, sqlite3, unzip, 7z, pandoc,
-    soffice (--headless --convert-to pdf), pdftoppm, pdftotext, qpdf and tesseract.
+    soffice (--headless --convert-to pdf), pdftoppm, pdftotext, qpdf, tesseract, magick and ffmpeg.
   description: >-
     A shell on the machine that Python, JavaScript, C and C++ run on, with all their packages. git needs no set-up.
     Variables are shell variables, not exported: a string is itself, null is empty, and anything else is JSON
     text for jq. Programs cannot be installed.
   aliases: [sh, shell]
   extensions: [sh, bash]
-  # Debian moves LibreOffice and 7-Zip to new releases, so they have no version here.
+  # Debian moves LibreOffice and 7-Zip to new releases, so they have no version here. dot and xmllint report odd ones.
   packages:
     - {name: 7z}
     - {name: bc, version: "1.07"}
+    - {name: cmake, version: "3.31"}
     - {name: coreutils, version: "9.7"}
     - {name: curl, version: "8.14"}
+    - {name: dot}
     - {name: fd, version: "10.2"}
+    - {name: ffmpeg, version: "7.1"}
     - {name: file, version: "5.46"}
     - {name: findutils, version: "4.10"}
     - {name: g++, version: "14.2"}
@@ -30,6 +33,7 @@ spec:
     - {name: grep, version: "3.11"}
     - {name: gzip, version: "1.13"}
     - {name: jq, version: "1.7"}
+    - {name: magick, version: "7.1"}
     - {name: make, version: "4.4"}
     - {name: node, version: "24.16.0"}
     - {name: npm, version: "11"}
@@ -46,8 +50,10 @@ spec:
     - {name: sqlite3, version: "3.46"}
     - {name: tar, version: "1.35"}
     - {name: tesseract, version: "5.5"}
+    - {name: tsc, version: "5.9.3"}
     - {name: unzip, version: "6.00"}
     - {name: uv, version: "0.13.15"}
+    - {name: xmllint}
     - {name: zip, version: "3.0"}
   entrypoint: main.sh
   # Bash reads BASH_ENV before it opens the script, and the launcher waits there for the job.
@@ -63,6 +69,8 @@ spec:
       message: There is no LaTeX. Give pandoc --pdf-engine=weasyprint, or convert a .docx with soffice.
     - stderrContains: [ModuleNotFoundError, Cannot find module, Cannot find package]
       message: Packages cannot be installed. list_runners shows those of Python and JavaScript.
+    - stderrContains: ["valgrind: command not found", "gdb: command not found"]
+      message: There is no valgrind or gdb. Build with -g -fsanitize=address,undefined, which reports memory errors with their lines.
     - stderrContains: [command not found]
       message: "Programs cannot be installed. These are here: {packages}."
     - stderrContains: [Network is unreachable, Temporary failure in name resolution, Name or service not known, No route to host, Could not resolve host, EAI_AGAIN]
