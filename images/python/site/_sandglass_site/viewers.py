@@ -3,7 +3,7 @@
 import functools
 import os
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from . import gallery, note
 
@@ -75,5 +75,9 @@ def adapt_plotly_show(renderers: ModuleType) -> None:
 
 def adapt_plotly_export(kaleido: ModuleType) -> None:
     """Replaces the advice to install Kaleido, which cannot be followed."""
-    message = f"{_NO_BROWSER} (nor Kaleido). Use fig.write_html('chart.html'), or matplotlib for a PNG."
-    vars(kaleido)["KALEIDO_REQUIRED_MSG"] = message
+
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise ValueError(f"{_NO_BROWSER} (nor Kaleido). Use fig.write_html('chart.html'), or matplotlib for a PNG.")
+
+    if not kaleido.kaleido_available():
+        vars(kaleido).update(to_image=refuse, write_images=refuse)
