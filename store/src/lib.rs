@@ -44,7 +44,7 @@ pub use crate::{
     quota::Quota,
     read::{ByteStream, Piece},
     transaction::{NewFile, Transaction},
-    tree::Unresolved,
+    tree::{TOOL_FOLDERS, Unresolved},
 };
 
 /// A handle on the file store. Clones are cheap and share their connections.

@@ -9,6 +9,15 @@ use sandglass_crds::FileName;
 
 use crate::{File, Snapshot};
 
+/// Folders that tools keep for themselves, which a listing sums up rather than spells out.
+pub const TOOL_FOLDERS: [&str; 6] = [
+    ".git",
+    ".pytest_cache",
+    ".venv",
+    "__pycache__",
+    "node_modules",
+    "venv",
+];
 /// As many as Linux follows for one path.
 const MAX_LINKS_FOLLOWED: usize = 40;
 

@@ -1,20 +1,11 @@
 //! Ordering a workspace's files so that a listing starts with what a person made.
 
 use sandglass_crds::{FileName, OutputFolder};
-use sandglass_store::File;
+use sandglass_store::{File, TOOL_FOLDERS};
 
-/// Folders that tools fill.
-const CLUTTER: [&str; 6] = [
-    ".git",
-    ".pytest_cache",
-    ".venv",
-    "__pycache__",
-    "node_modules",
-    "venv",
-];
 /// The most lines that a folder may take before it is summarised.
 const MAX_LINES: usize = 100;
-const MAX_CLUTTER_LINES: usize = LINES_OF_A_SUMMARY - 1;
+const MAX_TOOL_FOLDER_LINES: usize = LINES_OF_A_SUMMARY - 1;
 /// What a summarised folder counts for in its parent, so that a tree of many large folders is one line.
 const LINES_OF_A_SUMMARY: usize = 10;
 
@@ -54,8 +45,8 @@ impl<'a> Overview<'a> {
             };
             let mut inner = Self::default();
             inner.add(group, prefix + part.len() + 1);
-            let max_lines = if CLUTTER.contains(&part) {
-                MAX_CLUTTER_LINES
+            let max_lines = if TOOL_FOLDERS.contains(&part) {
+                MAX_TOOL_FOLDER_LINES
             } else {
                 MAX_LINES
             };

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use sandglass_crds::{OutputFile, OutputFolder};
+use sandglass_store::TOOL_FOLDERS;
 
 const MAX_FILES: usize = 100;
 const MAX_FOLDERS: usize = 20;
@@ -12,15 +13,6 @@ const MAX_FOLDERS: usize = 20;
 const MAX_NAME_BYTES: usize = 16 * 1024;
 /// When there are too many files to list, a top-level folder with more than this many is summed up.
 const SMALL_FOLDER_FILES: usize = 20;
-/// Folders that tools keep for themselves.
-const TOOL_FOLDERS: [&str; 6] = [
-    ".git",
-    ".pytest_cache",
-    ".venv",
-    "__pycache__",
-    "node_modules",
-    "venv",
-];
 
 /// The files to list, and the folders that stand for the others. Both are in order of name.
 pub fn summarise(files: Vec<OutputFile>) -> (Vec<OutputFile>, Vec<OutputFolder>) {
