@@ -31,7 +31,8 @@ impl Program {
             .language
             .map(|language| find_shared_runner(&language, runners.iter().cloned()))
             .transpose()?;
-        match (source.code, source.snippet_name) {
+        let code = source.code.filter(|code| !code.is_empty());
+        match (code, source.snippet_name) {
             (Some(_), Some(_)) => Err(Error::invalid(
                 "Send either `code` or `snippet_name`, not both.",
             )),
