@@ -1,53 +1,37 @@
-//! Verifies a signed JWT (RFC 7519) against a published key (RFC 7517), on the ring that TLS already uses.
-//!
-//! Only public-key algorithms exist here, and the key's type decides which apply, so a token cannot talk its
-//! way into `none` or a shared secret.
+//! Verifies a signed JWT (RFC 7519) against the keys that its issuer publishes (RFC 7517).
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use ring::signature::{
-    self as algorithms, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm,
+use jsonwebtoken::{
+    Algorithm, AlgorithmFamily, DecodingKey, DecodingKeyKind, Header, Validation,
+    dangerous::insecure_decode,
+    errors::ErrorKind,
+    jwk::{Jwk, PublicKeyUse},
 };
-use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 /// Allows for clocks that differ between the issuer and the cluster.
-const LEEWAY_SECONDS: f64 = 30.0;
+const LEEWAY_SECONDS: u64 = 30;
+/// The least that RFC 7518 allows.
+const MIN_RSA_BYTES: usize = 2048 / 8;
 
 pub type Claims = Map<String, Value>;
 
 /// A token that is well formed, and so far unverified.
 pub struct Jwt<'a> {
+    text: &'a str,
     header: Header,
-    claims: Claims,
-    signed: &'a str,
-    signature: Vec<u8>,
+    claimed_issuer: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    alg: String,
-    kid: Option<String>,
-    /// Extensions that a verifier must understand. None is understood here.
-    crit: Option<Value>,
-}
-
-/// A public key as an issuer publishes it. Members that its type does not use are empty.
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub struct Jwk {
-    kid: Option<String>,
-    r#use: Option<String>,
-    alg: Option<String>,
-    kty: String,
-    crv: String,
-    n: String,
-    e: String,
-    x: String,
-    y: String,
+/// One of an issuer's public keys for signatures.
+pub struct PublicKey {
+    id: Option<String>,
+    /// Absent if the issuer does not tie the key to one algorithm.
+    algorithm: Option<Algorithm>,
+    key: DecodingKey,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum InvalidToken {
     #[error("none of the issuer's keys signed it")]
     Signature,
     #[error("its issuer is not {0:?}")]
@@ -62,115 +46,100 @@ pub enum Fault {
     Early,
 }
 
-impl<'a> Jwt<'a> {
-    pub fn parse(token: &'a str) -> Option<Self> {
-        let (signed, signature) = token.rsplit_once('.')?;
-        let (header, claims) = signed.split_once('.')?;
-        let header = json::<Header>(header).filter(|header| header.crit.is_none())?;
+impl PublicKey {
+    /// Gives nothing for a key that is for encryption, too short, or a shared secret that anyone could sign with.
+    pub fn from_jwk(jwk: Jwk) -> Option<Self> {
+        let key = DecodingKey::from_jwk(&jwk).ok()?;
+        let is_for_signatures = matches!(
+            jwk.common.public_key_use,
+            None | Some(PublicKeyUse::Signature)
+        );
+        let is_short = matches!(key.kind(), DecodingKeyKind::RsaModulusExponent { n, .. } if n.len() < MIN_RSA_BYTES);
+        if !is_for_signatures || is_short || key.family() == AlgorithmFamily::Hmac {
+            return None;
+        }
+        let algorithm = jwk.common.key_algorithm.map(Algorithm::try_from);
         Some(Self {
-            header,
-            claims: json(claims)?,
-            signed,
-            signature: decode(signature)?,
+            id: jwk.common.key_id,
+            algorithm: algorithm.transpose().ok()?,
+            key,
+        })
+    }
+
+    fn could_have_signed(&self, header: &Header) -> bool {
+        (header.kid.is_none() || header.kid == self.id)
+            && header.alg.family() == self.key.family()
+            && self.algorithm.is_none_or(|only| only == header.alg)
+    }
+}
+
+impl<'a> Jwt<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let unverified = insecure_decode::<Claims>(text).ok()?;
+        let claimed_issuer = unverified.claims.get("iss").and_then(Value::as_str);
+        Some(Self {
+            text,
+            claimed_issuer: claimed_issuer.map(str::to_owned),
+            header: unverified.header,
         })
     }
 
     /// Unverified, so it only decides who is asked to check the token.
     pub fn claimed_issuer(&self) -> Option<&str> {
-        self.claims.get("iss")?.as_str()
+        self.claimed_issuer.as_deref()
     }
 
-    /// The claims, if one of `keys` signed them for `audience` and they hold at `now`, in Unix seconds.
+    /// The claims, if one of `keys` signed them for `audience` and they hold now.
     pub fn verify(
         &self,
-        keys: &[Jwk],
+        keys: &[PublicKey],
         issuer: &str,
         audience: &str,
-        now: f64,
-    ) -> Result<&Claims, Fault> {
-        if !keys.iter().any(|key| self.is_signed_by(key).is_some()) {
-            return Err(Fault::Signature);
-        }
-        if self.claimed_issuer() != Some(issuer) {
-            return Err(Fault::Issuer(issuer.to_owned()));
-        }
-        match self.claims.get("aud") {
-            Some(Value::String(only)) if only == audience => {}
-            Some(Value::Array(all)) if all.iter().any(|one| one == audience) => {}
-            _ => return Err(Fault::Audience(audience.to_owned())),
-        }
-        if self
-            .claims
-            .get("exp")
-            .and_then(Value::as_f64)
-            .ok_or(Fault::NoExpiry)?
-            + LEEWAY_SECONDS
-            <= now
-        {
-            return Err(Fault::Expired);
-        }
-        if self
-            .claims
-            .get("nbf")
-            .is_some_and(|nbf| nbf.as_f64().is_none_or(|nbf| nbf - LEEWAY_SECONDS > now))
-        {
-            return Err(Fault::Early);
-        }
-        Ok(&self.claims)
-    }
+    ) -> Result<Claims, InvalidToken> {
+        let mut validation = Validation::new(self.header.alg);
+        validation.set_required_spec_claims(&["iss", "aud", "exp"]);
+        validation.set_issuer(&[issuer]);
+        validation.set_audience(&[audience]);
+        validation.validate_nbf = true;
+        validation.leeway = LEEWAY_SECONDS;
 
-    fn is_signed_by(&self, key: &Jwk) -> Option<()> {
-        let Header { alg, kid, .. } = &self.header;
-        let meant_for_it = (kid.is_none() || *kid == key.kid)
-            && key.alg.as_ref().is_none_or(|only| only == alg)
-            && key.r#use.as_ref().is_none_or(|purpose| purpose == "sig");
-        if !meant_for_it {
-            return None;
-        }
-        let (message, signature) = (self.signed.as_bytes(), self.signature.as_slice());
-        let rsa = |parameters| {
-            let (n, e) = (decode(&key.n)?, decode(&key.e)?);
-            // Some issuers publish the modulus with a sign byte, which ring refuses.
-            let n = n.strip_prefix(&[0]).unwrap_or(&n);
-            RsaPublicKeyComponents { n, e: &e }
-                .verify(parameters, message, signature)
-                .ok()
-        };
-        let curve = |algorithm: &'static dyn VerificationAlgorithm, point: Vec<u8>| {
-            UnparsedPublicKey::new(algorithm, point)
-                .verify(message, signature)
-                .ok()
-        };
-        let uncompressed = || Some([vec![4], decode(&key.x)?, decode(&key.y)?].concat());
-        match (key.kty.as_str(), key.crv.as_str(), alg.as_str()) {
-            ("RSA", _, "RS256") => rsa(&algorithms::RSA_PKCS1_2048_8192_SHA256),
-            ("RSA", _, "RS384") => rsa(&algorithms::RSA_PKCS1_2048_8192_SHA384),
-            ("RSA", _, "RS512") => rsa(&algorithms::RSA_PKCS1_2048_8192_SHA512),
-            ("RSA", _, "PS256") => rsa(&algorithms::RSA_PSS_2048_8192_SHA256),
-            ("RSA", _, "PS384") => rsa(&algorithms::RSA_PSS_2048_8192_SHA384),
-            ("RSA", _, "PS512") => rsa(&algorithms::RSA_PSS_2048_8192_SHA512),
-            ("EC", "P-256", "ES256") => {
-                curve(&algorithms::ECDSA_P256_SHA256_FIXED, uncompressed()?)
+        for candidate in keys
+            .iter()
+            .filter(|key| key.could_have_signed(&self.header))
+        {
+            let error = match jsonwebtoken::decode(self.text, &candidate.key, &validation) {
+                Ok(token) => return Ok(token.claims),
+                Err(error) => error,
+            };
+            if let Some(invalid) = invalid_claim(error.kind(), issuer, audience) {
+                return Err(invalid);
             }
-            ("EC", "P-384", "ES384") => {
-                curve(&algorithms::ECDSA_P384_SHA384_FIXED, uncompressed()?)
-            }
-            ("OKP", "Ed25519", "EdDSA") => curve(&algorithms::ED25519, decode(&key.x)?),
-            _ => None,
         }
+        Err(InvalidToken::Signature)
     }
 }
 
-fn decode(part: &str) -> Option<Vec<u8>> {
-    URL_SAFE_NO_PAD.decode(part).ok()
-}
-
-fn json<T: DeserializeOwned>(part: &str) -> Option<T> {
-    serde_json::from_slice(&decode(part)?).ok()
+/// Claims are checked only after the signature. Any other error means that another key may have signed.
+fn invalid_claim(error: &ErrorKind, issuer: &str, audience: &str) -> Option<InvalidToken> {
+    let claim = match error {
+        ErrorKind::ExpiredSignature => return Some(InvalidToken::Expired),
+        ErrorKind::ImmatureSignature => "nbf",
+        ErrorKind::InvalidIssuer => "iss",
+        ErrorKind::InvalidAudience => "aud",
+        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => claim,
+        _ => return None,
+    };
+    Some(match claim {
+        "iss" => InvalidToken::Issuer(issuer.to_owned()),
+        "aud" => InvalidToken::Audience(audience.to_owned()),
+        "nbf" => InvalidToken::Early,
+        _ => InvalidToken::NoExpiry,
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
     use ring::{
         hmac,
         signature::{Ed25519KeyPair, KeyPair},
@@ -187,49 +156,54 @@ mod tests {
         move |message| pair(seed).sign(message).as_ref().to_vec()
     }
 
-    /// Verifies at time 1000, against the key of seed 1.
+    fn published(jwk: Value) -> Option<PublicKey> {
+        PublicKey::from_jwk(serde_json::from_value(jwk).unwrap())
+    }
+
+    /// Verifies against the keys of seeds 3 and 1. Gives nothing if the token is not even parsed.
     fn check(
         header: &Value,
         claims: &Value,
         sign: impl Fn(&[u8]) -> Vec<u8>,
-    ) -> Option<Result<(), Fault>> {
+    ) -> Option<Result<(), InvalidToken>> {
         let signed = [header, claims]
             .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
             .join(".");
-        let token = format!(
-            "{signed}.{}",
-            URL_SAFE_NO_PAD.encode(sign(signed.as_bytes()))
-        );
-        let x = URL_SAFE_NO_PAD.encode(pair(1).public_key());
-        let key =
-            serde_json::from_value(json!({"kid": "1", "kty": "OKP", "crv": "Ed25519", "x": x}))
-                .unwrap();
-        Some(
-            Jwt::parse(&token)?
-                .verify(&[key], "issuer", "us", 1000.0)
-                .map(drop),
-        )
+        let signature = URL_SAFE_NO_PAD.encode(sign(signed.as_bytes()));
+        let keys = [3, 1].map(|seed| {
+            let x = URL_SAFE_NO_PAD.encode(pair(seed).public_key());
+            published(json!({"kid": seed.to_string(), "kty": "OKP", "crv": "Ed25519", "x": x}))
+                .unwrap()
+        });
+        let token = format!("{signed}.{signature}");
+        Some(Jwt::parse(&token)?.verify(&keys, "issuer", "us").map(drop))
+    }
+
+    fn in_seconds(seconds: i64) -> Value {
+        json!(jiff::Timestamp::now().as_second() + seconds)
     }
 
     fn claims() -> Value {
-        json!({"iss": "issuer", "aud": ["other", "us"], "exp": 2000})
+        json!({"iss": "issuer", "aud": ["other", "us"], "exp": in_seconds(1000)})
     }
 
     #[test]
     fn issuer_audience_and_expiry_must_be_present_and_right() {
+        let wrong_issuer = || Err(InvalidToken::Issuer("issuer".into()));
+        let wrong_audience = || Err(InvalidToken::Audience("us".into()));
         for (name, value, expected) in [
             ("aud", json!("us"), Ok(())),
-            ("exp", json!(980), Ok(())),
-            ("nbf", json!(1020), Ok(())),
-            ("iss", json!("another"), Err(Fault::Issuer("issuer".into()))),
-            ("iss", Value::Null, Err(Fault::Issuer("issuer".into()))),
-            ("aud", json!(["other"]), Err(Fault::Audience("us".into()))),
-            ("aud", Value::Null, Err(Fault::Audience("us".into()))),
-            ("exp", json!(970), Err(Fault::Expired)),
-            ("exp", json!("2000"), Err(Fault::NoExpiry)),
-            ("exp", Value::Null, Err(Fault::NoExpiry)),
-            ("nbf", json!(1031), Err(Fault::Early)),
-            ("nbf", json!("0"), Err(Fault::Early)),
+            ("exp", in_seconds(-10), Ok(())),
+            ("nbf", in_seconds(20), Ok(())),
+            ("iss", json!("another"), wrong_issuer()),
+            ("iss", Value::Null, wrong_issuer()),
+            ("aud", json!(["other"]), wrong_audience()),
+            ("aud", Value::Null, wrong_audience()),
+            ("exp", in_seconds(-31), Err(InvalidToken::Expired)),
+            ("exp", json!("9999999999"), Err(InvalidToken::NoExpiry)),
+            ("exp", Value::Null, Err(InvalidToken::NoExpiry)),
+            ("nbf", in_seconds(50), Err(InvalidToken::Early)),
+            ("nbf", json!("0"), Err(InvalidToken::Early)),
         ] {
             let mut claims = claims();
             claims[name] = value;
@@ -249,17 +223,17 @@ mod tests {
     fn only_the_issuers_private_key_can_sign() {
         let public_as_secret = hmac::Key::new(hmac::HMAC_SHA256, pair(1).public_key().as_ref());
         let with_hmac = |message: &[u8]| hmac::sign(&public_as_secret, message).as_ref().to_vec();
-        let refused = Some(Err(Fault::Signature));
+        let signed_by = |header, seed| check(&header, &claims(), signer(seed));
+        let refused = Some(Err(InvalidToken::Signature));
+
         assert_eq!(
-            check(&json!({"alg": "EdDSA", "kid": "1"}), &claims(), signer(1)),
+            signed_by(json!({"alg": "EdDSA", "kid": "1"}), 1),
             Some(Ok(()))
         );
+        assert_eq!(signed_by(json!({"alg": "EdDSA", "kid": "2"}), 1), refused);
+        assert_eq!(signed_by(json!({"alg": "EdDSA"}), 2), refused);
         assert_eq!(
-            check(&json!({"alg": "EdDSA", "kid": "2"}), &claims(), signer(1)),
-            refused
-        );
-        assert_eq!(
-            check(&json!({"alg": "EdDSA"}), &claims(), signer(2)),
+            signed_by(json!({"alg": "EdDSA", "crit": ["b64"]}), 1),
             refused
         );
         assert_eq!(
@@ -268,15 +242,19 @@ mod tests {
         );
         assert_eq!(
             check(&json!({"alg": "none"}), &claims(), |_| Vec::new()),
-            refused
-        );
-        assert_eq!(
-            check(
-                &json!({"alg": "EdDSA", "crit": ["b64"]}),
-                &claims(),
-                signer(1)
-            ),
             None
         );
+    }
+
+    #[test]
+    fn only_a_strong_public_key_for_signatures_is_taken() {
+        let rsa = |bits: usize, purpose| {
+            let n = URL_SAFE_NO_PAD.encode(vec![0xff; bits / 8]);
+            published(json!({"kty": "RSA", "use": purpose, "n": n, "e": "AQAB"}))
+        };
+        assert!(rsa(2048, "sig").is_some());
+        assert!(rsa(1024, "sig").is_none());
+        assert!(rsa(2048, "enc").is_none());
+        assert!(published(json!({"kty": "oct", "k": "c2VjcmV0"})).is_none());
     }
 }

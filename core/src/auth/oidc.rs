@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::{Mutex, watch};
@@ -14,7 +13,7 @@ use url::{Host, Url};
 
 use super::{
     denial::{bad_token, cannot_check},
-    jwt::{Claims, Fault, Jwk, Jwt},
+    jwt::{Claims, InvalidToken, Jwt, PublicKey},
 };
 use crate::{error::Error, settings::OidcSettings};
 
@@ -29,7 +28,7 @@ const MAX_CLAIM_BYTES: usize = 255;
 pub struct Oidc {
     settings: OidcSettings,
     http: reqwest::Client,
-    keys: watch::Sender<Vec<Jwk>>,
+    keys: watch::Sender<Vec<PublicKey>>,
     /// When the keys were last asked for, and whether they came.
     last_fetch: Mutex<Option<(Instant, bool)>>,
 }
@@ -77,22 +76,15 @@ impl Oidc {
             caller_claim,
             ..
         } = &self.settings;
-        let verify = || {
-            token.verify(
-                &self.keys.borrow(),
-                issuer,
-                audience,
-                Timestamp::now().as_second() as f64,
-            )
-        };
+        let verify = || token.verify(&self.keys.borrow(), issuer, audience);
         let claims = match verify() {
-            Err(Fault::Signature) if self.refresh().await => verify(),
-            Err(Fault::Signature) => {
+            Err(InvalidToken::Signature) if self.refresh().await => verify(),
+            Err(InvalidToken::Signature) => {
                 return Err(cannot_check("the OIDC issuer's keys could not be fetched"));
             }
             other => other,
         };
-        name(claims.map_err(bad_token)?, caller_claim)
+        name(&claims.map_err(bad_token)?, caller_claim)
     }
 
     /// Says whether the keys are current. After a failure, the earlier ones stay in use.
@@ -111,7 +103,7 @@ impl Oidc {
         fetched
     }
 
-    async fn fetch_keys(&self) -> anyhow::Result<Vec<Jwk>> {
+    async fn fetch_keys(&self) -> anyhow::Result<Vec<PublicKey>> {
         #[derive(Deserialize)]
         struct Discovery {
             issuer: String,
@@ -134,7 +126,7 @@ impl Oidc {
         // One key of a shape that is not known here should not spoil the set.
         Ok(keys
             .into_iter()
-            .filter_map(|key| serde_json::from_value(key).ok())
+            .filter_map(|key| PublicKey::from_jwk(serde_json::from_value(key).ok()?))
             .collect())
     }
 
