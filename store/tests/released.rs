@@ -158,6 +158,24 @@ async fn links_lead_where_they_did() {
 }
 
 #[tokio::test]
+async fn an_old_link_is_void_if_altered_or_of_an_earlier_generation() {
+    let released = Released::open().await;
+    let (key, token) = (released.store.links(), released.link("file").0);
+    for index in 0..token.len() {
+        let other_digit = if token[index..].starts_with('0') {
+            "1"
+        } else {
+            "0"
+        };
+        let altered = [&token[..index], other_digit, &token[index + 1..]].concat();
+        assert_eq!(key.resolve(&altered), None);
+    }
+    let owner = ["namespace", "caller"].map(|name| released.links[name].as_str().unwrap());
+    let next = key.clone().with_generations(&[(owner.join("/"), 1)].into());
+    assert_eq!(next.resolve(token), None);
+}
+
+#[tokio::test]
 async fn a_commit_of_plain_files_keeps_the_format_and_the_older_entries() {
     let released = Released::open().await;
     let before = released.newest_manifest();

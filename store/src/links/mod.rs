@@ -1,15 +1,17 @@
 //! Tokens for links. They are checked with the key alone, so any gateway replica can serve any link.
 
+mod legacy;
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
+use aes_kw::{IV_LEN, KeyInit, KwpAes256};
 use ring::hmac;
 
 use crate::{Error, Owner, Result, WorkspaceId};
 
-const TAG_BYTES: usize = 12;
 const MIN_KEY_BYTES: usize = 16;
 
 /// The two sets of names in a workspace.
@@ -30,9 +32,9 @@ impl Area {
     }
 }
 
-/// Deterministic authenticated encryption in the SIV pattern: a MAC of the payload, then the payload masked
-/// by a keyed hash of that MAC. The same workspace always gets the same link, a link cannot be made or altered
-/// without the key, and it tells nothing about where the files are stored.
+/// Seals a workspace's id into a token with AES Key Wrap (RFC 5649), which is deterministic authenticated
+/// encryption. So a workspace always gets the same link, a link cannot be made or altered without the key, and it
+/// tells nothing about where the files are stored. AES-SIV would do the same, but would not fit in 64 hex digits.
 #[derive(Clone)]
 pub struct LinkKey {
     key: hmac::Key,
@@ -82,42 +84,42 @@ impl LinkKey {
 
     /// A token that carries `extra` too, and is good for one purpose only.
     pub fn seal(&self, purpose: &str, id: WorkspaceId, extra: &[u8]) -> String {
-        let mut payload = [&id.0, extra].concat();
-        let tag = self.tag(purpose, id, &payload);
-        self.mask(&tag, &mut payload);
-        hex::encode([tag, payload].concat())
+        let payload = [&id.0[..], &self.generation(id).to_be_bytes(), extra].concat();
+        let mut buffer = vec![0; payload.len().next_multiple_of(IV_LEN) + IV_LEN];
+        let sealed = self.cipher(purpose).wrap_key(&payload, &mut buffer);
+        hex::encode(sealed.expect("the buffer has the size that key wrap asks for"))
     }
 
     /// The reverse of [`Self::seal`].
     pub fn unseal(&self, purpose: &str, token: &str) -> Option<(WorkspaceId, Vec<u8>)> {
-        let mut bytes = hex::decode(token).ok()?;
-        let (tag, payload) = bytes.split_at_mut_checked(TAG_BYTES)?;
-        self.mask(tag, payload);
-        let (id, extra) = payload.split_first_chunk()?;
-        let id = WorkspaceId(*id);
-        // Comparing MACs of the tags, which ring does in constant time, leaks nothing about the right tag.
-        let expected = hmac::sign(&self.key, &self.tag(purpose, id, payload));
-        hmac::verify(&self.key, tag, expected.as_ref()).ok()?;
-        Some((id, extra.to_vec()))
+        let sealed = hex::decode(token).ok()?;
+        let (id, generation, extra) = self.decrypt(purpose, &sealed).or_else(|| {
+            let (id, extra) = legacy::unseal(&self.key, purpose, &sealed)?;
+            Some((id, 0, extra))
+        })?;
+        (generation == self.generation(id)).then_some((id, extra))
     }
 
-    fn tag(&self, purpose: &str, id: WorkspaceId, payload: &[u8]) -> Vec<u8> {
-        let domain = match self.generations.get(&id.owner()) {
-            None | Some(0) => "tag\0".to_owned(),
-            Some(generation) => format!("tag{generation}\0"),
-        };
-        let message = [domain.as_bytes(), purpose.as_bytes(), b"\0", payload].concat();
-        hmac::sign(&self.key, &message).as_ref()[..TAG_BYTES].to_vec()
+    fn decrypt(&self, purpose: &str, sealed: &[u8]) -> Option<(WorkspaceId, u32, Vec<u8>)> {
+        let mut buffer = vec![0; sealed.len()];
+        let payload = self.cipher(purpose).unwrap_key(sealed, &mut buffer).ok()?;
+        let (id, rest) = payload.split_first_chunk()?;
+        let (generation, extra) = rest.split_first_chunk()?;
+        Some((
+            WorkspaceId(*id),
+            u32::from_be_bytes(*generation),
+            extra.to_vec(),
+        ))
     }
 
-    fn mask(&self, tag: &[u8], payload: &mut [u8]) {
-        for (index, block) in (0_u64..).zip(payload.chunks_mut(ring::digest::SHA256_OUTPUT_LEN)) {
-            let pad = hmac::sign(&self.key, &[b"mask\0", tag, &index.to_be_bytes()].concat());
-            block
-                .iter_mut()
-                .zip(pad.as_ref())
-                .for_each(|(byte, pad)| *byte ^= pad);
-        }
+    /// Key wrap takes no associated data, so each purpose has a key of its own.
+    fn cipher(&self, purpose: &str) -> KwpAes256 {
+        let derived = hmac::sign(&self.key, format!("wrap\0{purpose}").as_bytes());
+        KwpAes256::new_from_slice(derived.as_ref()).expect("SHA-256 gives 256 bits")
+    }
+
+    fn generation(&self, id: WorkspaceId) -> u32 {
+        self.generations.get(&id.owner()).copied().unwrap_or(0)
     }
 }
 
