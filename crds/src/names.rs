@@ -35,6 +35,8 @@ pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";
 pub const CANARY_LABEL: &str = "sandglass.dev/canary";
 /// On an Execution that has an idempotency key: a hash of its call's arguments.
 pub const ARGUMENTS_ANNOTATION: &str = "sandglass.dev/arguments";
+/// On an Execution whose code never ran: when a call with the same idempotency key last began the next attempt.
+pub const RETRIED_ANNOTATION: &str = "sandglass.dev/retried-at";
 /// On an Execution: the W3C `traceparent` that the operator's spans continue.
 pub const TRACEPARENT_ANNOTATION: &str = "sandglass.dev/traceparent";
 

@@ -3,14 +3,15 @@
 use std::{collections::BTreeMap, error::Error as _, io, time::Duration};
 
 use futures::{Stream, StreamExt};
+use jiff::Timestamp;
 use kube::{
     Api, Client, Resource,
     api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams},
     core::Request,
 };
-use sandglass_crds::{Execution, ExecutionStatus, WorkspaceRef};
+use sandglass_crds::{Execution, ExecutionStatus, WorkspaceRef, names};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const DEADLINE: Duration = Duration::from_secs(4);
 
@@ -137,7 +138,18 @@ impl Executions {
 
     /// Gives the Execution as it was at the moment of the cancel.
     pub async fn cancel(&self, name: &str) -> Result<Observed, ApiError> {
-        let patch = Patch::Merge(json!({"spec": {"cancel": true}}));
+        self.patch(name, json!({"spec": {"cancel": true}})).await
+    }
+
+    /// Makes the operator keep a finished Execution for another minute.
+    pub async fn mark_retried(&self, name: &str) -> Result<Observed, ApiError> {
+        let annotations = json!({names::RETRIED_ANNOTATION: Timestamp::now()});
+        self.patch(name, json!({"metadata": {"annotations": annotations}}))
+            .await
+    }
+
+    async fn patch(&self, name: &str, changes: Value) -> Result<Observed, ApiError> {
+        let patch = Patch::Merge(changes);
         in_time(
             self.client
                 .request(self.requests.patch(name, &PatchParams::default(), &patch)?),

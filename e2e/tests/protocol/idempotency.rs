@@ -109,7 +109,11 @@ async fn unavailable_does_not_use_the_key_up() {
     let call = |language: &str| {
         mcp.execute(json!({"language": language, "code": "echo ran", "idempotency_key": key}))
     };
-    call(&broken.name).await.ended(Outcome::Unavailable);
+    let refused = call(&broken.name).await.ended(Outcome::Unavailable);
     let ran = call("bash").await.printed("ran\n");
     call("bash").await.has("execution", ran.execution());
+
+    let first = cluster.executions().api.get(refused.execution()).await;
+    let annotations = first.unwrap().metadata.annotations.unwrap();
+    assert!(annotations.contains_key(sandglass_crds::names::RETRIED_ANNOTATION));
 }

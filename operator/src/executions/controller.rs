@@ -226,17 +226,12 @@ impl Controller {
     }
 }
 
-async fn delete(
-    client: kube::Client,
-    Finished {
-        tenant, name, uid, ..
-    }: Finished,
-) {
-    let namespace = tenant.namespace;
-    // By UID, since the name may have been used again.
+async fn delete(client: kube::Client, finished: Finished) {
+    let (namespace, name) = (finished.tenant.namespace, finished.name);
+    // Only as it was last seen: the name may have been used again, or a gateway may have marked it as retried.
     let this_one = DeleteParams::default().preconditions(Preconditions {
-        uid: Some(uid),
-        resource_version: None,
+        uid: None,
+        resource_version: Some(finished.resource_version),
     });
     if let Err(error) =
         timed(Api::<Execution>::namespaced(client, &namespace).delete(&name, &this_one)).await

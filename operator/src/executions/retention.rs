@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use sandglass_crds::{Execution, MIB, Outcome, Retention, Tenant};
+use sandglass_crds::{Execution, MIB, Outcome, Retention, Tenant, names};
 use sandglass_process::is_within_share;
 
 /// The youngest stay past any bound, so that their callers can read them.
 const MIN_AGE: SignedDuration = SignedDuration::from_secs(5);
+/// Longer than a gateway can take from marking an attempt as retried to creating the next one.
+const KEEP_AFTER_RETRY: SignedDuration = SignedDuration::from_secs(60);
 /// What the API server adds to an object, and its smaller fields.
 const OVERHEAD_BYTES: u64 = 1024;
 
@@ -17,7 +19,7 @@ const OVERHEAD_BYTES: u64 = 1024;
 pub struct Finished {
     pub tenant: Tenant,
     pub name: String,
-    pub uid: String,
+    pub resource_version: String,
     at: Timestamp,
     keep_until: Timestamp,
     bytes: u64,
@@ -39,18 +41,28 @@ impl Finished {
             .keep_seconds
             .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
             .unwrap_or(0);
+        let mut keep_until = at + SignedDuration::from_secs(keep_seconds.into());
+        if let Some(retried) = retried_at(execution) {
+            keep_until = keep_until.max(retried + KEEP_AFTER_RETRY);
+        }
         Some(Self {
             tenant: Tenant {
                 namespace: execution.namespace()?,
                 caller: execution.spec.caller.clone(),
             },
             name: execution.name_any(),
-            uid: execution.uid()?,
+            resource_version: execution.resource_version()?,
             at,
-            keep_until: at + SignedDuration::from_secs(keep_seconds.into()),
+            keep_until,
             bytes,
         })
     }
+}
+
+/// Anyone who may edit the Execution can write the annotation, so a time in the future counts as now.
+fn retried_at(execution: &Execution) -> Option<Timestamp> {
+    let text = execution.annotations().get(names::RETRIED_ANNOTATION)?;
+    Some(text.parse::<Timestamp>().ok()?.min(Timestamp::now()))
 }
 
 /// About what `execution` takes in etcd.
@@ -148,7 +160,7 @@ mod tests {
         Finished {
             tenant: tenant(namespace),
             name: String::new(),
-            uid: String::new(),
+            resource_version: String::new(),
             at,
             keep_until: at + SignedDuration::from_secs(keep),
             bytes: mib * MIB,
@@ -203,6 +215,36 @@ mod tests {
             assert!(!room.allows(&tenant("a"), 600) && room.allows(&tenant("a"), 0));
             assert!(room.allows(&tenant("b"), 600));
         }
+    }
+
+    #[test]
+    fn an_attempt_that_never_ran_outlasts_the_start_of_the_next() {
+        let now = Timestamp::now();
+        let is_expired = |retried_ago: Option<i64>, later: i64| {
+            let annotations: HashMap<_, _> = retried_ago
+                .map(|ago| {
+                    (
+                        names::RETRIED_ANNOTATION,
+                        now - SignedDuration::from_secs(ago),
+                    )
+                })
+                .into_iter()
+                .collect();
+            let execution = serde_json::from_value(serde_json::json!({
+                "metadata": {"name": "a", "namespace": "b", "resourceVersion": "1", "annotations": annotations},
+                "spec": {"language": "bash", "code": "true", "keepSeconds": 600},
+                "status": {"outcome": "Unavailable", "completionTime": "2020-01-01T00:00:00Z"},
+            }));
+            let finished = Finished::of(&execution.unwrap(), 0).unwrap();
+            let then = now + SignedDuration::from_secs(later);
+            !decide(vec![&finished], then, &Retention::default())
+                .expired
+                .is_empty()
+        };
+        assert!(is_expired(None, 0));
+        assert!(!is_expired(Some(59), 0));
+        assert!(is_expired(Some(61), 0));
+        assert!(is_expired(Some(-86_400), 600));
     }
 
     #[test]
