@@ -8,6 +8,8 @@ use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tokio::runtime::Handle;
+use tracing::{Level, Subscriber};
+use tracing_subscriber::{Layer, filter::filter_fn, registry::LookupSpan};
 
 const ENDPOINT_VARIABLES: [&str; 2] = [
     "OTEL_EXPORTER_OTLP_ENDPOINT",
@@ -38,6 +40,17 @@ pub fn start(service: &'static str, runtime: Handle) -> anyhow::Result<Option<Sd
         .build();
     opentelemetry::global::set_tracer_provider(provider.clone());
     Ok(Some(provider))
+}
+
+/// Hands our own spans to the exporter that [`start`] has set up, if any. Log lines and libraries' spans stay out.
+pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
+    let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with("sandglass"));
+    tracing_opentelemetry::layer()
+        .with_tracer(opentelemetry::global::tracer("sandglass"))
+        .with_location(false)
+        .with_threads(false)
+        .with_tracked_inactivity(false)
+        .with_filter(our_spans.with_max_level_hint(Level::INFO))
 }
 
 /// The exporter has a thread of its own with no reactor, so its requests run on the server's.

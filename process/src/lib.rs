@@ -2,12 +2,12 @@
 
 mod export;
 mod share;
-mod span;
+mod traceparent;
 
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, prelude::*};
 
 pub use share::{FairSemaphore, Share, is_within_share};
-pub use span::Span;
+pub use traceparent::{continue_trace, current_traceparent};
 
 /// The work is mostly waiting, and each thread costs memory, which a node with many cores would multiply.
 const MAX_THREADS: usize = 4;
@@ -18,15 +18,6 @@ pub fn run(
     quiet: &str,
     main: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
-    let filter = format!(
-        "info,{quiet},{}",
-        std::env::var("RUST_LOG").unwrap_or_default()
-    );
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_env_filter(EnvFilter::new(filter))
-        .init();
     // Fails only when a provider is installed already.
     #[allow(
         deprecated,
@@ -41,8 +32,26 @@ pub fn run(
         .enable_all()
         .build()?;
     let traces = export::start(service, runtime.handle().clone())?;
+    start_logging(quiet);
     let result = runtime.block_on(main);
     // Spans that cannot be sent now are not worth a failed exit.
     let _ = traces.map(|traces| traces.shutdown());
     result
+}
+
+/// The log level filters the log alone, so that a quiet server still has its traces.
+fn start_logging(quiet: &str) {
+    let directives = format!(
+        "info,{quiet},{}",
+        std::env::var("RUST_LOG").unwrap_or_default()
+    );
+    let log = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_current_span(false)
+        .with_filter(EnvFilter::new(directives));
+    tracing_subscriber::registry()
+        .with(log)
+        .with(export::layer())
+        .init();
 }

@@ -9,11 +9,11 @@ use backon::{ConstantBuilder, Retryable};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt, api::ObjectMeta};
 use sandglass_crds::{Execution, ExecutionStatus, Outcome, names};
-use sandglass_process::Span;
+use sandglass_process::current_traceparent;
 use tokio::time::Instant;
 
 use super::{
-    api::{ApiError, Executions, in_time},
+    api::{ApiError, Executions, Observed, in_time},
     idempotency::{Key, Prior},
     order::{Order, Verdict},
     watch::{Subscription, Watches},
@@ -56,7 +56,7 @@ impl Submitter {
             {
                 let name = key.name(latest);
                 let subscription = self.watches.subscribe(&order.caller.namespace, &name);
-                let seen = match api.get(&name).await {
+                let seen = match inspect(api, &key, &name).await {
                     Err(error) if error.code() == Some(404) => continue,
                     other => other.map_err(unchecked)?,
                 };
@@ -94,7 +94,7 @@ impl Submitter {
         order: &Order,
         mut execution: Execution,
     ) -> Result<(Submitted, bool), Verdict> {
-        if let Some(parent) = Span::current_traceparent() {
+        if let Some(parent) = current_traceparent() {
             execution
                 .annotations_mut()
                 .insert(names::TRACEPARENT_ANNOTATION.into(), parent);
@@ -150,6 +150,16 @@ impl Submitter {
             },
             new,
         ))
+    }
+}
+
+/// Reads an earlier attempt. One that never ran must stay until the next exists: otherwise a call that found no
+/// attempt would start again from the first name, and both would run.
+async fn inspect(api: &Executions, key: &Key, name: &str) -> Result<Observed, ApiError> {
+    let seen = api.get(name).await?;
+    match key.judge(&seen) {
+        Prior::NeverRan => api.mark_retried(name).await,
+        Prior::Same | Prior::Different => Ok(seen),
     }
 }
 

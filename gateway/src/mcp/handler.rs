@@ -17,8 +17,9 @@ use sandglass_core::{
     Origin, excerpt,
     runs::{Listener, Progress},
 };
-use sandglass_process::Span;
+use sandglass_process::continue_trace;
 use serde_json::json;
+use tracing::{Instrument, field, info_span};
 
 use super::{
     progress::Notifier,
@@ -114,11 +115,15 @@ impl ServerHandler for Handler {
             .meta
             .get("traceparent")
             .and_then(|value| value.as_str());
-        let span = Span::start(
-            format!("tools/call {}", tool.name),
-            in_message.or(traceparent.as_deref()),
+        let span = info_span!(
+            parent: None,
+            "tools/call",
+            otel.name = format!("tools/call {}", tool.name),
+            otel.kind = "server",
+            otel.status_code = field::Empty,
+            sandglass.caller = origin.caller.name,
         );
-        span.set("sandglass.caller", origin.caller.name.clone());
+        continue_trace(&span, in_message.or(traceparent.as_deref()));
         let token = context.meta.get_progress_token().filter(|_| streams);
         let progress =
             token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
@@ -140,12 +145,12 @@ impl ServerHandler for Handler {
             .await
         });
         // A failure is a result with `isError`, since clients hide protocol errors from the model.
-        let result = match span.around(reply).await {
+        let result = match reply.instrument(span.clone()).await {
             Ok(reply) => CallToolResult::from(reply),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
         };
         if result.is_error == Some(true) {
-            span.fail();
+            span.record("otel.status_code", "error");
         }
         app.metrics
             .count_call(tool.name, result.is_error == Some(true), started.elapsed());

@@ -2,10 +2,26 @@
 
 use kube::ResourceExt;
 use sandglass_crds::{Execution, ExecutionStatus, Outcome, names};
-use sandglass_process::Span;
-use tracing::info;
+use sandglass_process::continue_trace;
+use tracing::{Span, field, info, info_span};
 
 use super::context::Context;
+
+/// The span that a run's stages are children of. [`record`] fills in the rest.
+pub fn span(execution: &Execution) -> Span {
+    let span = info_span!(
+        parent: None,
+        "execution",
+        otel.kind = "server",
+        otel.status_code = field::Empty,
+        sandglass.execution = execution.name_any(),
+        sandglass.language = field::Empty,
+        sandglass.outcome = field::Empty,
+    );
+    let parent = execution.annotations().get(names::TRACEPARENT_ANNOTATION);
+    continue_trace(&span, parent.map(String::as_str));
+    span
+}
 
 pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus, span: &Span) {
     // The Runner's name, not the caller's spelling of the language.
@@ -16,6 +32,7 @@ pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus
         .unwrap_or_default();
     info!(
         target: "audit",
+        parent: None,
         namespace = execution.namespace(),
         execution = execution.name_any(),
         uid = execution.uid(),
@@ -34,12 +51,11 @@ pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus
         memory_bytes = status.memory_bytes,
         "run finished"
     );
-    span.set("sandglass.execution", execution.name_any());
-    span.set("sandglass.language", language.into());
-    span.set("sandglass.outcome", outcome.clone());
+    span.record("sandglass.language", language);
+    span.record("sandglass.outcome", &outcome);
     // The other failures are the program's or the caller's.
     if matches!(status.outcome, Some(Outcome::Lost | Outcome::Unavailable)) {
-        span.fail();
+        span.record("otel.status_code", "error");
     }
     if status.outcome == Some(Outcome::Lost) {
         context.events.warn(

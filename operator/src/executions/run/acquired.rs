@@ -1,6 +1,7 @@
 //! The third stage: the run has a sandbox, from a pool or from its session.
 
 use std::time::Duration;
+use tracing::instrument;
 
 use super::common::Run;
 use super::finished::Finished;
@@ -21,6 +22,7 @@ pub struct Acquired {
 }
 
 impl Acquired {
+    #[instrument(skip_all)]
     pub async fn acquire(mut prepared: Prepared, run: &mut Run) -> Result<Self, Box<Finished>> {
         match find_sandbox(&mut prepared, run).await {
             Ok(sandbox) => {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use sandglass_crds::{Outcome, Plan, Runner, find_shared_runner, validate};
 use tokio::time::Instant;
+use tracing::instrument;
 
 use super::common::{Guards, Run};
 use crate::executions::limiter::{QUEUE_RETRY_SECONDS, QueueSlot};
@@ -21,6 +22,7 @@ pub struct Admitted {
 }
 
 impl Admitted {
+    #[instrument(skip_all)]
     pub async fn admit(run: &mut Run) -> Result<Self, Verdict> {
         let (runner, plan) = check(run)?;
         let keep_seconds = run.execution.spec.keep_seconds.unwrap_or(0);

@@ -7,7 +7,7 @@ use sandglass_crds::{ExecutionStatus, Phase, RunPlan, SessionStatus, Transfer};
 use sandglass_protocol::Request;
 use sandglass_store::{MAX_BUFFER_BYTES, Snapshot};
 use tokio::time::{Instant, timeout};
-use tracing::warn;
+use tracing::{instrument, warn};
 
 use super::acquired::Acquired;
 use super::common::{Run, millis};
@@ -46,6 +46,7 @@ enum NotStaged {
 
 impl Claimed {
     /// Writes the Pod's name and the run's plan into the status, on condition that no other leader has.
+    #[instrument(skip_all)]
     pub async fn claim(acquired: Acquired, run: &mut Run) -> Result<Self, NotDelivered> {
         let Acquired {
             mut prepared,
@@ -181,6 +182,7 @@ impl Claimed {
         })
     }
 
+    #[instrument(name = "files_in", skip_all)]
     async fn stage(&mut self, run: &mut Run) -> Result<(), NotStaged> {
         let (context, cancel, tenant) =
             (run.context.clone(), run.cancel.clone(), run.tenant.clone());

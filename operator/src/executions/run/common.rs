@@ -6,13 +6,14 @@ use std::time::Duration;
 use futures::FutureExt;
 use kube::ResourceExt;
 use sandglass_crds::deadlines::SLOW_TRANSFER;
-use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Tenant, Transfer, names};
-use sandglass_process::Span;
+use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Tenant, Transfer};
 use sandglass_store::WorkspaceId;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
+use crate::executions::audit;
 use crate::executions::context::Context;
 use crate::executions::status_writer::StatusWriter;
 use crate::executions::verdict::Verdict;
@@ -54,9 +55,8 @@ impl Run {
             namespace: execution.namespace().unwrap_or_default(),
             caller: execution.spec.caller.clone(),
         };
-        let parent = execution.annotations().get(names::TRACEPARENT_ANNOTATION);
         Self {
-            span: Span::start("execution".into(), parent.map(String::as_str)),
+            span: audit::span(&execution),
             writer: StatusWriter::new(context.client.clone(), &execution),
             status: execution.status.take().unwrap_or_default(),
             allowance: context.settings.allowances.of(&tenant),
@@ -100,10 +100,9 @@ impl Run {
         }
     }
 
-    /// Records how long a step took, as a metric and a span.
+    /// Records how long a step took, as a metric.
     pub fn observe(&self, step: &'static str, took: Duration) {
         self.context.metrics.observe(step, took);
-        self.span.stage(step, took);
     }
 
     /// Waits in a queue for `step`, which must be safe to cancel. Gives nothing if `deadline` comes first.

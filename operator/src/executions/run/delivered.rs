@@ -9,6 +9,7 @@ use sandglass_crds::{Outcome, RunPlan, Transfer};
 use sandglass_store::{Quota, Snapshot};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::instrument;
 
 use super::common::{Guards, Run, millis};
 use super::finished::{Disposal, Finished};
@@ -75,6 +76,7 @@ impl DelayedLabel {
 
 impl Delivered {
     /// Follows the run to its end, and commits its files.
+    #[instrument(name = "run", skip_all)]
     pub async fn follow(self, run: &mut Run) -> Box<Finished> {
         let Self {
             plan,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sandglass_crds::{ExecutionStatus, SessionAction};
+use tracing::Instrument;
 
 use super::acquired::Acquired;
 use super::admitted::Admitted;
@@ -14,6 +15,7 @@ use super::finished::Finished;
 use super::prepared::Prepared;
 use super::session;
 use crate::executions::verdict::Verdict;
+use crate::sandbox::Link;
 
 /// Until the code is sent another Pod can be tried, but not without end.
 const MAX_PODS: usize = 12;
@@ -22,18 +24,8 @@ const STREAM_LINGER: Duration = Duration::from_secs(1);
 
 /// `adopted` is what was taken over from an earlier leader, if that had claimed a Pod for the run.
 pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
-    let delivered = match adopted {
-        Some(adopted) => adopted.resume(&mut run).await,
-        None if run.status.pod.is_some() => {
-            Err(Verdict::lost("its Pod was gone when the operator started again").into())
-        }
-        None => launch(&mut run).await,
-    };
-    let finished = match delivered {
-        Ok(delivered) => delivered.follow(&mut run).await,
-        Err(finished) => finished,
-    };
-    let link = finished.record(&mut run).await;
+    let span = run.span.clone();
+    let link = through_stages(&mut run, adopted).instrument(span).await;
 
     let contested = run.writer.contested();
     drop(run);
@@ -45,6 +37,22 @@ pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
             .finalize(Vec::new(), &mut lost);
         writer.finish_if_abandoned(&lost).await;
     }
+}
+
+/// Gives the run's stream, if that is still open.
+async fn through_stages(run: &mut Run, adopted: Option<Adopted>) -> Option<Link> {
+    let delivered = match adopted {
+        Some(adopted) => adopted.resume(run).await,
+        None if run.status.pod.is_some() => {
+            Err(Verdict::lost("its Pod was gone when the operator started again").into())
+        }
+        None => launch(run).await,
+    };
+    let finished = match delivered {
+        Ok(delivered) => delivered.follow(run).await,
+        Err(finished) => finished,
+    };
+    finished.record(run).await
 }
 
 async fn launch(run: &mut Run) -> Result<Delivered, Box<Finished>> {

@@ -2,6 +2,7 @@
 
 use sandglass_crds::{SessionStatus, names};
 use tokio::time::Instant;
+use tracing::instrument;
 
 use super::common::{Guards, Run, millis};
 use crate::executions::shutdown::CriticalSection;
@@ -67,6 +68,7 @@ impl Finished {
     }
 
     /// Writes the final status, and then releases all that the run held but for its stream, which it gives.
+    #[instrument(skip_all)]
     pub async fn record(self, run: &mut Run) -> Option<Link> {
         let Self {
             verdict,

@@ -7,7 +7,7 @@ use sandglass_crds::{MIB, Mode, Outcome, Plan, names};
 use sandglass_protocol::{Job, KeepLimits};
 use sandglass_store::{Area, Snapshot};
 use tokio::time::{Instant, timeout_at};
-use tracing::warn;
+use tracing::{instrument, warn};
 
 use super::admitted::Admitted;
 use super::common::{Guards, Run};
@@ -30,6 +30,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    #[instrument(skip_all)]
     pub async fn prepare(admitted: Admitted, run: &mut Run) -> Result<Self, Verdict> {
         let Admitted {
             runner,

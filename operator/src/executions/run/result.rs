@@ -5,7 +5,7 @@ use sandglass_crds::{FileName, Outcome, Transfer};
 use sandglass_protocol::{Exit, MAX_NOTES};
 use sandglass_store::Snapshot;
 use tokio::time::{Instant, timeout_at};
-use tracing::warn;
+use tracing::{instrument, warn};
 
 use super::common::Run;
 use crate::executions::files_in::digests_after;
@@ -119,6 +119,7 @@ fn add_advice(exit: &Exit, outcome: Outcome, run: &mut Run) {
     );
 }
 
+#[instrument(skip_all)]
 async fn commit(
     receiver: FileReceiver,
     deadline: Instant,
