@@ -11,6 +11,7 @@
 mod cluster;
 mod command;
 mod executions;
+pub mod launchers;
 mod listener;
 mod local;
 mod mcp;

@@ -51,7 +51,7 @@ __sandglass_wait() {
   local checker request
   exec {request}> >(__sandglass_check &>/dev/null)
   checker=$!
-  __sandglass_send ready
+  __sandglass_send "ready features=check,session"
   read -r -u 3 || exit
   __sandglass_read_job
   case $__sandglass_mode in

@@ -2,16 +2,25 @@
 
 use sandglass_protocol::{Diagnostic, Usage};
 
+/// The events that a launcher may send during a job. The job lists them.
+pub const JOB_EVENTS: &str = "diagnostic,rejected,note,exit";
 pub const MAX_DIAGNOSTICS: usize = 20;
 const MAX_LINE_BYTES: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
-    Ready { cpu_ms: u64 },
+    Ready {
+        cpu_ms: u64,
+        /// Absent if the launcher does not say, and then it is given any job.
+        features: Option<Vec<String>>,
+    },
     Diagnostic(Diagnostic),
     Rejected(String),
     Note(String),
-    Exit { code: i32, usage: Option<Usage> },
+    Exit {
+        code: i32,
+        usage: Option<Usage>,
+    },
 }
 
 /// Splits a launcher's pipe into events. Unknown lines are ignored, and long ones are cut.
@@ -40,7 +49,11 @@ fn parse(line: &str) -> Option<Event> {
     let mut fields = rest.splitn(3, ' ');
     match kind {
         "ready" => Some(Event::Ready {
-            cpu_ms: rest.parse().unwrap_or(0),
+            cpu_ms: fields.next()?.parse().unwrap_or(0),
+            features: rest
+                .split(' ')
+                .find_map(|word| word.strip_prefix("features="))
+                .map(|list| list.split(',').map(String::from).collect()),
         }),
         "rejected" => Some(Event::Rejected(rest.into())),
         "note" => Some(Event::Note(rest.into())),
@@ -115,13 +128,31 @@ mod tests {
         assert_eq!(
             events.push(b"dy 7\nnoise\nnote print it\nexit x\ndiagnostic 2 5 bad token here\nexit 3 10 2048\nexit 0\n"),
             [
-                Event::Ready { cpu_ms: 7 },
+                Event::Ready { cpu_ms: 7, features: None },
                 Event::Note("print it".into()),
                 Event::Diagnostic(Diagnostic { line: 2, column: 5, message: "bad token here".into() }),
                 Event::Exit { code: 3, usage: Some(Usage { cpu_ms: 10, peak_bytes: 2048 }) },
                 Event::Exit { code: 0, usage: None },
             ]
         );
+    }
+
+    #[test]
+    fn ready_may_list_features_among_words_that_are_not_known() {
+        let ready = |cpu_ms, features: Option<&[&str]>| Event::Ready {
+            cpu_ms,
+            features: features.map(|all| all.iter().map(ToString::to_string).collect()),
+        };
+        for (line, expected) in [
+            ("ready", ready(0, None)),
+            ("ready features=check", ready(0, Some(&["check"]))),
+            (
+                "ready 7 new=1 features=check,session",
+                ready(7, Some(&["check", "session"])),
+            ),
+        ] {
+            assert_eq!(parse(line), Some(expected));
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use sandglass_protocol::{JOB_DIR, Job};
 
+use crate::events::JOB_EVENTS;
 use crate::root::Root;
 use crate::workspace::Workspace;
 
@@ -96,15 +97,28 @@ fn adopt(name: &str, workspace: &Workspace) -> io::Result<u64> {
     io::copy(&mut file, &mut workspace.root.create(name)?)
 }
 
+/// The job's mode, if a launcher with these features cannot take it. Every launcher takes `run`.
+pub fn unsupported_mode(job: &Job, features: Option<&[String]>) -> Option<&'static str> {
+    let mode = mode(job);
+    (mode != "run" && !features?.iter().any(|feature| feature == mode)).then_some(mode)
+}
+
+fn mode(job: &Job) -> &'static str {
+    if job.check_only {
+        "check"
+    } else if job.session {
+        "session"
+    } else {
+        "run"
+    }
+}
+
 fn instructions(job: &Job) -> String {
-    let mode = match job {
-        Job {
-            check_only: true, ..
-        } => "check",
-        Job { session: true, .. } => "session",
-        _ => "run",
-    };
-    let mut fields = vec![format!("mode={mode}"), format!("entry={}", entry_path(job))];
+    let mut fields = vec![
+        format!("mode={}", mode(job)),
+        format!("entry={}", entry_path(job)),
+        format!("events={JOB_EVENTS}"),
+    ];
     fields.extend(
         job.variables
             .as_ref()
@@ -133,6 +147,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_launcher_gets_only_the_modes_that_it_lists_unless_it_lists_none() {
+        let session = Job {
+            session: true,
+            ..Job::default()
+        };
+        let listed = ["check".to_owned()];
+        assert_eq!(unsupported_mode(&session, Some(&listed)), Some("session"));
+        assert_eq!(unsupported_mode(&session, Some(&["session".into()])), None);
+        assert_eq!(unsupported_mode(&session, None), None);
+        assert_eq!(unsupported_mode(&Job::default(), Some(&[])), None);
+    }
+
+    #[test]
     fn a_value_cannot_add_a_field() {
         let env = BTreeMap::from([("A".into(), "x\0mode=check\n".into())]);
         let job = Job {
@@ -142,7 +169,7 @@ mod tests {
         };
         assert_eq!(
             instructions(&job),
-            "mode=run\0entry=/sandglass/code/main.py\0env=A=xmode=check\n\0"
+            "mode=run\0entry=/sandglass/code/main.py\0events=diagnostic,rejected,note,exit\0env=A=xmode=check\n\0"
         );
     }
 }

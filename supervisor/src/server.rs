@@ -47,6 +47,8 @@ pub struct Server<'a> {
     events: Events,
     /// `Ready` or `Failed`, once the program is one or the other.
     readiness: Option<Report>,
+    /// What the launcher said that it can do, if it said.
+    launcher_features: Option<Vec<String>>,
     /// What a launcher printed while warming up.
     warm_up: Capture,
     /// CPU time that the launcher used before the current job.
@@ -102,6 +104,7 @@ impl<'a> Server<'a> {
             operator: Capabilities::default(),
             events: Events::default(),
             readiness,
+            launcher_features: None,
             warm_up: Capture::new(WARM_UP_CHARS, 0),
             earlier_cpu_ms: 0,
             staging_error: None,
@@ -226,7 +229,8 @@ impl<'a> Server<'a> {
         self.drain_output(buffer);
         for event in events {
             match (event, &mut self.run) {
-                (Event::Ready { cpu_ms }, None) => {
+                (Event::Ready { cpu_ms, features }, None) => {
+                    self.launcher_features = features;
                     self.earlier_cpu_ms = cpu_ms;
                     self.announce(Report::Ready(self.proof));
                 }
@@ -343,12 +347,16 @@ impl<'a> Server<'a> {
         self.program
             .give_input(if run.job.session { Vec::new() } else { stdin });
 
-        match (&self.readiness, installed) {
-            (Some(Report::Failed(cause)), _) => run.end(Ending::NotStarted(cause.clone())),
-            (_, Err(error)) => run.end(Ending::Rejected(format!(
+        let unsupported = job::unsupported_mode(&run.job, self.launcher_features.as_deref());
+        match (&self.readiness, unsupported, installed) {
+            (Some(Report::Failed(cause)), ..) => run.end(Ending::NotStarted(cause.clone())),
+            (_, Some(mode), _) => run.end(Ending::Rejected(format!(
+                "this language's launcher has no mode `{mode}`"
+            ))),
+            (.., Err(error)) => run.end(Ending::Rejected(format!(
                 "its files do not fit in {DATA_DIR}: {error}"
             ))),
-            (_, Ok(())) => {
+            (.., Ok(())) => {
                 if let Err(error) = run.start(&self.config.program, &mut self.program) {
                     run.end(Ending::NotStarted(error.to_string()));
                 }

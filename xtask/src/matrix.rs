@@ -25,13 +25,11 @@ pub fn prepare(filters: &[String]) -> Result<Vec<(&'static str, String)>> {
     let is_named = |row: &str| filters.iter().any(|filter| filter.starts_with(row));
     let is_wanted = |row| is_named(row) || !ROWS.into_iter().any(is_named);
 
-    let optional = Image::known()?
-        .into_iter()
-        .filter(|image| image.is_optional() && is_wanted("languages"));
-    up::run(&up::Options::with(
-        optional.map(|image| image.name).collect(),
-    ))?;
-    let mut variables = Vec::new();
+    let mut optional = Image::known()?;
+    optional.retain(|image| image.is_optional() && is_wanted("languages"));
+    let names = optional.iter().map(|image| image.name.clone());
+    up::run(&up::Options::with(names.collect()))?;
+    let mut variables = vec![images::language_images(&optional)?];
     if is_wanted("slim") {
         variables.push(("SANDGLASS_SLIM_IMAGE", images::extra::slim()?));
     }

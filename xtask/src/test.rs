@@ -19,6 +19,8 @@ use crate::{
 const DISRUPTIVE_SUITES: [&str; 3] = ["faults", SETTINGS_SUITE, MATRIX_SUITE];
 /// It leaves the release with the values of its last test.
 const SETTINGS_SUITE: &str = "settings";
+/// It needs the images, and no cluster.
+const LAUNCHERS_SUITE: &str = "launchers";
 /// Slow variations of the platform, which run only when asked for by name.
 const MATRIX_SUITE: &str = "matrix";
 
@@ -102,6 +104,11 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
         "no suite is named '{suite}'; there are: {}",
         known.join(", ")
     );
+    if suite == LAUNCHERS_SUITE {
+        let _lock = images::lock()?;
+        images::build(&Image::default_with(&[])?, &[])?;
+        return run_suite(suite, arguments, &[]);
+    }
     tools::install(&["test"])?;
     tools::install_packages(tools::CLIENTS)?;
     match suite {
@@ -121,8 +128,12 @@ fn run_suite(suite: &str, arguments: &[String], variables: &[(&str, String)]) ->
         "3"
     };
     let mut cargo = cargo::workspace("test");
+    let environment = match suite {
+        LAUNCHERS_SUITE => vec![images::language_images(&Image::default_with(&[])?)?],
+        _ => local::environment()?,
+    };
     cargo
-        .envs(local::environment()?)
+        .envs(environment)
         .envs(variables.iter().cloned())
         .env("RUST_TEST_THREADS", threads);
     cargo.args(["--test", suite, "--"]).args(arguments).run()

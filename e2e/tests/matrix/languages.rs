@@ -1,6 +1,6 @@
-//! The languages that a chart value turns on. They share one test, and so one upgrade of the release.
+//! The languages that a chart value turns on. Their runs share one test, and so one upgrade of the release.
 
-use sandglass_e2e::{Cluster, Mcp, Outcome, ToolResult, Value, json, unique};
+use sandglass_e2e::{Cluster, Mcp, Outcome, ToolResult, Value, json, launchers, unique};
 
 /// One language, in one conversation.
 struct Language {
@@ -225,4 +225,11 @@ async fn rust(rust: Language) {
         "struct A; fn main() {\n assert_eq!(A, A);\n}",
     )
     .await;
+}
+
+#[tokio::test]
+async fn their_launchers_keep_the_contract() {
+    for (language, image) in launchers::languages() {
+        launchers::check(&language, &image).await;
+    }
 }

@@ -21,7 +21,7 @@ def wait_for_job() -> Job:
     """Joins the pool, and returns when a job is in place."""
     for descriptor in (_WAKE, _EVENTS):
         os.set_inheritable(descriptor, False)
-    send(f"ready {round(sum(os.times()[:4]) * 1000)}")
+    send(f"ready {round(sum(os.times()[:4]) * 1000)} features=check")
     if not os.read(_WAKE, 1):
         raise SystemExit
 

@@ -35,6 +35,12 @@ func launch() error {
 	if err != nil {
 		return err
 	}
+	if job.mode != "run" && job.mode != "check" {
+		if err := send("rejected Go's launcher has no mode %q", job.mode); err != nil {
+			return err
+		}
+		os.Exit(1)
+	}
 
 	var failure buildError
 	if err := builder.build(job.entry, job.files); errors.As(err, &failure) {
@@ -42,7 +48,7 @@ func launch() error {
 			return err
 		}
 		os.Exit(1)
-	} else if err != nil || job.checkOnly {
+	} else if err != nil || job.mode == "check" {
 		return err
 	}
 	for _, variable := range job.environment {

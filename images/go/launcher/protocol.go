@@ -17,7 +17,7 @@ const (
 
 // job is what the supervisor asks for.
 type job struct {
-	checkOnly   bool
+	mode        string
 	entry       string
 	files       []string
 	environment []string
@@ -43,7 +43,7 @@ func waitForJob() (job, error) {
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
 		return job{}, err
 	}
-	if err := send("ready %d", (used.Utime.Nano()+used.Stime.Nano())/1e6); err != nil {
+	if err := send("ready %d features=check", (used.Utime.Nano()+used.Stime.Nano())/1e6); err != nil {
 		return job{}, err
 	}
 	if _, err := os.NewFile(wakeDescriptor, "wake").Read(make([]byte, 1)); err != nil {
@@ -58,7 +58,7 @@ func parseJob(fields string) job {
 	for field := range strings.SplitSeq(fields, "\x00") {
 		switch key, value, _ := strings.Cut(field, "="); key {
 		case "mode":
-			parsed.checkOnly = value == "check"
+			parsed.mode = value
 		case "entry":
 			parsed.entry = value
 		case "file":

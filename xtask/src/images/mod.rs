@@ -95,6 +95,17 @@ pub fn prepare(images: &[Image]) -> Result<Base> {
     Ok(base)
 }
 
+/// The variable that tells the launchers' conformance test which languages to check, and in which images.
+pub fn language_images(images: &[Image]) -> Result<(&'static str, String)> {
+    let languages = paths::folders_with(CONTEXT, "runner.yaml")?;
+    let mut entries = Vec::new();
+    for image in images.iter().filter(|it| languages.contains(&it.name)) {
+        let reference = image.reference(LOCAL_REGISTRY, &image.tag()?);
+        entries.push(format!("{}={reference}", image.name));
+    }
+    Ok(("SANDGLASS_LANGUAGE_IMAGES", entries.join(" ")))
+}
+
 fn recipes(images: &[Image]) -> Vec<Recipe> {
     Vec::from_iter(BTreeSet::from_iter(
         images.iter().map(|image| image.recipe.clone()),

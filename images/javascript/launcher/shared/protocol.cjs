@@ -83,7 +83,7 @@ function usage() {
  */
 function waitForJob() {
   parseJob("mode=run\0entry=index.js\0env=A=b\0");
-  send(`ready ${usage().cpuMs}`);
+  send(`ready ${usage().cpuMs} features=check,session`);
   if (readSync(WAKE, Buffer.alloc(1)) === 0) throw new Error("the supervisor left without giving a job");
   return readJob();
 }

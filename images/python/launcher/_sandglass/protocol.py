@@ -106,7 +106,7 @@ def _usage() -> tuple[int, int]:
 
 def wait_for_job() -> None:
     """Joins the pool, and returns when the job is in place."""
-    send(f"ready {_usage()[0]}")
+    send(f"ready {_usage()[0]} features=check,session")
     if not os.read(_WAKE, 1):
         raise SystemExit("the supervisor left without giving a job")
 
