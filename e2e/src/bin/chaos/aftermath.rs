@@ -8,13 +8,13 @@ use kube::api::{DeleteParams, ListParams};
 use sandglass_crds::{Execution, names};
 use sandglass_e2e::{Cluster, Mcp, json};
 
-use crate::load::Call;
+use crate::load::{Call, FileChange};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const SETTLE_TIME: Duration = Duration::from_secs(120);
 
 /// Looks until there is nothing to complain of, or time is up. Unlike `until`, it lets the other checks speak too.
 async fn remaining(mut look: impl AsyncFnMut() -> Vec<String>) -> Vec<String> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + SETTLE_TIME;
     loop {
         let complaints = look().await;
         if complaints.is_empty() || Instant::now() > deadline {
@@ -104,23 +104,23 @@ pub async fn leaks(cluster: &Cluster, calls: &[Call], pool: usize) -> Vec<String
     leaks
 }
 
-/// Downloads every file that a caller was told is kept. Gives their number, and those that are not there.
+/// Checks every file that a caller was told is kept or deleted. Gives their number, and those that are otherwise.
 pub async fn files(mcp: &Mcp, calls: &[Call]) -> (usize, Vec<String>) {
-    let mut promised = BTreeMap::<&str, Vec<&String>>::new();
+    let mut promised = BTreeMap::<&str, Vec<FileChange>>::new();
     for call in calls {
         if let Some(conversation) = &call.conversation {
-            let names = call
-                .upload
-                .iter()
-                .chain(call.was_promised_its_file().then_some(&call.id));
-            promised.entry(conversation).or_default().extend(names);
+            let changes = promised.entry(conversation).or_default();
+            changes.extend(call.file_changes.iter().cloned());
+            if call.was_promised_its_file() {
+                changes.push((call.id.clone(), Some(format!("{}\n", call.id))));
+            }
         }
     }
     let mut lost = Vec::new();
-    for (conversation, names) in promised.iter().filter(|(_, names)| !names.is_empty()) {
+    for (conversation, changes) in promised.iter().filter(|(_, it)| !it.is_empty()) {
         let links = links(mcp, conversation).await;
-        for name in names {
-            let content = match links.get(*name) {
+        for (name, expected) in changes {
+            let content = match links.get(name) {
                 Some(link) => mcp
                     .http
                     .get(link)
@@ -132,8 +132,10 @@ pub async fn files(mcp: &Mcp, calls: &[Call]) -> (usize, Vec<String>) {
                     .ok(),
                 None => None,
             };
-            if content != Some(format!("{name}\n")) {
-                lost.push(format!("the acknowledged file {name} is now {content:?}"));
+            if content != *expected {
+                lost.push(format!(
+                    "the file {name} was acknowledged as {expected:?}, and is now {content:?}"
+                ));
             }
         }
     }

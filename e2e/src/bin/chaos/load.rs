@@ -1,6 +1,7 @@
 //! The callers: each makes one call after another, in a conversation of its own.
 
 use std::cell::Cell;
+use std::pin::pin;
 use std::time::Duration;
 
 use rand::RngExt;
@@ -8,11 +9,14 @@ use rand::rngs::StdRng;
 use sandglass_crds::Execution;
 use sandglass_e2e::{Mcp, Outcome, Value, json};
 
-use crate::ledger;
+use crate::ledger::{self, Ledger};
 
 /// As a client would wait, so that an outage does not become thousands of refused calls.
 const BACK_OFF: Duration = Duration::from_millis(500);
 const KEYED_ATTEMPTS: usize = 40;
+
+/// A file's name and its content, which is absent if the file was deleted.
+pub type FileChange = (String, Option<String>);
 
 /// One call, and all that the product said of it.
 #[derive(Debug, Default)]
@@ -22,8 +26,10 @@ pub struct Call {
     pub conversation: Option<String>,
     pub in_session: bool,
     pub exit_code: i32,
-    /// A file of this name was uploaded ahead of the call, and the gateway said that it has it.
-    pub upload: Option<String>,
+    /// What the gateway acknowledged of the uploads and deletes around this call.
+    pub file_changes: Vec<FileChange>,
+    /// How many of those were made while its program ran.
+    pub changes_during_run: usize,
     /// Nothing if the connection broke.
     pub answer: Option<Answer>,
     /// Several if a keyed call was `Unavailable` and was repeated.
@@ -78,7 +84,7 @@ pub struct Load<'a> {
     pub mcp: Mcp,
     /// Every call's id starts with it.
     pub name: &'a str,
-    pub ledger_port: u16,
+    pub ledger: &'a Ledger,
     pub progress: &'a Progress,
 }
 
@@ -98,18 +104,26 @@ impl Load<'_> {
                 in_session,
                 ..Call::default()
             };
+            self.ledger.open(&call.id);
             if call.conversation.is_some() && random.random_bool(0.1) {
-                call.upload = self
-                    .upload(&conversation, format!("{}-upload", call.id))
-                    .await;
+                let name = format!("{}-upload", call.id);
+                call.file_changes
+                    .extend(self.upload(&conversation, name, "before").await);
             }
+            let changes_files = call.conversation.is_some() && random.random_bool(0.2);
             // Some linger, so that faults find code running.
             let pause_ms = if random.random_bool(0.5) {
                 random.random_range(0..1500)
             } else {
                 0
             };
-            call.answer = self.execute(&call, pause_ms, random.random_bool(0.5)).await;
+            let is_keyed = random.random_bool(0.5);
+            if changes_files {
+                self.execute_while_files_change(&mut call, &conversation, pause_ms, is_keyed)
+                    .await;
+            } else {
+                call.answer = self.execute(&call, &pause(pause_ms), is_keyed).await;
+            }
             if call.is_served() {
                 self.progress.served.update(|count| count + 1);
             } else {
@@ -120,17 +134,49 @@ impl Load<'_> {
         calls
     }
 
-    async fn execute(&self, call: &Call, pause_ms: u32, is_keyed: bool) -> Option<Answer> {
-        let Call { id, exit_code, .. } = call;
-        let [start, end] =
-            ["start", "end"].map(|stage| ledger::report(self.ledger_port, id, stage));
-        let pause = if pause_ms > 0 {
-            format!("sleep {}", f64::from(pause_ms) / 1000.0)
-        } else {
-            ":".into()
+    /// While the program runs, one file is added, one deleted, and one replaced that the program has removed.
+    async fn execute_while_files_change(
+        &self,
+        call: &mut Call,
+        conversation: &str,
+        pause_ms: u32,
+        is_keyed: bool,
+    ) {
+        let id = call.id.clone();
+        let [added, deleted, replaced] =
+            ["added", "deleted", "replaced"].map(|it| format!("{id}-{it}"));
+        for name in [&deleted, &replaced] {
+            self.upload(conversation, name.clone(), "before").await;
+        }
+        let wait = ledger::wait_to_go_on(&id);
+        let middle = format!("rm -f {replaced}\n{wait}\n{}", pause(pause_ms));
+
+        let (answer, changes) = {
+            let mut answer = pin!(self.execute(call, &middle, is_keyed));
+            tokio::select! {
+                early = &mut answer => (early, Vec::new()),
+                () = self.ledger.started(&id) => tokio::join!(answer, async {
+                    let changes = [
+                        self.upload(conversation, added, "during").await,
+                        self.upload(conversation, replaced, "during").await,
+                        self.delete(conversation, deleted).await,
+                    ];
+                    self.ledger.let_go_on(&id);
+                    changes.into_iter().flatten().collect()
+                }),
+            }
         };
+        call.answer = answer;
+        call.changes_during_run = changes.len();
+        call.file_changes.extend(changes);
+    }
+
+    /// `middle` is what the program does between its two marks, besides saving its file and printing.
+    async fn execute(&self, call: &Call, middle: &str, is_keyed: bool) -> Option<Answer> {
+        let Call { id, exit_code, .. } = call;
+        let [start, end] = ["start", "end"].map(|stage| ledger::report(id, stage));
         let code = format!(
-            "# {id}\n{start}\necho {id} >{id}\necho {id} ${{state:-empty}}\nstate=kept\n{pause}\n{end}\n(exit {exit_code})"
+            "# {id}\n{start}\necho {id} >{id}\necho {id} ${{state:-empty}}\nstate=kept\n{middle}\n{end}\n(exit {exit_code})"
         );
         let arguments = json!({
             "language": "bash",
@@ -160,10 +206,16 @@ impl Load<'_> {
         answer
     }
 
-    async fn upload(&self, conversation: &str, name: String) -> Option<String> {
-        let arguments =
-            json!({"conversation_id": conversation, "filename": name, "text": format!("{name}\n")});
-        (self.try_call("upload_file", &arguments).await?["isError"] != true).then_some(name)
+    async fn upload(&self, conversation: &str, name: String, text: &str) -> Option<FileChange> {
+        let arguments = json!({"conversation_id": conversation, "filename": name, "text": text});
+        let result = self.try_call("upload_file", &arguments).await?;
+        (result["isError"] != true).then(|| (name, Some(text.to_owned())))
+    }
+
+    async fn delete(&self, conversation: &str, name: String) -> Option<FileChange> {
+        let arguments = json!({"conversation_id": conversation, "filename": name});
+        let result = self.try_call("delete_file", &arguments).await?;
+        (result["isError"] != true).then_some((name, None))
     }
 
     async fn try_call(&self, tool: &str, arguments: &Value) -> Option<Value> {
@@ -172,5 +224,13 @@ impl Load<'_> {
             .post("tools/call", json!({"name": tool, "arguments": arguments}));
         let mut reply: Value = request.send().await.ok()?.json().await.ok()?;
         Some(reply["result"].take()).filter(Value::is_object)
+    }
+}
+
+/// Bash that does nothing for so long.
+fn pause(milliseconds: u32) -> String {
+    match milliseconds {
+        0 => ":".into(),
+        _ => format!("sleep {}", f64::from(milliseconds) / 1000.0),
     }
 }

@@ -76,16 +76,14 @@ async fn run(options: &Options) -> Vec<String> {
     let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
     println!("seed {seed}");
     let (cluster, started) = (Cluster::connect().await, Instant::now());
-    let (ledger, release) = tokio::join!(
-        Ledger::start(),
-        cluster.reconfigure(values(options.sessions))
-    );
+    let release = cluster.reconfigure(values(options.sessions)).await;
+    let ledger = Ledger::start(&cluster).await;
     let (name, progress) = (unique("chaos"), Progress::default());
 
     let load = Load {
         mcp: cluster.mcp(),
         name: &name,
-        ledger_port: ledger.port,
+        ledger: &ledger,
         progress: &progress,
     };
     let callers = (0..CALLERS).map(|caller| {
@@ -121,7 +119,10 @@ async fn run(options: &Options) -> Vec<String> {
     let mut violations = aftermath::executions(&cluster, &name, &mut calls).await;
     violations.extend(aftermath::leaks(&cluster, &calls, BASH_POOL).await);
     let (files, lost) = aftermath::files(&cluster.mcp(), &calls).await;
-    let marks = ledger.marks();
+    let marks: Vec<_> = calls
+        .iter()
+        .flat_map(|call| ledger.marks(&call.id))
+        .collect();
     violations.extend(lost.into_iter().chain(judge::violations(&calls, &marks)));
 
     let mut answers = BTreeMap::<String, usize>::new();
@@ -143,12 +144,11 @@ async fn run(options: &Options) -> Vec<String> {
         "{} ran to their end, {in_sessions} of them in sessions",
         progress.served()
     );
-    println!(
-        "{} faults, {} marks, {files} acknowledged files",
-        options.faults,
-        marks.len()
-    );
+    let during_runs: usize = calls.iter().map(|call| call.changes_during_run).sum();
+    println!("{} faults, {} marks", options.faults, marks.len());
+    println!("{files} acknowledged changes to files, {during_runs} of them during runs");
     println!("{} s", started.elapsed().as_secs());
+    drop(ledger);
     if options.keep_values {
         release.keep()
     } else {
@@ -167,11 +167,8 @@ async fn served(progress: &Progress, wanted: usize) {
     }
 }
 
-/// Without its own network namespace a program can reach the ledger from a warm Pod. Asking for
-/// `network` would do too, but would leave the pools, which two leaders can fight over, untried.
 fn values(sessions: u64) -> Value {
     let mut values = json!({
-        "sandbox": {"innerNamespaces": false},
         "allowances": {"default": {"runsPerMinute": 6000}},
         "runners": {"bash": {"pools": [{"name": "plain", "min": 2, "max": BASH_POOL}]}},
     });
