@@ -350,9 +350,12 @@ impl<'a> Server<'a> {
         let unsupported = job::unsupported_mode(&run.job, self.launcher_features.as_deref());
         match (&self.readiness, unsupported, installed) {
             (Some(Report::Failed(cause)), ..) => run.end(Ending::NotStarted(cause.clone())),
-            (_, Some(mode), _) => run.end(Ending::Rejected(format!(
-                "this language's launcher has no mode `{mode}`"
-            ))),
+            (_, Some(mode), _) => {
+                let cause = format!("this language's launcher has no mode `{mode}`");
+                run.end(Ending::Rejected(cause.clone()));
+                // So that no session is kept open in it.
+                self.readiness = Some(Report::Failed(cause));
+            }
             (.., Err(error)) => run.end(Ending::Rejected(format!(
                 "its files do not fit in {DATA_DIR}: {error}"
             ))),

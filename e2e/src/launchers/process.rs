@@ -15,6 +15,7 @@ use crate::{Deferred, Program, ensure, until};
 
 /// Only keeps a launcher that hangs from hanging the tests.
 const DEADLINE: Duration = Duration::from_secs(120);
+const EVENTS: &str = "diagnostic,rejected,note,exit";
 const MOUNTS: [&str; 4] = ["control", "data", "sandglass", "tmp"];
 
 /// A buildah container of a language's image, which is removed when this is dropped.
@@ -125,7 +126,7 @@ impl Launcher {
         fs::create_dir_all(self.path("sandglass/code")).expect("a folder");
         fs::write(self.path(&entry), code).expect("a file");
         let more: String = fields.iter().map(|field| format!("{field}\0")).collect();
-        let job = format!("mode={mode}\0entry=/{entry}\0{more}");
+        let job = format!("mode={mode}\0entry=/{entry}\0events={EVENTS}\0{more}");
         fs::write(self.path("sandglass/job"), job).expect("a file");
         self.wake.write_all(b"\n").await.expect("room in the FIFO");
     }

@@ -32,7 +32,6 @@ pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus
         .unwrap_or_default();
     info!(
         target: "audit",
-        parent: None,
         namespace = execution.namespace(),
         execution = execution.name_any(),
         uid = execution.uid(),

@@ -22,6 +22,8 @@ pub struct Finished {
     pub resource_version: String,
     at: Timestamp,
     keep_until: Timestamp,
+    /// Until then it stays for a gateway's sake, and takes nothing of its tenant's room.
+    pinned_until: Option<Timestamp>,
     bytes: u64,
 }
 
@@ -41,10 +43,6 @@ impl Finished {
             .keep_seconds
             .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
             .unwrap_or(0);
-        let mut keep_until = at + SignedDuration::from_secs(keep_seconds.into());
-        if let Some(retried) = retried_at(execution) {
-            keep_until = keep_until.max(retried + KEEP_AFTER_RETRY);
-        }
         Some(Self {
             tenant: Tenant {
                 namespace: execution.namespace()?,
@@ -53,7 +51,8 @@ impl Finished {
             name: execution.name_any(),
             resource_version: execution.resource_version()?,
             at,
-            keep_until,
+            keep_until: at + SignedDuration::from_secs(keep_seconds.into()),
+            pinned_until: retried_at(execution).map(|retried| retried + KEEP_AFTER_RETRY),
             bytes,
         })
     }
@@ -142,7 +141,9 @@ pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retentio
     others.retain(|it| {
         usage.add(it);
         let age = now.duration_since(it.at);
-        age.as_secs() >= bounds.execution_seconds.into() || (age >= MIN_AGE && !usage.fits(bounds))
+        let is_due = age.as_secs() >= bounds.execution_seconds.into()
+            || (age >= MIN_AGE && !usage.fits(bounds));
+        is_due && it.pinned_until.is_none_or(|end| end <= now)
     });
     others.reverse();
     Decision {
@@ -163,6 +164,7 @@ mod tests {
             resource_version: String::new(),
             at,
             keep_until: at + SignedDuration::from_secs(keep),
+            pinned_until: None,
             bytes: mib * MIB,
         }
     }
@@ -237,9 +239,9 @@ mod tests {
             }));
             let finished = Finished::of(&execution.unwrap(), 0).unwrap();
             let then = now + SignedDuration::from_secs(later);
-            !decide(vec![&finished], then, &Retention::default())
-                .expired
-                .is_empty()
+            let decision = decide(vec![&finished], then, &Retention::default());
+            assert_eq!(decision.room.all.count, 0);
+            !decision.expired.is_empty()
         };
         assert!(is_expired(None, 0));
         assert!(!is_expired(Some(59), 0));

@@ -151,23 +151,24 @@ impl Load<'_> {
         let wait = ledger::wait_to_go_on(&id);
         let middle = format!("rm -f {replaced}\n{wait}\n{}", pause(pause_ms));
 
-        let (answer, changes) = {
+        let (answer, (changes, was_running)) = {
             let mut answer = pin!(self.execute(call, &middle, is_keyed));
             tokio::select! {
-                early = &mut answer => (early, Vec::new()),
+                early = &mut answer => (early, (Vec::new(), false)),
                 () = self.ledger.started(&id) => tokio::join!(answer, async {
                     let changes = [
                         self.upload(conversation, added, "during").await,
                         self.upload(conversation, replaced, "during").await,
                         self.delete(conversation, deleted).await,
                     ];
+                    let was_running = !self.ledger.marks(&id).iter().any(|mark| mark.is_end);
                     self.ledger.let_go_on(&id);
-                    changes.into_iter().flatten().collect()
+                    (changes.into_iter().flatten().collect(), was_running)
                 }),
             }
         };
         call.answer = answer;
-        call.changes_during_run = changes.len();
+        call.changes_during_run = if was_running { changes.len() } else { 0 };
         call.file_changes.extend(changes);
     }
 

@@ -26,6 +26,8 @@ use crate::load::{Load, Progress};
 
 const CALLERS: u64 = 6;
 const BASH_POOL: usize = 6;
+/// About one call in seven changes files while it runs.
+const RUNS_SURE_TO_CHANGE_FILES: usize = 200;
 /// A system that serves nothing for this long has not recovered.
 const STALL: Duration = Duration::from_secs(180);
 
@@ -145,6 +147,9 @@ async fn run(options: &Options) -> Vec<String> {
         progress.served()
     );
     let during_runs: usize = calls.iter().map(|call| call.changes_during_run).sum();
+    if during_runs == 0 && options.runs >= RUNS_SURE_TO_CHANGE_FILES {
+        violations.push("no file was changed during a run, so that was not checked".into());
+    }
     println!("{} faults, {} marks", options.faults, marks.len());
     println!("{files} acknowledged changes to files, {during_runs} of them during runs");
     println!("{} s", started.elapsed().as_secs());

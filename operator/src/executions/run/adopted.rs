@@ -4,7 +4,7 @@ use sandglass_crds::deadlines::TAKEOVER_TIME;
 use sandglass_crds::{Outcome, RunPlan};
 use sandglass_store::Snapshot;
 use tokio::time::timeout;
-use tracing::warn;
+use tracing::{instrument, warn};
 
 use super::common::{Guards, Run};
 use super::delivered::{DelayedLabel, Delivered, Supervision};
@@ -47,6 +47,7 @@ impl Adopted {
         Some(Self { pod, guards })
     }
 
+    #[instrument(skip_all)]
     pub async fn resume(self, run: &mut Run) -> Result<Delivered, Box<Finished>> {
         let Self { pod, guards } = self;
         let plan = run.status.plan.unwrap_or_else(|| guess_plan(run, &pod));

@@ -121,6 +121,7 @@ impl Claimed {
     }
 
     /// Sends the workspace, and then the job. This is the only place where code enters a sandbox.
+    #[instrument(skip_all)]
     pub async fn deliver(mut self, run: &mut Run) -> Result<Delivered, NotDelivered> {
         let staged = self.stage(run).await;
         let Self {
