@@ -19,6 +19,10 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub struct Superseded;
 
+/// Proof that this task has claimed a Pod for its Execution. Only [`StatusWriter::claim`] makes one.
+#[derive(Debug)]
+pub struct Claim(());
+
 #[derive(Clone)]
 pub struct StatusWriter {
     api: Api<Execution>,
@@ -49,9 +53,9 @@ impl StatusWriter {
         }
     }
 
-    /// Writes the claim in `status`. Gives false, and writes nothing, if the run was cancelled first:
+    /// Writes the claim in `status`. Gives `None`, and writes nothing, if the run was cancelled first:
     /// whoever cancels an Execution that names no Pod may rely on its code never running.
-    pub async fn claim(&mut self, status: &ExecutionStatus) -> Result<bool, Superseded> {
+    pub async fn claim(&mut self, status: &ExecutionStatus) -> Result<Option<Claim>, Superseded> {
         // After a write whose answer was lost, the Pod's name in the status normally proves that it went through.
         // But every leader would name the same Pod for a session that continues. There the name proves nothing,
         // so it is taken for another leader's claim and no code is sent.
@@ -61,7 +65,7 @@ impl StatusWriter {
         let is_claimed = self.persist(status, true).await?;
         self.own_pods
             .extend(status.pod.clone().filter(|_| is_shared && is_claimed));
-        Ok(is_claimed)
+        Ok(is_claimed.then_some(Claim(())))
     }
 
     /// Writes the final status. It retries for as long as the API server fails, since the result exists nowhere else.
@@ -210,6 +214,7 @@ mod tests {
         StatusWriter::new(Client::new(server, "team"), &execution)
             .claim(&status)
             .await
+            .map(|claim| claim.is_some())
     }
 
     #[tokio::test]

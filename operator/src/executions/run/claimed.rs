@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use sandglass_crds::deadlines::TRANSFER_TIME;
 use sandglass_crds::{ExecutionStatus, Phase, RunPlan, SessionStatus, Transfer};
-use sandglass_protocol::Request;
 use sandglass_store::{MAX_BUFFER_BYTES, Snapshot};
 use tokio::time::{Instant, timeout};
 use tracing::{instrument, warn};
@@ -17,13 +16,13 @@ use super::prepared::Prepared;
 use crate::executions::files_in::{self, StageError};
 use crate::executions::files_out::SMALL_TRANSFER_BYTES;
 use crate::executions::shutdown::CriticalSection;
-use crate::executions::status_writer::Superseded;
+use crate::executions::status_writer::{Claim, Superseded};
 use crate::executions::verdict::Verdict;
 use crate::pools::Sandbox;
 use crate::sessions::IdleSandbox;
 
-/// Its fields are private so that only [`Self::claim`] can make one.
 pub struct Claimed {
+    claim: Claim,
     prepared: Prepared,
     sandbox: Sandbox,
     plan: RunPlan,
@@ -57,7 +56,7 @@ impl Claimed {
         let plan = RunPlan {
             timeout_seconds: prepared.plan.timeout_seconds,
             memory_mb: sandbox.pod.key.memory_mb,
-            output_chars: prepared.job.output_chars,
+            output_chars: prepared.job.output_chars(),
             workspace_version: prepared.workspace.as_ref().map(Snapshot::version),
         };
         let session = prepared.guards.session.as_mut();
@@ -90,13 +89,13 @@ impl Claimed {
                     .await
         };
         let (claim, has_pod) = tokio::join!(run.writer.claim(&status), label_pod);
-        match claim {
+        let claim = match claim {
             Err(Superseded) => {
                 return Err(NotDelivered::Finished(Finished::superseded(
                     prepared.guards,
                 )));
             }
-            Ok(false) => {
+            Ok(None) => {
                 return Err(stop(
                     Verdict::cancelled_early(),
                     prepared,
@@ -104,14 +103,16 @@ impl Claimed {
                     critical_section,
                 ));
             }
-            Ok(true) => run.status = status,
-        }
+            Ok(Some(claim)) => claim,
+        };
+        run.status = status;
         run.observe("queue", queued);
         run.observe("claim", began.elapsed());
         if !has_pod || sandbox.pod.is_deleted() {
             return Err(pod_gone(prepared));
         }
         Ok(Self {
+            claim,
             prepared,
             sandbox,
             plan,
@@ -120,11 +121,12 @@ impl Claimed {
         })
     }
 
-    /// Sends the workspace, and then the job. This is the only place where code enters a sandbox.
+    /// Sends the workspace, and then the job.
     #[instrument(skip_all)]
     pub async fn deliver(mut self, run: &mut Run) -> Result<Delivered, NotDelivered> {
         let staged = self.stage(run).await;
         let Self {
+            claim,
             mut prepared,
             sandbox,
             plan,
@@ -158,16 +160,14 @@ impl Claimed {
             ..
         } = prepared;
         let Sandbox { pod, mut link, .. } = sandbox;
-        job.prune = guards
-            .session
-            .as_ref()
-            .is_some_and(|session| session.interpreter.files.is_none());
+        if let Some(session) = &guards.session
+            && session.interpreter.files.is_none()
+        {
+            job.prune();
+        }
         let stdin = run.execution.spec.stdin.take().unwrap_or_default();
         // Even a failed write may have arrived. The supervisor says whether it did, on the next stream.
-        let is_sent = link
-            .send(&Request::Job(Box::new(job)), stdin.as_bytes())
-            .await
-            .is_ok();
+        let is_sent = job.send(claim, &mut link, &stdin).await.is_ok();
         // The job may still be in a local buffer, so the critical section lasts until the supervisor accepts it.
         let supervision = Supervision {
             link: is_sent.then_some(link),

@@ -6,8 +6,8 @@
 //!                                        Adopted ────┘  (from an earlier leader)
 //! ```
 //!
-//! That is what makes code run at most once. Only a successful write of the claim makes a `Claimed`, only
-//! `Claimed::deliver` sends a job, and `Delivered` no longer has one to send.
+//! That is what makes code run at most once. Only a successful write of the claim makes a `Claim`, a `PendingJob`
+//! cannot be sent without one, and `Delivered` no longer has a job to send.
 //!
 //! Each stage owns what must be held while it lasts. Any of them can end the run early by giving a `Finished`.
 
@@ -19,6 +19,7 @@ mod common;
 mod delivered;
 mod drive;
 mod finished;
+mod job;
 mod prepared;
 mod progress;
 mod result;

@@ -11,6 +11,7 @@ use tracing::{instrument, warn};
 
 use super::admitted::Admitted;
 use super::common::{Guards, Run};
+use super::job::PendingJob;
 use crate::executions::limiter::QueueSlot;
 use crate::executions::verdict::Verdict;
 use crate::executions::{files_in, secrets};
@@ -19,7 +20,7 @@ use crate::sandbox::PoolKey;
 
 pub struct Prepared {
     pub plan: Plan,
-    pub job: Job,
+    pub job: PendingJob,
     pub workspace: Option<Snapshot>,
     /// The pools that can serve it, best first.
     pub pools: Vec<PoolKey>,
@@ -51,7 +52,7 @@ impl Prepared {
         let pools = pool_keys_for(&runner, &spec.code, memory_mb, spec.network);
         Ok(Self {
             plan,
-            job,
+            job: PendingJob::new(job),
             workspace,
             pools,
             start_deadline,

@@ -1,0 +1,29 @@
+//! A job that has not been sent. Sending it takes a claim, and uses up both.
+
+use sandglass_protocol::{Job, Request};
+
+use crate::executions::status_writer::Claim;
+use crate::sandbox::{Link, LinkError};
+
+pub struct PendingJob(Job);
+
+impl PendingJob {
+    pub fn new(job: Job) -> Self {
+        Self(job)
+    }
+
+    pub fn output_chars(&self) -> u32 {
+        self.0.output_chars
+    }
+
+    /// Has the supervisor remove the files that it was not just sent.
+    pub fn prune(&mut self) {
+        self.0.prune = true;
+    }
+
+    /// This is the only place where code enters a sandbox.
+    pub async fn send(self, _: Claim, link: &mut Link, stdin: &str) -> Result<(), LinkError> {
+        let request = Request::Job(Box::new(self.0));
+        link.send(&request, stdin.as_bytes()).await
+    }
+}
