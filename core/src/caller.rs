@@ -22,9 +22,9 @@ impl Caller {
 #[derive(Clone, Debug)]
 pub struct BaseUrl(pub String);
 
-/// Where a request comes from, which decides whose files it reaches and how links to them start.
+/// Who asks, and at which address. That decides whose files a request reaches, and how links to them start.
 #[derive(Clone, Debug)]
-pub struct Origin {
+pub struct Requester {
     pub caller: Caller,
     pub base_url: BaseUrl,
 }

@@ -16,7 +16,7 @@ mod text;
 pub mod workspaces;
 
 pub use crate::{
-    caller::{BaseUrl, Caller, Origin},
+    caller::{BaseUrl, Caller, Requester},
     catalog::Catalog,
     error::{Error, ErrorKind},
     offer::Offer,

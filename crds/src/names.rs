@@ -51,8 +51,8 @@ pub const READY: &str = "Ready";
 
 /// The Secret, in the sandbox namespace, that holds an Execution's environment, if it has one.
 ///
-/// Deriving the name leaves an Execution no way to point at another's Secret. Calls with one idempotency key
-/// compete for one Execution name, so their arguments count too.
+/// The name is derived, so an Execution cannot point at another's Secret. Two calls with one idempotency key
+/// have the same Execution name, so the hash of the arguments is part of it and keeps their Secrets apart.
 pub fn environment_secret(execution: &Execution) -> Option<String> {
     if execution.spec.environment_names.is_empty() {
         return None;

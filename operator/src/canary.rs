@@ -9,7 +9,7 @@ use kube::{Api, Client, ResourceExt};
 use sandglass_crds::{Execution, ExecutionSpec, ExecutionStatus, Outcome, names};
 
 use crate::client::{self, timed};
-use crate::pools::{Observation, Pools};
+use crate::pools::{ConditionValue, Pools};
 
 const EXPECTED: &str = "42";
 /// Past a default run's own deadlines.
@@ -41,7 +41,7 @@ pub async fn run(client: Client, pools: Pools, interval_seconds: u32) {
                 .unwrap_or(format!("The last canary printed {EXPECTED}"));
             pools.report_canary(
                 runner,
-                Observation {
+                ConditionValue {
                     is_true,
                     reason: reason.into(),
                     message,

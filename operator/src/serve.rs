@@ -13,12 +13,12 @@ use sandglass_store::StoreOptions;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info, warn};
 
-use crate::executions::{self, Cluster, Context};
+use crate::executions::{self, Context, PoolSource};
 use crate::health::Health;
 use crate::leader::Election;
 use crate::metrics::Metrics;
 use crate::pools::Pools;
-use crate::sandbox::Sandboxes;
+use crate::sandbox::SandboxPods;
 use crate::{canary, listeners, policies, pools};
 
 /// These two are within the Pod's 30 seconds of grace.
@@ -60,10 +60,10 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     info!("leading");
     metrics.leader.set(1);
     let health = Health::default();
-    let sandboxes = Sandboxes::new(client.clone(), settings.clone(), options.pod_ip);
+    let sandboxes = SandboxPods::new(client.clone(), settings.clone(), options.pod_ip);
     let (pools, pool_controller) =
         pools::controller(client.clone(), sandboxes.clone(), metrics.clone(), &health);
-    let source = Arc::new(Cluster {
+    let source = Arc::new(PoolSource {
         pools: pools.clone(),
         sandboxes: sandboxes.clone(),
     });
@@ -113,7 +113,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
 /// Ends only with an error.
 async fn lead(
     context: Arc<Context>,
-    sandboxes: Sandboxes,
+    sandboxes: SandboxPods,
     pools: Pools,
     health: Health,
 ) -> anyhow::Result<()> {

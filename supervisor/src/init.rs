@@ -31,7 +31,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// From the server, as a line of JSON.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct SpawnRequest {
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// Whether this command runs the code, and so gets standard input. It is the last.
@@ -72,12 +72,12 @@ pub fn run(config: &Config, server: &UnixStream, mut pipes: Pipes) -> io::Result
     )?;
 
     for line in BufReader::new(server).lines() {
-        let order: Order = serde_json::from_str(&line?)?;
-        let notice = match spawn(config, &order, &mut pipes) {
+        let request: SpawnRequest = serde_json::from_str(&line?)?;
+        let notice = match spawn(config, &request, &mut pipes) {
             Ok(main) => wait_for(main, &signals)?,
             Err(error) => Notice::Failed(format!(
                 "cannot start {:?}: {error}",
-                order.command.join(" ")
+                request.command.join(" ")
             )),
         };
         send(server, &notice)?;
@@ -123,14 +123,14 @@ fn prepare(config: &Config) -> io::Result<Notice> {
     })
 }
 
-fn spawn(config: &Config, order: &Order, pipes: &mut Pipes) -> io::Result<Pid> {
-    let (program, arguments) = order
+fn spawn(config: &Config, request: &SpawnRequest, pipes: &mut Pipes) -> io::Result<Pid> {
+    let (program, arguments) = request
         .command
         .split_first()
         .ok_or(io::ErrorKind::InvalidInput)?;
     let stdin = pipes
         .stdin
-        .take_if(|_| order.is_last)
+        .take_if(|_| request.is_last)
         .map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(program);
     command
@@ -152,12 +152,12 @@ fn spawn(config: &Config, order: &Order, pipes: &mut Pipes) -> io::Result<Pid> {
     command
         .envs(cpus::variables(config))
         .envs(&config.env)
-        .envs(&order.env);
+        .envs(&request.env);
     command
         .stdin(stdin)
         .stdout(pipes.stdout.try_clone()?)
         .stderr(pipes.stderr.try_clone()?);
-    let control = pipes.control.iter().filter(|_| order.is_launcher);
+    let control = pipes.control.iter().filter(|_| request.is_launcher);
     sys::prepare_child(&mut command, control.map(AsRawFd::as_raw_fd).collect());
     Ok(Pid::from_raw(command.spawn()?.id().cast_signed()))
 }

@@ -10,7 +10,7 @@ use sandglass_protocol::frame::CHUNK_BYTES;
 use sandglass_protocol::{Exit, FileHeader, Report, Stream, Symlink};
 
 use crate::collect::Changes;
-use crate::link::Link;
+use crate::connection::Connection;
 use crate::run::Run;
 use crate::workspace::Workspace;
 
@@ -40,26 +40,26 @@ enum Item {
 }
 
 impl Outbox {
-    /// Queues on `link` what is new, as far as it has room. Returns whether more could go at once.
+    /// Queues on `connection` what is new, as far as it has room. Returns whether more could go at once.
     /// After an error the connection must be closed. The next one starts over, with the files as they are then.
     pub fn pump(
         &mut self,
         run: &Run,
         conclusion: Option<&Conclusion>,
         workspace: &Workspace,
-        link: &mut Link,
+        connection: &mut Connection,
     ) -> io::Result<bool> {
-        if self.closing.is_none() && link.has_room() && !run.holds_output() {
-            self.send_output(run, conclusion.is_some(), link);
+        if self.closing.is_none() && connection.has_room() && !run.holds_output() {
+            self.send_output(run, conclusion.is_some(), connection);
             self.closing = conclusion.map(|conclusion| items(run, conclusion));
         }
         let Some(closing) = &mut self.closing else {
             return Ok(conclusion.is_some());
         };
-        while link.has_room()
+        while connection.has_room()
             && let Some(item) = closing.pop_front()
         {
-            if let Some(rest) = item.send(run, workspace, link)? {
+            if let Some(rest) = item.send(run, workspace, connection)? {
                 closing.push_front(rest);
             }
         }
@@ -80,17 +80,17 @@ impl Outbox {
             .filter(|_| capture.bytes > self.tails_sent_at[stream as usize])
     }
 
-    fn send_output(&mut self, run: &Run, is_final: bool, link: &mut Link) {
+    fn send_output(&mut self, run: &Run, is_final: bool, connection: &mut Connection) {
         let now = Instant::now();
         let tails_are_due = is_final || self.next_tail.is_none_or(|due| due <= now);
         for stream in Stream::BOTH {
             let (index, capture) = (stream as usize, &run.output[stream as usize]);
             for chunk in capture.head()[self.heads_sent[index]..].chunks(CHUNK_BYTES) {
-                link.send(&Report::Head(stream), chunk);
+                connection.send(&Report::Head(stream), chunk);
             }
             self.heads_sent[index] = capture.head().len();
             if tails_are_due && let Some(tail) = self.tail_to_send(run, stream) {
-                link.send(
+                connection.send(
                     &Report::Tail {
                         stream,
                         bytes: capture.bytes,
@@ -139,13 +139,18 @@ fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item>
 
 impl Item {
     /// Sends one frame, and returns what is left.
-    fn send(self, run: &Run, workspace: &Workspace, link: &mut Link) -> io::Result<Option<Self>> {
+    fn send(
+        self,
+        run: &Run,
+        workspace: &Workspace,
+        connection: &mut Connection,
+    ) -> io::Result<Option<Self>> {
         match self {
-            Self::Report(report) => link.send(&report, &[]),
+            Self::Report(report) => connection.send(&report, &[]),
             Self::Saved { stream, sent } => {
                 let saved = run.output[stream as usize].saved().unwrap_or_default();
                 if let Some(chunk) = saved[sent..].chunks(CHUNK_BYTES).next() {
-                    link.send(&Report::Data, chunk);
+                    connection.send(&Report::Data, chunk);
                     return Ok(Some(Self::Saved {
                         stream,
                         sent: sent + chunk.len(),
@@ -155,7 +160,7 @@ impl Item {
             Self::File(name) => {
                 if let Ok((file, metadata)) = workspace.root.read(&name) {
                     let (size, executable) = (metadata.len(), metadata.mode() & 0o100 != 0);
-                    link.send(
+                    connection.send(
                         &Report::File(FileHeader {
                             name,
                             size,
@@ -169,14 +174,14 @@ impl Item {
                 // If it is no link either, a background process has removed it since the scan.
                 if let (Ok(target), true) = (workspace.root.read_link(&name), run.operator.symlinks)
                 {
-                    link.send(&Report::Symlink(Symlink { name, target }), &[]);
+                    connection.send(&Report::Symlink(Symlink { name, target }), &[]);
                 }
             }
             Self::Content { mut file, left } => {
                 let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
                 // This fails if a background process has shortened the file since its size was announced.
                 file.read_exact(&mut chunk)?;
-                link.send(&Report::Data, &chunk);
+                connection.send(&Report::Data, &chunk);
                 let left = left - chunk.len() as u64;
                 return Ok((left > 0).then_some(Self::Content { file, left }));
             }

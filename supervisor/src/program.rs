@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use sandglass_protocol::{Config, Stream};
 
-use crate::init::{self, Notice, Order, Pipes};
+use crate::init::{self, Notice, Pipes, SpawnRequest};
 use crate::sys;
 
 /// The most that a pipe can hold, so one read of this size empties it.
@@ -30,7 +30,7 @@ pub struct Program {
 impl Program {
     /// Makes the pipes and starts init, which starts nothing yet.
     pub fn prepare(config: &Config, listener: &UnixListener) -> io::Result<Self> {
-        let (notices, orders) = UnixStream::pair()?;
+        let (notices, requests) = UnixStream::pair()?;
         let (stdin_end, stdin) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
         let (stderr, stderr_end) = io::pipe()?;
@@ -61,9 +61,9 @@ impl Program {
             ours.into_iter()
                 .chain([listener.as_fd(), notices.as_fd()])
                 .for_each(sys::close_inherited);
-            init::run(config, &orders, pipes)
+            init::run(config, &requests, pipes)
         })?;
-        drop(orders);
+        drop(requests);
 
         let mut program = Self {
             has_only_loopback: false,
@@ -85,13 +85,13 @@ impl Program {
     }
 
     /// Has init start a command.
-    pub fn start(&self, order: &Order) -> io::Result<()> {
+    pub fn start(&self, request: &SpawnRequest) -> io::Result<()> {
         init::send(
             self.notices
                 .as_ref()
                 .ok_or(ErrorKind::BrokenPipe)?
                 .get_ref(),
-            order,
+            request,
         )
     }
 
@@ -132,7 +132,7 @@ impl Program {
         read_available(&mut self.events, buffer)
     }
 
-    /// Init sends one notice for each order, so none is ever left in the buffer unseen by `poll`.
+    /// Init sends one notice for each request, so none is ever left in the buffer unseen by `poll`.
     pub fn read_notice(&mut self) -> Notice {
         let mut line = String::new();
         let _ = self

@@ -13,7 +13,7 @@ use sandglass_protocol::{
 
 use crate::capture::Capture;
 use crate::events::{self, Event, MAX_DIAGNOSTICS};
-use crate::init::{self, Notice, Order};
+use crate::init::{self, Notice, SpawnRequest};
 use crate::job;
 use crate::program::Program;
 
@@ -35,7 +35,7 @@ pub struct Run {
     pub usage: Option<Usage>,
     pub notes: Vec<String>,
     /// Commands that have yet to start.
-    commands: VecDeque<Order>,
+    commands: VecDeque<SpawnRequest>,
     is_checking: bool,
     stop_signals: VecDeque<Signal>,
     /// Outranks whatever the program then exits with.
@@ -74,7 +74,7 @@ impl Run {
             return program.wake();
         };
         let (entry, env) = (job::entry_path(&self.job), job::environment(&self.job));
-        let order = |command: &Vec<String>, is_last| Order {
+        let request = |command: &Vec<String>, is_last| SpawnRequest {
             command: command
                 .iter()
                 .map(|word| word.replace("{file}", &entry))
@@ -84,9 +84,9 @@ impl Run {
             is_launcher: false,
         };
         self.commands
-            .extend(checks.iter().map(|command| order(command, false)));
+            .extend(checks.iter().map(|command| request(command, false)));
         self.commands
-            .extend((!self.job.check_only).then(|| order(run, true)));
+            .extend((!self.job.check_only).then(|| request(run, true)));
         self.next_command(program)
     }
 
@@ -185,12 +185,12 @@ impl Run {
     }
 
     fn next_command(&mut self, program: &mut Program) -> io::Result<()> {
-        let Some(order) = self.commands.pop_front() else {
+        let Some(request) = self.commands.pop_front() else {
             self.end(Ending::Code(0));
             return Ok(());
         };
-        self.is_checking = !order.is_last;
-        program.start(&order)
+        self.is_checking = !request.is_last;
+        program.start(&request)
     }
 }
 

@@ -14,9 +14,9 @@ use sandglass_protocol::{
 };
 
 use crate::capture::Capture;
+use crate::connection::Connection;
 use crate::events::{Event, Events};
-use crate::init::{self, Notice, Order};
-use crate::link::Link;
+use crate::init::{self, Notice, SpawnRequest};
 use crate::outbox::{Conclusion, Outbox};
 use crate::program::{PIPE_BYTES, Program};
 use crate::run::Run;
@@ -41,8 +41,8 @@ pub struct Server<'a> {
     proof: Proof,
     program: Program,
     workspace: Workspace,
-    link: Option<(Link, Outbox)>,
-    /// What the operator on that link understands.
+    connection: Option<(Connection, Outbox)>,
+    /// What the operator on that connection understands.
     operator: Capabilities,
     events: Events,
     /// `Ready` or `Failed`, once the program is one or the other.
@@ -70,7 +70,7 @@ enum Source {
     Events,
     Init,
     Input,
-    Link,
+    Connection,
     Listener,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Server<'a> {
         std::fs::create_dir_all(job::CODE_DIR)?;
         let readiness = match &config.program {
             protocol::Program::Launcher(command) => {
-                program.start(&Order {
+                program.start(&SpawnRequest {
                     command: command.clone(),
                     env: [].into(),
                     is_last: true,
@@ -100,7 +100,7 @@ impl<'a> Server<'a> {
             proof,
             program,
             workspace: Workspace::open(Path::new(DATA_DIR))?,
-            link: None,
+            connection: None,
             operator: Capabilities::default(),
             events: Events::default(),
             readiness,
@@ -131,7 +131,7 @@ impl<'a> Server<'a> {
                     Source::Events => self.read_events(&mut buffer),
                     Source::Init => self.read_notice(&mut buffer),
                     Source::Input => self.program.write_input(),
-                    Source::Link => self.read_requests(&mut buffer),
+                    Source::Connection => self.read_requests(&mut buffer),
                     Source::Listener => self.accept()?,
                 }
             }
@@ -155,24 +155,27 @@ impl<'a> Server<'a> {
     }
 
     fn wait(&self, has_more: bool) -> io::Result<Vec<Source>> {
-        let (program, link) = (&self.program, self.link.as_ref().map(|(link, _)| link));
-        let has_room = link.is_some_and(Link::has_room);
-        let mut link_flags = PollFlags::POLLIN;
-        link_flags.set(
+        let (program, connection) = (
+            &self.program,
+            self.connection.as_ref().map(|(connection, _)| connection),
+        );
+        let has_room = connection.is_some_and(Connection::has_room);
+        let mut connection_flags = PollFlags::POLLIN;
+        connection_flags.set(
             PollFlags::POLLOUT,
-            has_more || link.is_some_and(|link| !link.is_flushed()),
+            has_more || connection.is_some_and(|connection| !connection.is_flushed()),
         );
         let deadlines = [
             self.run
                 .as_ref()
                 .filter(|run| run.ending.is_none())
                 .map(|run| run.deadline),
-            self.link
+            self.connection
                 .as_ref()
                 .zip(self.run.as_ref())
                 .filter(|_| has_room)
                 .and_then(|((_, outbox), run)| outbox.due(run)),
-            link.and_then(Link::heartbeat_due),
+            connection.and_then(Connection::heartbeat_due),
             self.teardown,
             self.gathering,
         ];
@@ -195,7 +198,11 @@ impl<'a> Server<'a> {
             (Source::Events, program.events_fd(), PollFlags::POLLIN),
             (Source::Init, program.notices_fd(), PollFlags::POLLIN),
             (Source::Input, program.input_fd(), PollFlags::POLLOUT),
-            (Source::Link, link.map(Link::fd), link_flags),
+            (
+                Source::Connection,
+                connection.map(Connection::fd),
+                connection_flags,
+            ),
             (
                 Source::Listener,
                 Some(self.listener.as_fd()),
@@ -265,16 +272,16 @@ impl<'a> Server<'a> {
 
     /// Records whether a job could start, and says so unless one is being reported.
     fn announce(&mut self, readiness: Report) {
-        if let (Some((link, _)), None) = (&mut self.link, &self.run) {
-            link.send(&readiness, &[]);
+        if let (Some((connection, _)), None) = (&mut self.connection, &self.run) {
+            connection.send(&readiness, &[]);
         }
         self.readiness = Some(readiness);
     }
 
     fn accept(&mut self) -> io::Result<()> {
-        let mut link = Link::new(self.listener.accept()?.0)?;
+        let mut connection = Connection::new(self.listener.accept()?.0)?;
         let job = self.run.as_ref().map(|run| run.job.id.clone());
-        link.send(
+        connection.send(
             &Report::Hello {
                 job,
                 capabilities: Some(Capabilities::CURRENT),
@@ -284,18 +291,22 @@ impl<'a> Server<'a> {
         self.operator = Capabilities::default();
         self.workspace.abandon_transfer();
         if let (Some(readiness), None) = (&self.readiness, &self.run) {
-            link.send(readiness, &[]);
+            connection.send(readiness, &[]);
         }
-        self.link = Some((link, Outbox::default()));
+        self.connection = Some((connection, Outbox::default()));
         Ok(())
     }
 
     fn read_requests(&mut self, buffer: &mut [u8]) {
-        match self.link.as_mut().map(|(link, _)| link.receive(buffer)) {
+        match self
+            .connection
+            .as_mut()
+            .map(|(connection, _)| connection.receive(buffer))
+        {
             Some(Ok(requests)) => requests
                 .into_iter()
                 .for_each(|request| self.on_request(request)),
-            _ => self.link = None,
+            _ => self.connection = None,
         }
     }
 
@@ -308,20 +319,22 @@ impl<'a> Server<'a> {
             }
             (Request::Cancel, _) => {}
             // A second job is taken only in a session, and only when the first is over.
-            (_, Some(run)) if !run.job.session || self.conclusion.is_none() => self.link = None,
+            (_, Some(run)) if !run.job.session || self.conclusion.is_none() => {
+                self.connection = None
+            }
             // No job runs twice. Whoever repeats the last one finds its reports on the next connection.
-            (Request::Job(job), _) if self.job_ids.contains(&job.id) => self.link = None,
+            (Request::Job(job), _) if self.job_ids.contains(&job.id) => self.connection = None,
             (Request::Probe { forbidden, control }, _) => {
                 let report = proof::probe(forbidden, control);
-                if let Some((link, _)) = &mut self.link {
-                    link.send(&report, &[]);
+                if let Some((connection, _)) = &mut self.connection {
+                    connection.send(&report, &[]);
                 }
             }
             (Request::Directory(name), _) => staged = self.workspace.make_folder(&name),
             (Request::Remove(name), _) => self.workspace.remove(&name),
             (Request::File(header), _) => staged = self.workspace.begin(header),
             (Request::Data, _) => staged = self.workspace.append(&payload),
-            (Request::Symlink(link), _) => staged = self.workspace.add_symlink(link),
+            (Request::Symlink(symlink), _) => staged = self.workspace.add_symlink(symlink),
             (Request::Job(job), _) => self.start(*job, payload),
         }
         self.staging_error = self.staging_error.take().or(staged.err());
@@ -340,8 +353,8 @@ impl<'a> Server<'a> {
             run.note(note);
         }
         self.conclusion = None;
-        if let Some((link, outbox)) = &mut self.link {
-            link.send(&Report::Accepted, &[]);
+        if let Some((connection, outbox)) = &mut self.connection {
+            connection.send(&Report::Accepted, &[]);
             *outbox = Outbox::default();
         }
         self.program
@@ -396,15 +409,15 @@ impl<'a> Server<'a> {
 
     /// Sends what it can. Returns whether more is waiting for room.
     fn report(&mut self) -> bool {
-        let Some((link, outbox)) = &mut self.link else {
+        let Some((connection, outbox)) = &mut self.connection else {
             return false;
         };
         let pumped = match &self.run {
-            Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.workspace, link),
+            Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.workspace, connection),
             None => Ok(false),
         };
-        if link.flush().is_err() || pumped.is_err() {
-            self.link = None;
+        if connection.flush().is_err() || pumped.is_err() {
+            self.connection = None;
         }
         pumped.unwrap_or(false)
     }

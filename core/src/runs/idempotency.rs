@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{
     api::Observed,
-    order::{Order, Verdict},
+    submission::{Submission, Verdict},
     wait::was_claimed,
 };
 
@@ -34,26 +34,26 @@ pub enum Prior {
 }
 
 impl Key {
-    pub fn of(order: &Order) -> Option<Self> {
-        let key = order.idempotency_key.as_ref()?;
+    pub fn of(submission: &Submission) -> Option<Self> {
+        let key = submission.idempotency_key.as_ref()?;
         let hash = |value: serde_json::Value| sha256_hex(value.to_string().as_bytes());
         // What the gateway made up, or took from the connection, differs between repeats of one call.
         let spec = ExecutionSpec {
             workspace: None,
             stream_output: false,
-            ..order.spec.clone()
+            ..submission.spec.clone()
         };
-        let conversation = order
+        let conversation = submission
             .spec
             .workspace
             .as_ref()
             .filter(|it| !it.fresh)
             .map(|it| &it.id);
         // Sixteen bits notice a changed value, and are too few to confirm a guess at a secret.
-        let environment = &hash(json!([key, order.environment]))[..4];
+        let environment = &hash(json!([key, submission.environment]))[..4];
         Some(Self {
-            caller: order.caller.name.clone(),
-            hash: hash(json!([order.caller.name, key]))[..32].to_owned(),
+            caller: submission.caller.name.clone(),
+            hash: hash(json!([submission.caller.name, key]))[..32].to_owned(),
             arguments: format!("{}-{environment}", hash(json!([spec, conversation]))),
         })
     }
@@ -119,13 +119,13 @@ mod tests {
     use super::*;
     use crate::caller::Caller;
 
-    fn key(change: impl FnOnce(&mut Order)) -> Key {
+    fn key(change: impl FnOnce(&mut Submission)) -> Key {
         let workspace = WorkspaceRef {
             id: "made-up".into(),
             fresh: true,
             base_url: None,
         };
-        let mut order = Order {
+        let mut submission = Submission {
             caller: Caller {
                 name: "a".into(),
                 namespace: "team".into(),
@@ -146,8 +146,8 @@ mod tests {
             environment: [("TOKEN".into(), "one".into())].into(),
             idempotency_key: Some("k".into()),
         };
-        change(&mut order);
-        Key::of(&order).unwrap()
+        change(&mut submission);
+        Key::of(&submission).unwrap()
     }
 
     fn first_attempt(spec: &serde_json::Value, status: &serde_json::Value) -> Observed {
@@ -160,7 +160,7 @@ mod tests {
     fn a_key_belongs_to_its_caller() {
         assert_ne!(
             key(|_| {}).name(0),
-            key(|order| order.caller.name = "b".into()).name(0)
+            key(|submission| submission.caller.name = "b".into()).name(0)
         );
     }
 
@@ -175,22 +175,23 @@ mod tests {
             })
         };
         assert_eq!(
-            key(|order| order.spec.workspace = workspace(true)).judge(&first),
+            key(|submission| submission.spec.workspace = workspace(true)).judge(&first),
             Prior::Same
         );
         assert_eq!(
-            key(|order| order.spec.stream_output = true).judge(&first),
+            key(|submission| submission.spec.stream_output = true).judge(&first),
             Prior::Same
         );
         assert_eq!(
-            key(|order| order.spec.workspace = workspace(false)).judge(&first),
+            key(|submission| submission.spec.workspace = workspace(false)).judge(&first),
             Prior::Different
         );
         assert_eq!(
-            key(|order| order.spec.code = "2".into()).judge(&first),
+            key(|submission| submission.spec.code = "2".into()).judge(&first),
             Prior::Different
         );
-        let rotated = key(|order| drop(order.environment.insert("TOKEN".into(), "two".into())));
+        let rotated =
+            key(|submission| drop(submission.environment.insert("TOKEN".into(), "two".into())));
         assert_eq!(rotated.judge(&first), Prior::Different);
     }
 
@@ -201,7 +202,8 @@ mod tests {
             ..Default::default()
         };
         let secret = |token: &str| {
-            let key = key(|order| drop(order.environment.insert("TOKEN".into(), token.into())));
+            let key =
+                key(|submission| drop(submission.environment.insert("TOKEN".into(), token.into())));
             sandglass_crds::names::environment_secret(&key.execution(0, &spec)).unwrap()
         };
         assert_eq!(secret("one"), secret("one"));

@@ -3,10 +3,10 @@
 mod advice;
 mod api;
 mod idempotency;
-mod order;
 mod program;
 mod report;
 mod service;
+mod submission;
 mod submit;
 mod wait;
 mod watch;
@@ -15,7 +15,7 @@ pub use self::{
     advice::ESCAPED_LINE_BREAKS,
     program::{Source, runner_of},
     report::RunReport,
-    service::{Listener, RunRequest, Runs},
+    service::{RunRequest, Runs, Waiter},
     wait::Progress,
     watch::WatchMetrics,
 };

@@ -4,7 +4,7 @@ use sandglass_crds::{ExecutionStatus, Outcome};
 
 use super::{
     advice,
-    order::{Finished, Verdict},
+    submission::{RunResult, Verdict},
 };
 use crate::{
     error::Error,
@@ -28,7 +28,7 @@ pub struct RunReport {
     pub was_fenced: bool,
     pub has_escaped_line_breaks: bool,
     /// The run seems to have looked for files, in a conversation that had never held any.
-    pub was_new: bool,
+    pub expected_missing_files: bool,
     /// What the door adds about its own arguments.
     pub hint: Option<String>,
 }
@@ -43,11 +43,11 @@ impl From<Error> for RunReport {
 impl RunReport {
     pub(super) fn ended(
         self,
-        Finished {
+        RunResult {
             execution,
             conversation,
             status,
-        }: Finished,
+        }: RunResult,
     ) -> Self {
         let useful = self.conversation_was_given
             || status.session.is_some_and(|session| session.alive)
@@ -90,7 +90,7 @@ impl RunReport {
         if self.has_escaped_line_breaks {
             notes.push(advice::ESCAPED_LINE_BREAKS.to_owned());
         }
-        if self.was_new {
+        if self.expected_missing_files {
             notes.push(
                 if self.conversation_was_given {
                     NEW_CONVERSATION
@@ -136,7 +136,7 @@ mod tests {
     fn a_made_up_conversation_is_returned_only_with_files() {
         let conversation = |conversation_was_given, files| {
             let status = serde_json::from_value(json!({"outcome": "Ok", "files": files})).unwrap();
-            let finished = Finished {
+            let result = RunResult {
                 execution: None,
                 conversation: Some("chat".into()),
                 status,
@@ -145,7 +145,7 @@ mod tests {
                 conversation_was_given,
                 ..RunReport::default()
             }
-            .ended(finished)
+            .ended(result)
             .conversation
             .is_some()
         };

@@ -10,22 +10,22 @@ use tokio_util::sync::CancellationToken;
 use super::{
     advice,
     api::Executions,
-    order::{Finished, Order},
     program::{Program, Source},
     report::RunReport,
+    submission::{RunResult, Submission},
     submit::Submitter,
     wait::{Progress, Wait},
     watch::{WatchMetrics, Watches},
 };
 use crate::{
-    caller::Origin,
+    caller::Requester,
     catalog::Catalog,
     error::Error,
     workspaces::{Workspaces, new_conversation_id},
 };
 
 const MAX_ID_BYTES: usize = 256;
-/// Every Execution has code. That of one which ends a session is never sent anywhere.
+/// A placeholder for `spec.code`, which is required even of an Execution that only ends a session.
 const NO_CODE: &str = "(end of session)";
 
 #[derive(Debug, Default)]
@@ -40,7 +40,7 @@ pub struct RunRequest {
 
 /// Whoever waits for a run.
 #[derive(Default)]
-pub struct Listener {
+pub struct Waiter {
     pub progress: Option<Box<dyn Progress>>,
     /// Fires when it goes away, which cancels a run that has no idempotency key.
     pub disconnected: CancellationToken,
@@ -76,42 +76,47 @@ impl Runs {
     }
 
     /// Runs the code and waits for its end.
-    pub async fn run(&self, origin: &Origin, request: RunRequest, listener: Listener) -> RunReport {
-        let (mut order, mut report) = match self.check(origin, request) {
+    pub async fn run(
+        &self,
+        requester: &Requester,
+        request: RunRequest,
+        waiter: Waiter,
+    ) -> RunReport {
+        let (mut submission, mut report) = match self.check(requester, request) {
             Ok(checked) => checked,
             Err(error) => return error.into(),
         };
-        order.spec.stream_output = listener.progress.is_some();
+        submission.spec.stream_output = waiter.progress.is_some();
         let (is_run, lists_files) = (
-            order.spec.mode == Mode::Run,
-            advice::lists_files(&order.spec.code),
+            submission.spec.mode == Mode::Run,
+            advice::lists_files(&submission.spec.code),
         );
 
-        let finished = self.submit_and_wait(order, listener).await;
-        if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &finished.conversation) {
+        let result = self.submit_and_wait(submission, waiter).await;
+        if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &result.conversation) {
             report.files = workspaces
-                .of_run(origin, conversation, &finished.status)
+                .of_run(requester, conversation, &result.status)
                 .await;
-            report.was_new = is_run
+            report.expected_missing_files = is_run
                 && advice::may_have_missed_files(
-                    &finished.status,
+                    &result.status,
                     report.conversation_was_given,
                     lists_files,
                 )
                 && workspaces
-                    .was_new(&origin.caller, conversation, &finished.status)
+                    .was_empty_before(&requester.caller, conversation, &result.status)
                     .await;
         }
-        report.ended(finished)
+        report.ended(result)
     }
 
     /// Ends a conversation's session in one language. It takes its turn after the conversation's earlier runs.
     pub async fn end_session(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         language: String,
         conversation: String,
-        listener: Listener,
+        waiter: Waiter,
     ) -> RunReport {
         let request = RunRequest {
             source: Source {
@@ -126,7 +131,7 @@ impl Runs {
             conversation: Some(conversation),
             ..RunRequest::default()
         };
-        self.run(origin, request, listener).await
+        self.run(requester, request, waiter).await
     }
 
     /// Makes every call that waits, now or later, give up with an answer.
@@ -135,7 +140,11 @@ impl Runs {
     }
 
     /// Completes the spec, and applies the rules that the operator will. Also begins the report.
-    fn check(&self, origin: &Origin, request: RunRequest) -> Result<(Order, RunReport), Error> {
+    fn check(
+        &self,
+        requester: &Requester,
+        request: RunRequest,
+    ) -> Result<(Submission, RunReport), Error> {
         let RunRequest {
             source,
             mut spec,
@@ -159,15 +168,15 @@ impl Runs {
             }
         }
         let conversation_was_given = conversation.is_some();
-        spec.workspace = self.workspace(origin, conversation, &spec)?;
+        spec.workspace = self.workspace(requester, conversation, &spec)?;
         spec.language = runner.name_any();
         spec.code = code;
-        spec.caller = Some(origin.caller.name.clone());
+        spec.caller = Some(requester.caller.name.clone());
         spec.environment_names = environment.keys().cloned().collect();
         let plan = validate(
             &spec,
             &runner,
-            &origin.caller.tenant(),
+            &requester.caller.tenant(),
             &self.catalog.settings,
         )?;
 
@@ -185,8 +194,8 @@ impl Runs {
             ..RunReport::default()
         };
         Ok((
-            Order {
-                caller: origin.caller.clone(),
+            Submission {
+                caller: requester.caller.clone(),
                 spec,
                 plan,
                 environment,
@@ -199,7 +208,7 @@ impl Runs {
     /// A run that could leave files or a session gets a conversation, even if its caller named none.
     fn workspace(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         conversation: Option<String>,
         spec: &ExecutionSpec,
     ) -> Result<Option<WorkspaceRef>, Error> {
@@ -209,7 +218,7 @@ impl Runs {
                 "`conversation_id` cannot be used: this installation has no file store, so files are not kept.",
             ));
         }
-        let base_url = (can_keep && spec.mode == Mode::Run).then(|| origin.base_url.0.clone());
+        let base_url = (can_keep && spec.mode == Mode::Run).then(|| requester.base_url.0.clone());
         Ok(match conversation {
             Some(id) => Some(WorkspaceRef {
                 id,
@@ -225,10 +234,13 @@ impl Runs {
         })
     }
 
-    async fn submit_and_wait(&self, order: Order, listener: Listener) -> Finished {
-        let api = Executions::new(&self.submitter.client, &order.caller.namespace);
-        let (plan, detachable) = (order.plan.clone(), order.idempotency_key.is_some());
-        let submitted = match self.submitter.submit(&api, order).await {
+    async fn submit_and_wait(&self, submission: Submission, waiter: Waiter) -> RunResult {
+        let api = Executions::new(&self.submitter.client, &submission.caller.namespace);
+        let (plan, detachable) = (
+            submission.plan.clone(),
+            submission.idempotency_key.is_some(),
+        );
+        let submitted = match self.submitter.submit(&api, submission).await {
             Ok(submitted) => submitted,
             Err(verdict) => return verdict.into(),
         };
@@ -237,13 +249,13 @@ impl Runs {
             name: &submitted.name,
             plan,
             detachable,
-            disconnected: &listener.disconnected,
+            disconnected: &waiter.disconnected,
             stopping: &self.stopping,
         };
         let status = wait
-            .until_finished(submitted.subscription, submitted.status, listener.progress)
+            .until_finished(submitted.subscription, submitted.status, waiter.progress)
             .await;
-        Finished {
+        RunResult {
             execution: Some(submitted.name),
             conversation: submitted.conversation,
             status,

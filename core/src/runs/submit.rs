@@ -1,4 +1,4 @@
-//! Creates an order's Execution exactly once, or finds the one that an earlier call with its key created.
+//! Creates a submission's Execution exactly once, or finds the one that an earlier call with its key created.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::{
     api::{ApiError, Executions, Observed, in_time},
     idempotency::{Key, Prior},
-    order::{Order, Verdict},
+    submission::{Submission, Verdict},
     watch::{Subscription, Watches},
 };
 
@@ -40,25 +40,37 @@ pub struct Submitter {
 }
 
 impl Submitter {
-    pub async fn submit(&self, api: &Executions, order: Order) -> Result<Submitted, Verdict> {
-        let Some(key) = Key::of(&order) else {
-            let name = format!("{}-{:016x}", order.spec.language, rand::random::<u64>());
+    pub async fn submit(
+        &self,
+        api: &Executions,
+        submission: Submission,
+    ) -> Result<Submitted, Verdict> {
+        let Some(key) = Key::of(&submission) else {
+            let name = format!(
+                "{}-{:016x}",
+                submission.spec.language,
+                rand::random::<u64>()
+            );
             // Nobody else could have chosen the name, so if it exists, a try whose answer was lost made it.
             return Ok(self
-                .create(api, &order, Execution::new(&name, order.spec.clone()))
+                .create(
+                    api,
+                    &submission,
+                    Execution::new(&name, submission.spec.clone()),
+                )
                 .await?
                 .0);
         };
         for _ in 0..MAX_RACES {
             let mut attempt = 0;
             if let Some(latest) =
-                key.latest_attempt(&api.names(&key.selector()).await.map_err(unchecked)?)
+                key.latest_attempt(&api.names(&key.selector()).await.map_err(lookup_failed)?)
             {
                 let name = key.name(latest);
-                let subscription = self.watches.subscribe(&order.caller.namespace, &name);
-                let seen = match inspect(api, &key, &name).await {
+                let subscription = self.watches.subscribe(&submission.caller.namespace, &name);
+                let seen = match get_and_pin_if_never_ran(api, &key, &name).await {
                     Err(error) if error.code() == Some(404) => continue,
-                    other => other.map_err(unchecked)?,
+                    other => other.map_err(lookup_failed)?,
                 };
                 match key.judge(&seen) {
                     Prior::NeverRan => attempt = latest + 1,
@@ -75,7 +87,7 @@ impl Submitter {
                 }
             }
             if let (submitted, true) = self
-                .create(api, &order, key.execution(attempt, &order.spec))
+                .create(api, &submission, key.execution(attempt, &submission.spec))
                 .await?
             {
                 return Ok(submitted);
@@ -91,7 +103,7 @@ impl Submitter {
     async fn create(
         &self,
         api: &Executions,
-        order: &Order,
+        submission: &Submission,
         mut execution: Execution,
     ) -> Result<(Submitted, bool), Verdict> {
         if let Some(parent) = current_traceparent() {
@@ -99,9 +111,9 @@ impl Submitter {
                 .annotations_mut()
                 .insert(names::TRACEPARENT_ANNOTATION.into(), parent);
         }
-        execution.metadata.namespace = Some(order.caller.namespace.clone());
+        execution.metadata.namespace = Some(submission.caller.namespace.clone());
         let name = execution.name_any();
-        if let Some(secret) = secret(order, &execution) {
+        if let Some(secret) = secret(submission, &execution) {
             // The gateway may not delete Secrets, so one whose Execution is refused would stay until the operator's
             // next sweep. A flood of such calls would fill the quota of Secrets for everyone.
             persist(|| api.dry_run_create(&execution))
@@ -124,16 +136,16 @@ impl Submitter {
                     ))
                 })?;
         }
-        let subscription = self.watches.subscribe(&order.caller.namespace, &name);
+        let subscription = self.watches.subscribe(&submission.caller.namespace, &name);
         let new = match persist(|| api.create(&execution)).await {
             Ok(new) => new,
             Err(failure) => {
                 tracing::warn!(
-                    namespace = order.caller.namespace,
+                    namespace = submission.caller.namespace,
                     code = failure.error.code(),
                     "a create failed"
                 );
-                if failure.in_doubt && order.idempotency_key.is_none() {
+                if failure.in_doubt && submission.idempotency_key.is_none() {
                     // If it exists after all, nobody is waiting for it.
                     let _ = api.cancel(&name).await;
                 }
@@ -155,7 +167,11 @@ impl Submitter {
 
 /// Reads an earlier attempt. One that never ran must stay until the next exists: otherwise a call that found no
 /// attempt would start again from the first name, and both would run.
-async fn inspect(api: &Executions, key: &Key, name: &str) -> Result<Observed, ApiError> {
+async fn get_and_pin_if_never_ran(
+    api: &Executions,
+    key: &Key,
+    name: &str,
+) -> Result<Observed, ApiError> {
     let seen = api.get(name).await?;
     match key.judge(&seen) {
         Prior::NeverRan => api.mark_retried(name).await,
@@ -163,7 +179,7 @@ async fn inspect(api: &Executions, key: &Key, name: &str) -> Result<Observed, Ap
     }
 }
 
-fn secret(order: &Order, execution: &Execution) -> Option<Secret> {
+fn secret(submission: &Submission, execution: &Execution) -> Option<Secret> {
     Some(Secret {
         metadata: ObjectMeta {
             name: Some(names::environment_secret(execution)?),
@@ -171,7 +187,7 @@ fn secret(order: &Order, execution: &Execution) -> Option<Secret> {
             ..ObjectMeta::default()
         },
         immutable: Some(true),
-        string_data: Some(order.environment.clone()),
+        string_data: Some(submission.environment.clone()),
         ..Secret::default()
     })
 }
@@ -199,7 +215,7 @@ async fn persist<F: Future<Output = Result<(), ApiError>>>(
         }
     };
     // A conflict on create comes from a ResourceQuota that two creates updated at once.
-    let can_pass = |error: &ApiError| {
+    let is_temporary = |error: &ApiError| {
         matches!(error.code(), None | Some(409 | 429 | 500..)) && Instant::now() < give_up
     };
     let result = attempt
@@ -208,7 +224,7 @@ async fn persist<F: Future<Output = Result<(), ApiError>>>(
                 .with_delay(RETRY_PAUSE)
                 .without_max_times(),
         )
-        .when(can_pass)
+        .when(is_temporary)
         .await;
     result.map_err(|error| Failure {
         error,
@@ -243,7 +259,7 @@ fn unavailable(cause: &str) -> Verdict {
     )
 }
 
-fn unchecked(error: ApiError) -> Verdict {
+fn lookup_failed(error: ApiError) -> Verdict {
     let message =
         format!("The idempotency_key could not be looked up: {error}. Retry with the same key.");
     Verdict(Outcome::Unavailable, message)

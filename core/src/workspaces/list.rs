@@ -11,7 +11,7 @@ use super::{
     pattern::Pattern,
     service::Workspaces,
 };
-use crate::{caller::Origin, error::Error};
+use crate::{caller::Requester, error::Error};
 
 /// A page ends when its links pass this size, which keeps it within what clients accept from a tool.
 const PAGE_BYTES: usize = 24_000;
@@ -45,19 +45,19 @@ pub struct Listing {
 impl Workspaces {
     pub async fn list(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         conversation: &str,
         request: ListRequest<'_>,
     ) -> Result<Listing, Error> {
         let folder = request.folder.map(folder_name).transpose()?.flatten();
         let pattern = request.pattern.map(Pattern::new).transpose()?;
-        let snapshot = self.open(&origin.caller, conversation).await?;
+        let snapshot = self.open(&requester.caller, conversation).await?;
         let folder = match folder {
             Some(name) => self.find_folder(&snapshot, &name).await?,
             None => None,
         };
         let (url, offset) = (
-            self.folder_url(&origin.base_url, snapshot.id(), Area::Files),
+            self.folder_url(&requester.base_url, snapshot.id(), Area::Files),
             request.offset,
         );
         self.reserve_for_text(0)

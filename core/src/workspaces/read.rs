@@ -13,7 +13,7 @@ use super::{
     service::Workspaces,
     text::{Encoding, Page, SNIFF_BYTES},
 };
-use crate::{caller::Origin, error::Error};
+use crate::{caller::Requester, error::Error};
 
 /// The longest character. A smaller page might hold none, and never advance.
 pub const MIN_PAGE_BYTES: u64 = 4;
@@ -56,13 +56,13 @@ impl Workspaces {
     /// Reads a file of the workspace, or else a saved output of that name.
     pub async fn read(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         conversation: &str,
         filename: &str,
         selection: &Selection,
     ) -> Result<(FileLink, Content), Error> {
         let name = file_name(filename)?;
-        let snapshot = self.open(&origin.caller, conversation).await?;
+        let snapshot = self.open(&requester.caller, conversation).await?;
         let (area, file) = match snapshot.get(Area::Outputs, &name) {
             Some(output) if !snapshot.files().contains_key(&name) => {
                 (Area::Outputs, output.clone())
@@ -70,7 +70,7 @@ impl Workspaces {
             _ => (Area::Files, self.find(&snapshot, &name).await?.1),
         };
         let link = FileLink::new(
-            &self.folder_url(&origin.base_url, snapshot.id(), area),
+            &self.folder_url(&requester.base_url, snapshot.id(), area),
             name.as_str(),
             file.size,
         );

@@ -12,7 +12,7 @@ use super::{
     service::Workspaces,
 };
 use crate::{
-    caller::{Caller, Origin},
+    caller::{Caller, Requester},
     error::Error,
     terminal,
 };
@@ -41,10 +41,10 @@ impl Workspaces {
     /// What the run added or changed. Only images, and truncated streams with control codes, cost any I/O.
     pub(crate) async fn of_run(
         &self,
-        Origin {
+        Requester {
             caller,
             base_url: base,
-        }: &Origin,
+        }: &Requester,
         conversation: &str,
         status: &ExecutionStatus,
     ) -> RunFiles {
@@ -89,10 +89,10 @@ impl Workspaces {
     /// The first `limit` regular files of the workspace, and the number of them all.
     pub async fn first_files(
         &self,
-        Origin {
+        Requester {
             caller,
             base_url: base,
-        }: &Origin,
+        }: &Requester,
         conversation: &str,
         limit: usize,
     ) -> Result<(Vec<FileLink>, usize), Error> {
@@ -115,7 +115,7 @@ impl Workspaces {
     }
 
     /// Whether the run that has just ended was the first to see its workspace, and found it empty.
-    pub(crate) async fn was_new(
+    pub(crate) async fn was_empty_before(
         &self,
         caller: &Caller,
         conversation: &str,

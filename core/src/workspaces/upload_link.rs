@@ -13,7 +13,7 @@ use super::{
     service::Workspaces,
 };
 use crate::{
-    caller::{BaseUrl, Origin},
+    caller::{BaseUrl, Requester},
     error::{Error, ErrorKind},
 };
 
@@ -28,19 +28,19 @@ impl Workspaces {
     /// With a `filename`, the link writes only that file.
     pub fn upload_link(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         conversation: &str,
         filename: Option<&str>,
     ) -> Result<UploadLink, Error> {
         check_conversation(conversation)?;
         let grant = UploadGrant {
-            id: workspace(&origin.caller, conversation),
-            storage_mb: self.storage_mb(&origin.caller),
+            id: workspace(&requester.caller, conversation),
+            storage_mb: self.storage_mb(&requester.caller),
             expires: Timestamp::now() + UPLOAD_LINK_LIFE,
             name: filename.map(file_name).transpose()?,
         };
         Ok(UploadLink {
-            url: grant.url(self.store.links(), &origin.base_url),
+            url: grant.url(self.store.links(), &requester.base_url),
             expires: grant.expires,
         })
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::{HeaderValue, header::AUTHORIZATION, request::Parts};
-use sandglass_core::Origin;
+use sandglass_core::Requester;
 
 use super::{hosts::base_url, oauth, refusal::Refusal};
 use crate::app::App;
 
-pub struct Authenticated(pub Origin);
+pub struct Authenticated(pub Requester);
 
 impl FromRequestParts<Arc<App>> for Authenticated {
     type Rejection = Refusal;
@@ -22,7 +22,7 @@ impl FromRequestParts<Arc<App>> for Authenticated {
             .authenticate(parts.headers.get(AUTHORIZATION).map(HeaderValue::as_bytes))
             .await
         {
-            Ok(caller) => Ok(Self(Origin { caller, base_url })),
+            Ok(caller) => Ok(Self(Requester { caller, base_url })),
             Err(error) => Err(oauth::refuse(error, &base_url, &settings.auth.oidc)),
         }
     }

@@ -43,18 +43,18 @@ impl LinkPath {
 
 pub async fn by_caller(
     State(app): State<Arc<App>>,
-    Authenticated(origin): Authenticated,
+    Authenticated(requester): Authenticated,
     Path((conversation, name)): Path<(String, String)>,
     request: Request,
 ) -> Result<Json<Value>, ErrorReply> {
     let workspaces = app.workspaces()?;
     let saved = receive(
         workspaces,
-        workspaces.upload(&origin.caller, &conversation, &name),
+        workspaces.upload(&requester.caller, &conversation, &name),
         request,
     )
     .await?;
-    let file = workspaces.link_to(&saved, &origin.base_url);
+    let file = workspaces.link_to(&saved, &requester.base_url);
     Ok(Json(
         json!({"success": true, "message": saved.message, "conversation_id": conversation, "file": file}),
     ))

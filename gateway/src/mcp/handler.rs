@@ -14,8 +14,8 @@ use rmcp::{
     service::RequestContext,
 };
 use sandglass_core::{
-    Origin, excerpt,
-    runs::{Listener, Progress},
+    Requester, excerpt,
+    runs::{Progress, Waiter},
 };
 use sandglass_process::continue_trace;
 use serde_json::json;
@@ -37,7 +37,7 @@ const TOOL_LIST_TTL_MS: u64 = 60_000;
 /// What the HTTP layer knows about a request, passed through rmcp in the request's extensions.
 #[derive(Clone)]
 pub struct Incoming {
-    pub origin: Origin,
+    pub requester: Requester,
     pub arguments: Option<Bytes>,
     /// Whether the client accepts an event stream.
     pub streams: bool,
@@ -77,7 +77,10 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         mut context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let offer = self.0.catalog.offer(&incoming(&mut context)?.origin.caller);
+        let offer = self
+            .0
+            .catalog
+            .offer(&incoming(&mut context)?.requester.caller);
         Ok(ListToolsResult {
             ttl_ms: Some(TOOL_LIST_TTL_MS),
             // The list follows the caller's allowance.
@@ -93,14 +96,14 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let (app, started) = (&self.0, Instant::now());
         let Incoming {
-            origin,
+            requester,
             arguments,
             streams,
             traceparent,
             permit: _permit,
         } = incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
-            let known: Vec<_> = tools::listed(&app.catalog.offer(&origin.caller))
+            let known: Vec<_> = tools::listed(&app.catalog.offer(&requester.caller))
                 .into_iter()
                 .map(|it| it.name)
                 .collect();
@@ -121,13 +124,13 @@ impl ServerHandler for Handler {
             otel.name = format!("tools/call {}", tool.name),
             otel.kind = "server",
             otel.status_code = field::Empty,
-            sandglass.caller = origin.caller.name,
+            sandglass.caller = requester.caller.name,
         );
         continue_trace(&span, in_message.or(traceparent.as_deref()));
         let token = context.meta.get_progress_token().filter(|_| streams);
         let progress =
             token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
-        let listener = Listener {
+        let waiter = Waiter {
             progress,
             disconnected: context.ct,
         };
@@ -138,9 +141,9 @@ impl ServerHandler for Handler {
                 .unwrap_or_default();
             (tool.call)(Call {
                 app: app.clone(),
-                origin,
+                requester,
                 arguments,
-                listener,
+                waiter,
             })
             .await
         });

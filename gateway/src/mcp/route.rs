@@ -47,8 +47,9 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         config,
     );
     let limits = Arc::new(RequestLimits::new(max_body_bytes(app.settings())));
-    let serve =
-        move |app, origin, request| serve(service.clone(), limits.clone(), app, origin, request);
+    let serve = move |app, requester, request| {
+        serve(service.clone(), limits.clone(), app, requester, request)
+    };
     Router::new()
         .route("/mcp", post(serve.clone()))
         .route("/mcp/", post(serve))
@@ -62,7 +63,7 @@ async fn serve(
     service: Service,
     limits: Arc<RequestLimits>,
     State(app): State<Arc<App>>,
-    Authenticated(origin): Authenticated,
+    Authenticated(requester): Authenticated,
     request: Request,
 ) -> Result<Response, Refusal> {
     if !app.catalog.is_ready() {
@@ -71,7 +72,7 @@ async fn serve(
             "The gateway is still starting.",
         ));
     }
-    let permit = Arc::new(limits.enter(&origin.caller)?);
+    let permit = Arc::new(limits.enter(&requester.caller)?);
     let (mut parts, body) = request.into_parts();
     let opened = envelope::open(&limits.read(&permit, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
@@ -80,7 +81,7 @@ async fn serve(
         .get("traceparent")
         .and_then(|value| Some(value.to_str().ok()?.to_owned()));
     parts.extensions.insert(Incoming {
-        origin,
+        requester,
         arguments: opened.arguments,
         streams,
         traceparent,

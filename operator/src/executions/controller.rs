@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
 use super::context::Context;
-use super::retention::{self, Finished};
+use super::retention::{self, Retained};
 use super::run::{self, Adopted, Run};
 use super::secrets;
 use super::write_budget::WriteBudget;
@@ -37,7 +37,7 @@ enum Tracked {
         cancel: CancellationToken,
         secret: Option<String>,
     },
-    Finished(Finished),
+    Finished(Retained),
 }
 
 struct Controller {
@@ -140,7 +140,7 @@ impl Controller {
         }
         let wants_to_stop =
             execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
-        if let Some(finished) = Finished::of(&execution, bytes) {
+        if let Some(finished) = Retained::of(&execution, bytes) {
             self.forget(&uid);
             self.tracked.insert(uid, Tracked::Finished(finished));
             return bytes;
@@ -226,7 +226,7 @@ impl Controller {
     }
 }
 
-async fn delete(client: kube::Client, finished: Finished) {
+async fn delete(client: kube::Client, finished: Retained) {
     let (namespace, name) = (finished.tenant.namespace, finished.name);
     // Only as it was last seen: the name may have been used again, or a gateway may have marked it as retried.
     let this_one = DeleteParams::default().preconditions(Preconditions {

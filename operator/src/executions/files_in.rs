@@ -8,14 +8,14 @@ use sandglass_protocol::frame::CHUNK_BYTES;
 use sandglass_protocol::{FileHeader, Request, Symlink};
 use sandglass_store::{File, Piece, Snapshot, Store};
 
-use crate::sandbox::{Link, LinkError, data_bytes};
+use crate::sandbox::{Connection, ConnectionError, data_bytes};
 use crate::sessions::FileDigests;
 
 #[derive(Debug, thiserror::Error)]
-pub enum StageError {
+pub enum CopyError {
     /// Another Pod may do better.
     #[error(transparent)]
-    Link(#[from] LinkError),
+    Connection(#[from] ConnectionError),
     #[error(transparent)]
     Store(#[from] sandglass_store::Error),
 }
@@ -36,7 +36,7 @@ pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> R
     Ok(memory)
 }
 
-/// The size of the files that [`stage`] would send.
+/// The size of the files that [`copy`] would send.
 pub fn bytes_to_send(now: &Snapshot, before: Option<&FileDigests>) -> u64 {
     let files = now.files().iter();
     files
@@ -51,13 +51,13 @@ fn differs(before: &FileDigests, name: &FileName, file: &File) -> bool {
 
 /// Sends `now`, or only how it differs from `before` if the sandbox has that. Files that `hidden` would
 /// clash with are left out, as are symbolic links for a supervisor that does not know them.
-pub async fn stage(
+pub async fn copy(
     store: &Store,
     now: &Snapshot,
     before: Option<&FileDigests>,
     hidden: &[FileName],
-    link: &mut Link,
-) -> Result<(), StageError> {
+    connection: &mut Connection,
+) -> Result<(), CopyError> {
     let is_visible = |name: &FileName| !hidden.iter().any(|other| other.clashes_with(name));
     let is_stale = |name: &&FileName| !now.files().contains_key(*name) || !is_visible(name);
     for name in before
@@ -65,10 +65,13 @@ pub async fn stage(
         .flat_map(FileDigests::keys)
         .filter(is_stale)
     {
-        link.send(&Request::Remove(name.to_string()), &[]).await?;
+        connection
+            .send(&Request::Remove(name.to_string()), &[])
+            .await?;
     }
     for folder in now.directories().iter().filter(|folder| is_visible(folder)) {
-        link.send(&Request::Directory(folder.to_string()), &[])
+        connection
+            .send(&Request::Directory(folder.to_string()), &[])
             .await?;
     }
 
@@ -95,14 +98,15 @@ pub async fn stage(
     while let Some(piece) = pieces.try_next().await? {
         match piece {
             Piece::File(name, file) => {
-                is_wanted = is_visible(&name) && (file.link.is_none() || link.supervisor.symlinks);
+                is_wanted =
+                    is_visible(&name) && (file.link.is_none() || connection.supervisor.symlinks);
                 if is_wanted {
-                    link.send(&header(name.into(), file), &[]).await?;
+                    connection.send(&header(name.into(), file), &[]).await?;
                 }
             }
             Piece::Data(bytes) => {
                 for chunk in bytes.chunks(CHUNK_BYTES).filter(|_| is_wanted) {
-                    link.send(&Request::Data, chunk).await?;
+                    connection.send(&Request::Data, chunk).await?;
                 }
             }
         }

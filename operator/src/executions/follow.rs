@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::files_out::{Destination, FileReceiver};
 use super::output::Output;
-use crate::sandbox::{Link, LinkError};
+use crate::sandbox::{Connection, ConnectionError};
 
 /// What a frame counts as at the least, so that the budget also bounds their number.
 const FRAME_COST: u64 = 512;
@@ -98,7 +98,7 @@ impl Follower {
     /// Reads until there is something for the caller to do, or until `progress_due`.
     pub async fn read(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         cancel: &CancellationToken,
         progress_due: Option<Instant>,
     ) -> Event {
@@ -111,11 +111,11 @@ impl Follower {
                 () = cancel.cancelled(), if is_running && !self.has_sent_cancel => {
                     self.has_sent_cancel = true;
                     self.deadline = self.deadline.min(Instant::now() + STOP_TIME);
-                    let _ = timeout_at(self.deadline, link.send(&Request::Cancel, &[])).await;
+                    let _ = timeout_at(self.deadline, connection.send(&Request::Cancel, &[])).await;
                     continue;
                 }
                 () = sleep_until(progress_due.unwrap_or(self.deadline)), if is_running => return Event::ProgressDue,
-                frame = link.next() => frame,
+                frame = connection.next() => frame,
             };
             match frame {
                 Ok(frame) => {
@@ -123,8 +123,10 @@ impl Follower {
                         return event;
                     }
                 }
-                Err(LinkError::Closed | LinkError::Exec(_)) => return Event::Disconnected,
-                Err(LinkError::Frame(error)) => return Event::Violation(error.to_string()),
+                Err(ConnectionError::Closed | ConnectionError::Exec(_)) => {
+                    return Event::Disconnected;
+                }
+                Err(ConnectionError::Frame(error)) => return Event::Violation(error.to_string()),
             }
         }
     }
@@ -194,12 +196,12 @@ mod tests {
         });
         let mut follower = Follower::new(10, Duration::ZERO, None);
         follower.budget = 1 << 20;
-        let mut link = Link::over(tokio::io::sink(), operator, None);
-        let first = link.next().await.unwrap();
+        let mut connection = Connection::over(tokio::io::sink(), operator, None);
+        let first = connection.next().await.unwrap();
         assert_eq!(follower.take(first).await, None);
         follower.deadline = Instant::now() + deadline;
         let event = follower
-            .read(&mut link, &CancellationToken::new(), None)
+            .read(&mut connection, &CancellationToken::new(), None)
             .await;
         assert!(
             follower

@@ -25,4 +25,4 @@ mod write_budget;
 pub use self::context::Context;
 pub use self::controller::control;
 pub use self::garbage::collect_garbage;
-pub use self::source::Cluster;
+pub use self::source::PoolSource;

@@ -16,7 +16,7 @@ const OVERHEAD_BYTES: u64 = 1024;
 
 /// All that is remembered of a finished Execution. It holds no code and no output.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finished {
+pub struct Retained {
     pub tenant: Tenant,
     pub name: String,
     pub resource_version: String,
@@ -27,7 +27,7 @@ pub struct Finished {
     bytes: u64,
 }
 
-impl Finished {
+impl Retained {
     pub fn of(execution: &Execution, bytes: u64) -> Option<Self> {
         let outcome = execution.outcome()?;
         let at = execution
@@ -70,7 +70,7 @@ pub fn stored_bytes(execution: &impl serde::Serialize) -> u64 {
 }
 
 pub struct Decision<'a> {
-    pub expired: Vec<&'a Finished>,
+    pub expired: Vec<&'a Retained>,
     pub room: Room,
 }
 
@@ -91,7 +91,7 @@ struct Usage {
 }
 
 impl Usage {
-    fn add(&mut self, finished: &Finished) {
+    fn add(&mut self, finished: &Retained) {
         self.count += 1;
         self.bytes += finished.bytes;
     }
@@ -121,7 +121,7 @@ impl Room {
     }
 }
 
-pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retention) -> Decision<'a> {
+pub fn decide<'a>(finished: Vec<&'a Retained>, now: Timestamp, bounds: &Retention) -> Decision<'a> {
     let (kept, mut others): (Vec<_>, Vec<_>) =
         finished.into_iter().partition(|it| it.keep_until > now);
     let mut room = Room {
@@ -156,9 +156,9 @@ pub fn decide<'a>(finished: Vec<&'a Finished>, now: Timestamp, bounds: &Retentio
 mod tests {
     use super::*;
 
-    fn finished(namespace: &str, age: i64, keep: i64, mib: u64) -> Finished {
+    fn finished(namespace: &str, age: i64, keep: i64, mib: u64) -> Retained {
         let at = Timestamp::UNIX_EPOCH - SignedDuration::from_secs(age);
-        Finished {
+        Retained {
             tenant: tenant(namespace),
             name: String::new(),
             resource_version: String::new(),
@@ -237,7 +237,7 @@ mod tests {
                 "spec": {"language": "bash", "code": "true", "keepSeconds": 600},
                 "status": {"outcome": "Unavailable", "completionTime": "2020-01-01T00:00:00Z"},
             }));
-            let finished = Finished::of(&execution.unwrap(), 0).unwrap();
+            let finished = Retained::of(&execution.unwrap(), 0).unwrap();
             let then = now + SignedDuration::from_secs(later);
             let decision = decide(vec![&finished], then, &Retention::default());
             assert_eq!(decision.room.all.count, 0);

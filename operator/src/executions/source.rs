@@ -9,7 +9,7 @@ use sandglass_crds::Runner;
 use crate::client::{self, timed};
 use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Pools, Sandbox};
 use crate::sandbox::diagnose::{self, Death};
-use crate::sandbox::{Link, LinkError, Sandboxes, SessionLabel};
+use crate::sandbox::{Connection, ConnectionError, SandboxPods, SessionLabel};
 
 #[async_trait]
 pub trait SandboxSource: Send + Sync {
@@ -22,7 +22,7 @@ pub trait SandboxSource: Send + Sync {
     async fn adopt(&self, pod: &str, charge: Charge) -> Option<PodHandle>;
 
     /// Opens a new stream into a Pod. Also gives the id of the last job that the Pod says it was sent.
-    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError>;
+    async fn connect(&self, pod: &str) -> Result<(Connection, Option<String>), ConnectError>;
 
     /// Labels the Pod as an Execution's. Gives whether the Pod is still there.
     async fn label_claimed(
@@ -50,16 +50,17 @@ pub enum ConnectError {
     Api(#[source] Box<kube::Error>),
     /// Another try may work.
     #[error("its Pod could not be reached: {0}")]
-    Link(#[from] LinkError),
+    Connection(#[from] ConnectionError),
 }
 
-pub struct Cluster {
+/// The real source: the pool controller, and the Pods of the sandbox namespace.
+pub struct PoolSource {
     pub pools: Pools,
-    pub sandboxes: Sandboxes,
+    pub sandboxes: SandboxPods,
 }
 
 #[async_trait]
-impl SandboxSource for Cluster {
+impl SandboxSource for PoolSource {
     fn runners(&self) -> Vec<Arc<Runner>> {
         self.pools.runners()
     }
@@ -72,7 +73,7 @@ impl SandboxSource for Cluster {
         self.pools.adopt(pod.into(), charge).await
     }
 
-    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError> {
+    async fn connect(&self, pod: &str) -> Result<(Connection, Option<String>), ConnectError> {
         let pods = &self.sandboxes.pods;
         let found = timed(pods.get_opt(pod))
             .await
@@ -82,7 +83,7 @@ impl SandboxSource for Cluster {
             .ok_or(ConnectError::Deleted)?;
         match diagnose::death(&pod) {
             Some(death) => Err(ConnectError::Ended(death)),
-            None => Ok(Link::open(pods, &pod).await?),
+            None => Ok(Connection::open(pods, &pod).await?),
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use sandglass_crds::MIB;
 use tokio::time::Instant;
 
-use crate::pools::Observation;
+use crate::pools::ConditionValue;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// A throttle is lifted only this far below the debt that began it, so that it does not flap.
@@ -67,7 +67,7 @@ impl WriteBudget {
         std::mem::replace(&mut self.throttle, throttle) != throttle
     }
 
-    pub fn explain(&self, throttle: Throttle) -> Observation {
+    pub fn explain(&self, throttle: Throttle) -> ConditionValue {
         let which = if throttle == Throttle::LargeRequests {
             "large ones"
         } else {
@@ -77,7 +77,7 @@ impl WriteBudget {
             "Executions have written more than {} MiB a minute to etcd (`limits.writeMbPerMinute`), so {which} are refused; retry in 30 s",
             self.mb_per_minute
         );
-        Observation {
+        ConditionValue {
             is_true: true,
             reason: format!("{throttle:?}"),
             message,

@@ -15,10 +15,10 @@ use super::decide::Action;
 use super::handle::{PodHandle, Sandbox};
 use super::lifecycle::{Effect, PodEvent, PodState, transition};
 use super::memory::{Account, Charge, Overdraft};
-use super::message::{AcquireError, Connection, Message};
+use super::message::{AcquireError, Message, ProvenConnection};
 use super::state::{Failures, Slot, State};
 use crate::client::{self, timed};
-use crate::sandbox::{PoolKey, Reason, Sandboxes, StartFailure, diagnose};
+use crate::sandbox::{PoolKey, Reason, SandboxPods, StartFailure, diagnose};
 
 /// No Pod is scheduled and started faster, so an earlier exec would be wasted.
 const EARLIEST_START: Duration = Duration::from_millis(400);
@@ -26,7 +26,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// How a Pod comes to be this leader's.
 #[derive(Clone, Copy)]
-pub enum Origin {
+pub enum PodProvenance {
     New,
     /// Left by an earlier leader, for whoever takes it first.
     Free,
@@ -36,7 +36,7 @@ pub enum Origin {
 
 impl State {
     /// Applies an event to the Pod of that name, if it is known.
-    pub fn dispatch(&mut self, name: &str, event: PodEvent<Connection>) {
+    pub fn dispatch(&mut self, name: &str, event: PodEvent<ProvenConnection>) {
         let Some(slot) = self.slots.get(name) else {
             return;
         };
@@ -53,7 +53,7 @@ impl State {
                     slot.connection = Some(connection);
                     self.record_start(&key);
                 }
-                Effect::Reconnect => self.start(name, Origin::Own),
+                Effect::Reconnect => self.start(name, PodProvenance::Own),
                 Effect::SetUnschedulable(failure) => slot.unschedulable = failure,
                 Effect::RecordFailure(failure) => self.record_failure(&key, failure),
                 Effect::Forget => {
@@ -105,7 +105,8 @@ impl State {
                 .reserve(request.keys.last().map_or(0, |key| key.memory_mb))
                 .err();
             waiter.is_held_back = overdraft.is_some();
-            let is_final = |overdraft: &Overdraft| !overdraft.can_pass() || now >= request.deadline;
+            let is_final =
+                |overdraft: &Overdraft| !overdraft.is_temporary() || now >= request.deadline;
             refused.extend(overdraft.filter(is_final).map(|overdraft| (*id, overdraft)));
         }
         for (id, overdraft) in refused {
@@ -187,7 +188,7 @@ impl State {
 
     fn assign(&mut self, waiter: u64, pod: &str) {
         if let Some(waiter) = self.queue.waiters.remove(&waiter)
-            && let Some((link, isolation)) = self
+            && let Some((connection, isolation)) = self
                 .slots
                 .get_mut(pod)
                 .and_then(|slot| slot.connection.take())
@@ -197,7 +198,7 @@ impl State {
             // If the run has just given up, the handle is dropped and the Pod removed.
             let _ = waiter.reply.send(Ok(Sandbox {
                 pod,
-                link,
+                connection,
                 isolation,
             }));
         }
@@ -246,11 +247,11 @@ impl State {
             name.clone(),
             Slot::new(key, Arc::new(pod), PodState::Starting, Instant::now()),
         );
-        self.start(&name, Origin::New);
+        self.start(&name, PodProvenance::New);
     }
 
     /// Sets a task to make the Pod this leader's and bring it up.
-    pub fn start(&mut self, name: &str, origin: Origin) {
+    pub fn start(&mut self, name: &str, provenance: PodProvenance) {
         let Some(slot) = self.slots.get_mut(name) else {
             return;
         };
@@ -258,7 +259,7 @@ impl State {
         let (pod, network) = (slot.pod.clone(), slot.key.network);
         slot.enter(PodState::Starting);
         slot.start_task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            let event = bring_up(&sandboxes, &pod, origin, network).await;
+            let event = bring_up(&sandboxes, &pod, provenance, network).await;
             let _ = messages.send(Message::Pod {
                 name: pod.name_any(),
                 event,
@@ -289,19 +290,19 @@ impl State {
 }
 
 async fn bring_up(
-    sandboxes: &Sandboxes,
+    sandboxes: &SandboxPods,
     pod: &Pod,
-    origin: Origin,
+    provenance: PodProvenance,
     network: bool,
-) -> PodEvent<Connection> {
-    match origin {
-        Origin::New => {
+) -> PodEvent<ProvenConnection> {
+    match provenance {
+        PodProvenance::New => {
             if let Err(failure) = create(sandboxes, pod).await {
                 return PodEvent::NotCreated(failure);
             }
         }
-        Origin::Free if !sandboxes.take(&pod.name_any()).await => return PodEvent::NotTaken,
-        Origin::Free | Origin::Own => {}
+        PodProvenance::Free if !sandboxes.take(&pod.name_any()).await => return PodEvent::NotTaken,
+        PodProvenance::Free | PodProvenance::Own => {}
     }
     sandboxes
         .start(pod, network)
@@ -309,7 +310,7 @@ async fn bring_up(
         .map_or_else(PodEvent::Failed, PodEvent::Connected)
 }
 
-async fn create(sandboxes: &Sandboxes, pod: &Pod) -> Result<(), StartFailure> {
+async fn create(sandboxes: &SandboxPods, pod: &Pod) -> Result<(), StartFailure> {
     loop {
         match timed(sandboxes.pods.create(&PostParams::default(), pod)).await {
             Ok(_) => break,

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::handle::{PodHandle, Sandbox};
 use super::memory::Charge;
-use super::message::{AcquireError, Message, Observation, PodRequest};
+use super::message::{AcquireError, ConditionValue, Message, PodRequest};
 
 #[derive(Clone)]
 pub struct Pools {
@@ -53,15 +53,12 @@ impl Pools {
         self.ask(Message::Leave).await
     }
 
-    pub fn report_canary(&self, runner: String, observation: Observation) {
-        self.tell(Message::Canary {
-            runner,
-            observation,
-        });
+    pub fn report_canary(&self, runner: String, value: ConditionValue) {
+        self.tell(Message::Canary { runner, value });
     }
 
-    pub fn report_admission_paused(&self, observation: Option<Observation>) {
-        self.tell(Message::AdmissionPaused(observation));
+    pub fn report_admission_paused(&self, value: Option<ConditionValue>) {
+        self.tell(Message::AdmissionPaused(value));
     }
 
     fn tell(&self, message: Message) {

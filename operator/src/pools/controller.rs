@@ -14,13 +14,13 @@ use tokio::time::{Instant, sleep_until};
 
 use super::client::Pools;
 use super::decide::{DEBOUNCE, decide};
-use super::snapshot;
 use super::state::State;
 use super::status::Reporter;
+use super::view;
 use crate::events::Events;
 use crate::health::Health;
 use crate::metrics::Metrics;
-use crate::sandbox::Sandboxes;
+use crate::sandbox::SandboxPods;
 
 /// How often to look again with no event: while runs wait, and otherwise.
 const WAITING_TICK: Duration = Duration::from_millis(100);
@@ -29,7 +29,7 @@ const IDLE_TICK: Duration = Duration::from_millis(500);
 /// A handle, and the controller behind it, which ends only with [`Pools::leave`].
 pub fn controller(
     client: Client,
-    sandboxes: Sandboxes,
+    sandboxes: SandboxPods,
     metrics: Arc<Metrics>,
     health: &Health,
 ) -> (Pools, impl Future<Output = ()> + use<>) {
@@ -105,10 +105,10 @@ fn reconcile(state: &mut State, reporter: &mut Reporter) {
     state.on_tick(now);
     let targets = state.targets(now);
     state.enforce_memory_allowances(now);
-    for action in decide(&snapshot::take(state, &targets, now)) {
+    for action in decide(&view::of(state, &targets, now)) {
         state.apply(action);
     }
-    reporter.report(state, &snapshot::take(state, &targets, Instant::now()));
+    reporter.report(state, &view::of(state, &targets, Instant::now()));
 }
 
 /// Finds the Runners whose spec has changed, which a write of their status does not.

@@ -53,7 +53,7 @@ pub struct FailureView {
     pub count: u32,
 }
 
-pub struct Snapshot<'a> {
+pub struct PoolView<'a> {
     pub pods: Vec<PodView<'a>>,
     /// In order of arrival.
     pub waiters: Vec<WaiterView<'a>>,
@@ -85,37 +85,37 @@ pub enum Action {
     Delete(String),
 }
 
-pub fn decide(snapshot: &Snapshot<'_>) -> Vec<Action> {
-    let mut plan = Plan::new(snapshot);
-    let unserved: Vec<_> = fair_order(&snapshot.waiters)
+pub fn decide(view: &PoolView<'_>) -> Vec<Action> {
+    let mut planner = Planner::new(view);
+    let unserved: Vec<_> = fair_order(&view.waiters)
         .into_iter()
-        .filter(|waiter| !plan.serve(waiter))
+        .filter(|waiter| !planner.serve(waiter))
         .collect();
-    let has_assigned = !plan.actions.is_empty();
+    let has_assigned = !planner.actions.is_empty();
     let mut ahead = 0;
     for waiter in &unserved {
-        let expected_wait = snapshot.start_interval.unwrap_or_default() * ahead;
-        if plan.is_stalled(waiter) {
+        let expected_wait = view.start_interval.unwrap_or_default() * ahead;
+        if planner.is_stalled(waiter) {
             // It takes no start from those behind it, and its own refusal names the real cause.
-            plan.provide_for(waiter);
+            planner.provide_for(waiter);
         } else if expected_wait > waiter.time_left.mul_f32(SHED_MARGIN) {
-            plan.actions.push(Action::Shed {
+            planner.actions.push(Action::Shed {
                 waiter: waiter.id,
                 expected_wait,
             });
         } else {
-            plan.provide_for(waiter);
+            planner.provide_for(waiter);
             ahead += 1;
         }
     }
-    if !unserved.is_empty() || !(snapshot.is_busy || has_assigned) {
-        plan.remove_useless();
+    if !unserved.is_empty() || !(view.is_busy || has_assigned) {
+        planner.remove_useless();
         // A refill would take the room, or the CPU, that a waiting run needs.
-        if !plan.is_short_of_room {
-            plan.refill();
+        if !planner.is_short_of_room {
+            planner.refill();
         }
     }
-    plan.actions
+    planner.actions
 }
 
 /// Round-robin between tenants, starting with the one served longest ago; first come, first served within each.
@@ -131,8 +131,8 @@ fn fair_order<'a, 'b>(waiters: &'a [WaiterView<'b>]) -> Vec<&'a WaiterView<'b>> 
     ranked.into_iter().map(|(_, waiter)| waiter).collect()
 }
 
-struct Plan<'a> {
-    snapshot: &'a Snapshot<'a>,
+struct Planner<'a> {
+    view: &'a PoolView<'a>,
     /// Usable Pods that nobody has been promised, by key: ready ones first, and the oldest first.
     spare: BTreeMap<&'a PoolKey, Vec<&'a PodView<'a>>>,
     starting: usize,
@@ -142,22 +142,22 @@ struct Plan<'a> {
     actions: Vec<Action>,
 }
 
-impl<'a> Plan<'a> {
-    fn new(snapshot: &'a Snapshot<'a>) -> Self {
+impl<'a> Planner<'a> {
+    fn new(view: &'a PoolView<'a>) -> Self {
         let mut spare = BTreeMap::<_, Vec<_>>::new();
-        for pod in snapshot
-            .pods
-            .iter()
-            .filter(|pod| is_usable(pod, snapshot.settings))
-        {
+        for pod in view.pods.iter().filter(|pod| is_usable(pod, view.settings)) {
             spare.entry(pod.key).or_default().push(pod);
         }
         spare.values_mut().for_each(|pods| {
             pods.sort_by_key(|pod| (pod.state != PodState::Ready, std::cmp::Reverse(pod.age)))
         });
-        let starting = snapshot.pods.iter().filter(|pod| is_load(pod)).count();
+        let starting = view
+            .pods
+            .iter()
+            .filter(|pod| is_actively_starting(pod))
+            .count();
         Self {
-            snapshot,
+            view,
             spare,
             starting,
             retried: BTreeSet::new(),
@@ -185,12 +185,12 @@ impl<'a> Plan<'a> {
 
     /// Whether `waiter` is held up by its own kind of Pod, which fails, cannot be scheduled or waits for its image.
     fn is_stalled(&self, waiter: &WaiterView<'_>) -> bool {
-        let Snapshot { pods, failures, .. } = self.snapshot;
+        let PoolView { pods, failures, .. } = self.view;
         waiter.keys.last().is_some_and(|key| {
             failures.contains_key(key)
-                || pods
-                    .iter()
-                    .any(|pod| pod.key == key && pod.state == PodState::Starting && !is_load(pod))
+                || pods.iter().any(|pod| {
+                    pod.key == key && pod.state == PodState::Starting && !is_actively_starting(pod)
+                })
         })
     }
 
@@ -199,7 +199,7 @@ impl<'a> Plan<'a> {
         let Some(key) = waiter.keys.last() else {
             return;
         };
-        let failure = self.snapshot.failures.get(key).copied();
+        let failure = self.view.failures.get(key).copied();
         // A failure from before the run came may have been mended, so the run gets a try of its own.
         let witnessed = failure.filter(|failure| failure.age <= waiter.waited);
         let is_hopeless = witnessed.is_some_and(|failure| match failure.reason {
@@ -221,7 +221,7 @@ impl<'a> Plan<'a> {
             failure.is_none_or(|failure| failure.age >= RETRY && !self.retried.contains(key));
         if self.take(key, PodState::Starting).is_none()
             && may_try
-            && self.starting < self.snapshot.settings.start_concurrency
+            && self.starting < self.view.settings.start_concurrency
         {
             self.create(key);
         }
@@ -247,21 +247,17 @@ impl<'a> Plan<'a> {
     }
 
     fn remove_useless(&mut self) {
-        let snapshot = self.snapshot;
-        let useless = snapshot.pods.iter().filter(|pod| match pod.state {
-            PodState::Starting | PodState::Ready => !is_usable(pod, snapshot.settings),
+        let view = self.view;
+        let useless = view.pods.iter().filter(|pod| match pod.state {
+            PodState::Starting | PodState::Ready => !is_usable(pod, view.settings),
             PodState::Spent => true,
             PodState::InUse | PodState::Inherited | PodState::Terminating => false,
         });
         // A Pod that is pulling its image is left to finish, or a slow pull would never end.
         let surplus = (self.spare.iter())
             .flat_map(|(key, pods)| {
-                pods.iter().skip(
-                    snapshot
-                        .targets
-                        .get(*key)
-                        .map_or(0, |target| *target as usize),
-                )
+                pods.iter()
+                    .skip(view.targets.get(*key).map_or(0, |target| *target as usize))
             })
             .filter(|pod| {
                 pod.is_unschedulable
@@ -276,11 +272,11 @@ impl<'a> Plan<'a> {
 
     /// Fills the emptiest pools first.
     fn refill(&mut self) {
-        let snapshot = self.snapshot;
+        let view = self.view;
         let mut wanted = Vec::new();
-        for (key, target) in snapshot.targets {
+        for (key, target) in view.targets {
             let have = self.spare.get(key).map_or(0, Vec::len);
-            let room = match snapshot.failures.get(key) {
+            let room = match view.failures.get(key) {
                 None => usize::MAX,
                 Some(failure) => usize::from(
                     failure.age >= backoff(failure.count) && !self.retried.contains(key),
@@ -293,7 +289,7 @@ impl<'a> Plan<'a> {
             );
         }
         wanted.sort();
-        let room = snapshot
+        let room = view
             .settings
             .refill_concurrency
             .saturating_sub(self.starting);
@@ -312,7 +308,7 @@ impl<'a> Plan<'a> {
     fn any(&self, states: &[PodState]) -> bool {
         let is_stuck =
             |pod: &PodView| pod.state == PodState::Terminating && pod.in_state > CAPACITY_TIMEOUT;
-        self.snapshot
+        self.view
             .pods
             .iter()
             .any(|pod| states.contains(&pod.state) && !is_stuck(pod))
@@ -327,7 +323,7 @@ fn is_usable(pod: &PodView<'_>, settings: &PoolSettings) -> bool {
 }
 
 /// Whether the node is at work starting it.
-fn is_load(pod: &PodView<'_>) -> bool {
+fn is_actively_starting(pod: &PodView<'_>) -> bool {
     pod.state == PodState::Starting && pod.age < SLOW_START && !pod.is_unschedulable
 }
 

@@ -77,7 +77,7 @@ impl Case<'_> {
                 },
             )
         });
-        decide(&Snapshot {
+        decide(&PoolView {
             pods: self.pods,
             waiters: self.waiters,
             targets: &[(KEYS[PLAIN].clone(), self.target)].into(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sandglass_crds::{RunnerStatus, names};
 
-use super::decide::Snapshot;
+use super::decide::PoolView;
 use super::lifecycle::PodState;
 use crate::metrics::Metrics;
 
@@ -21,7 +21,7 @@ impl Gauges {
     pub fn set(
         &mut self,
         metrics: &Metrics,
-        snapshot: &Snapshot<'_>,
+        view: &PoolView<'_>,
         statuses: &[(String, RunnerStatus)],
     ) {
         let pools = statuses
@@ -72,7 +72,7 @@ impl Gauges {
         let mut counts = BTreeMap::from(
             ["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)),
         );
-        for pod in &snapshot.pods {
+        for pod in &view.pods {
             let stage = match pod.state {
                 PodState::Starting => "starting",
                 PodState::Ready => "ready",

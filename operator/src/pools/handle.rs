@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use sandglass_crds::Isolation;
 
-use crate::sandbox::{Link, PoolKey};
+use crate::sandbox::{Connection, PoolKey};
 
 /// The sole right to a Pod. Dropping it has the Pod removed.
 pub struct PodHandle {
@@ -21,7 +21,7 @@ pub struct PodHandle {
 /// A Pod that has proven its isolation, and the open stream into it.
 pub struct Sandbox {
     pub pod: PodHandle,
-    pub link: Link,
+    pub connection: Connection,
     pub isolation: Isolation,
 }
 

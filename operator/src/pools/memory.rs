@@ -58,14 +58,14 @@ impl Account {
             limit_mb: self.limit_mb,
             sessions_mb: self.sessions_mb,
         };
-        self.has_queue |= overdraft.can_pass();
+        self.has_queue |= overdraft.is_temporary();
         Err(overdraft)
     }
 }
 
 impl Overdraft {
     /// Whether the run will fit once the tenant's one-shot runs have ended.
-    pub fn can_pass(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         self.sessions_mb + self.needed_mb <= self.limit_mb
     }
 }
@@ -81,7 +81,7 @@ impl fmt::Display for Overdraft {
             formatter,
             "it needs {needed_mb} MiB, and of this caller's {limit_mb} MiB (`totalMemoryMb`) "
         )?;
-        if self.can_pass() {
+        if self.is_temporary() {
             write!(
                 formatter,
                 "its other runs left too little; wait for them, or lower memory_mb"
@@ -112,7 +112,7 @@ mod tests {
         let mut account = Account::new(1000, held);
         let words = waiting.iter().map(|mb| match account.reserve(*mb) {
             Ok(()) => "runs",
-            Err(overdraft) if overdraft.can_pass() => "waits",
+            Err(overdraft) if overdraft.is_temporary() => "waits",
             Err(_) => "refused",
         });
         words.collect::<Vec<_>>().join(" ")

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::handle::{PodHandle, Sandbox};
 use super::lifecycle::PodEvent;
 use super::memory::{Charge, Overdraft};
-use crate::sandbox::{Link, PoolKey, StartFailure};
+use crate::sandbox::{Connection, PoolKey, StartFailure};
 
 /// An open stream into a Pod, and what the Pod proved on it.
-pub type Connection = (Link, Isolation);
+pub type ProvenConnection = (Connection, Isolation);
 
 /// A run's request for a sandbox.
 pub struct PodRequest {
@@ -41,7 +41,7 @@ pub enum AcquireError {
 
 /// The content of a condition in a Runner's status, which only this controller writes.
 #[derive(Clone)]
-pub struct Observation {
+pub struct ConditionValue {
     pub is_true: bool,
     pub reason: String,
     pub message: String,
@@ -60,12 +60,12 @@ pub enum Message {
     AdoptionOver,
     Pod {
         name: String,
-        event: PodEvent<Connection>,
+        event: PodEvent<ProvenConnection>,
     },
     Canary {
         runner: String,
-        observation: Observation,
+        value: ConditionValue,
     },
-    AdmissionPaused(Option<Observation>),
+    AdmissionPaused(Option<ConditionValue>),
     Leave(oneshot::Sender<Vec<String>>),
 }

@@ -18,14 +18,14 @@ mod memory;
 mod message;
 mod observe;
 mod sizes;
-mod snapshot;
 mod start_rate;
 mod state;
 mod status;
+mod view;
 
 pub use self::choice::pool_keys_for;
 pub use self::client::Pools;
 pub use self::controller::controller;
 pub use self::handle::{PodHandle, Sandbox};
 pub use self::memory::Charge;
-pub use self::message::{AcquireError, Observation, PodRequest};
+pub use self::message::{AcquireError, ConditionValue, PodRequest};

@@ -11,7 +11,7 @@ use kube::runtime::watcher;
 use sandglass_crds::names;
 use tokio::time::Instant;
 
-use super::apply::Origin;
+use super::apply::PodProvenance;
 use super::decide::{DEBOUNCE, MAX_DEFERRAL};
 use super::lifecycle::{PodEvent, PodState};
 use super::message::Message;
@@ -106,7 +106,7 @@ impl State {
             Slot::new(key.unwrap_or_default(), Arc::new(pod), state, created),
         );
         if is_free && state == PodState::Inherited {
-            self.start(&name, Origin::Free);
+            self.start(&name, PodProvenance::Free);
         }
     }
 
@@ -145,13 +145,10 @@ impl State {
                 }
                 self.dispatch(&name, event);
             }
-            Message::Canary {
-                runner,
-                observation,
-            } => {
-                self.history.canaries.insert(runner, observation);
+            Message::Canary { runner, value } => {
+                self.history.canaries.insert(runner, value);
             }
-            Message::AdmissionPaused(observation) => self.admission_paused = observation,
+            Message::AdmissionPaused(value) => self.admission_paused = value,
             Message::Leave(reply) => {
                 self.has_left = true;
                 let _ = reply.send(self.pods_where(|slot| slot.state == PodState::Ready));
@@ -200,7 +197,7 @@ impl State {
         for name in self.pods_where(|slot| {
             slot.connection
                 .as_ref()
-                .is_some_and(|(link, _)| !link.is_quiet())
+                .is_some_and(|(connection, _)| !connection.is_quiet())
         }) {
             self.dispatch(&name, PodEvent::Disconnected);
         }

@@ -14,7 +14,7 @@ use crate::sandbox::PoolKey;
 pub struct Sizes {
     /// The largest run of a caller that has the default allowance.
     default_ceiling_mb: u32,
-    /// The largest runs of all callers, under the name of each Runner that they list, or under `None` for all.
+    /// Each caller's largest run, by Runner. The key is `None` for callers that may use every Runner.
     ceilings_mb: BTreeMap<Option<String>, BTreeSet<u32>>,
 }
 

@@ -14,14 +14,14 @@ use super::demand::Demand;
 use super::handle::Sandbox;
 use super::lifecycle::PodState;
 use super::memory::Charge;
-use super::message::{AcquireError, Connection, Message, Observation, PodRequest};
+use super::message::{AcquireError, ConditionValue, Message, PodRequest, ProvenConnection};
 use super::sizes::Sizes;
 use super::start_rate::StartRate;
 use crate::metrics::Metrics;
-use crate::sandbox::{PoolKey, Sandboxes, StartFailure, Template};
+use crate::sandbox::{PoolKey, SandboxPods, StartFailure, Template};
 
 pub struct State {
-    pub sandboxes: Sandboxes,
+    pub sandboxes: SandboxPods,
     pub runners: Store<Runner>,
     pub metrics: Arc<Metrics>,
     pub messages: mpsc::UnboundedSender<Message>,
@@ -32,7 +32,7 @@ pub struct State {
     pub history: History,
     /// For the keys in use, dropped when their Runner changes.
     pub templates: BTreeMap<PoolKey, Arc<Template>>,
-    pub admission_paused: Option<Observation>,
+    pub admission_paused: Option<ConditionValue>,
     /// The runs and sessions of an earlier leader are still taking their Pods back.
     pub is_adopting: bool,
     /// Nothing is decided any more, so no Pod is handed out or removed.
@@ -69,7 +69,7 @@ pub struct History {
     /// Image digests by Runner and node, for Pods that are used before their own status has one.
     pub digests: BTreeMap<(String, String), String>,
     /// By Runner.
-    pub canaries: BTreeMap<String, Observation>,
+    pub canaries: BTreeMap<String, ConditionValue>,
 }
 
 pub struct Failures {
@@ -99,7 +99,7 @@ pub struct Slot {
     /// Present while it is `Starting`. Dropping it cancels the start.
     pub start_task: Option<AbortOnDropHandle<()>>,
     /// Present while it is `Ready`.
-    pub connection: Option<Connection>,
+    pub connection: Option<ProvenConnection>,
     /// Whose memory it is while it is `InUse`.
     pub charge: Option<Charge>,
     pub node: Option<String>,
@@ -113,7 +113,7 @@ pub struct Slot {
 
 impl State {
     pub fn new(
-        sandboxes: Sandboxes,
+        sandboxes: SandboxPods,
         runners: Store<Runner>,
         metrics: Arc<Metrics>,
         messages: mpsc::UnboundedSender<Message>,

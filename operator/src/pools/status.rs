@@ -12,10 +12,10 @@ use serde_json::json;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::decide::Snapshot;
+use super::decide::PoolView;
 use super::gauges::Gauges;
 use super::lifecycle::PodState;
-use super::message::Observation;
+use super::message::ConditionValue;
 use super::state::State;
 use crate::client::timed;
 use crate::events::Events;
@@ -43,7 +43,7 @@ impl Reporter {
         }
     }
 
-    pub fn report(&mut self, state: &State, snapshot: &Snapshot<'_>) {
+    pub fn report(&mut self, state: &State, view: &PoolView<'_>) {
         let now = Instant::now();
         let (mut behind, mut statuses) = (BTreeMap::new(), Vec::new());
         for runner in state.runners.state() {
@@ -51,7 +51,7 @@ impl Reporter {
             // A pool that fails only at some callers' memory limit says nothing about everyone else's runs.
             let usual_mb = state.sizes.usual_mb(&runner);
             let is_side_pool =
-                |key: &PoolKey| key.memory_mb != usual_mb && snapshot.targets.contains_key(key);
+                |key: &PoolKey| key.memory_mb != usual_mb && view.targets.contains_key(key);
             let failures = state
                 .history
                 .failures
@@ -60,12 +60,7 @@ impl Reporter {
             let failure = failures
                 .max_by_key(|(_, it)| (it.last.reason != Reason::NoCapacity, it.at))
                 .map(|(_, it)| &it.last);
-            let mut status = status(
-                &runner,
-                snapshot,
-                failure,
-                state.history.proven.contains(&name),
-            );
+            let mut status = status(&runner, view, failure, state.history.proven.contains(&name));
             status.conditions.extend(observations(&runner, state));
             if runner.status.as_ref() != Some(&status) {
                 let (since, mut written) = self.behind.get(&name).copied().unwrap_or((now, None));
@@ -88,25 +83,21 @@ impl Reporter {
             statuses.push((name, status));
         }
         self.behind = behind;
-        self.gauges.set(&state.metrics, snapshot, &statuses);
+        self.gauges.set(&state.metrics, view, &statuses);
     }
 }
 
 fn status(
     runner: &Runner,
-    snapshot: &Snapshot<'_>,
+    view: &PoolView<'_>,
     failure: Option<&StartFailure>,
     is_proven: bool,
 ) -> RunnerStatus {
     let name = runner.name_any();
     // A pool that is kept at several memory limits shows as one.
     let mut pools = BTreeMap::new();
-    for (key, target) in snapshot
-        .targets
-        .iter()
-        .filter(|(key, _)| key.runner == name)
-    {
-        let warm = snapshot
+    for (key, target) in view.targets.iter().filter(|(key, _)| key.runner == name) {
+        let warm = view
             .pods
             .iter()
             .filter(|pod| pod.key == key && pod.state == PodState::Ready && pod.is_current);
@@ -144,7 +135,7 @@ fn status(
             "The first sandbox is starting".into(),
         ),
     };
-    let ready = Observation {
+    let ready = ConditionValue {
         is_true: is_ready,
         reason,
         message,
@@ -170,18 +161,18 @@ fn observations(runner: &Runner, state: &State) -> impl Iterator<Item = Conditio
         .history
         .canaries
         .get(&runner.name_any())
-        .map(|observation| condition(runner, names::CANARY, observation)))
+        .map(|value| condition(runner, names::CANARY, value)))
     .or_else(|| runner.condition(names::CANARY).filter(is_current).cloned());
     canary.into_iter().chain(
         state
             .admission_paused
             .as_ref()
-            .map(|observation| condition(runner, names::ADMISSION_PAUSED, observation)),
+            .map(|value| condition(runner, names::ADMISSION_PAUSED, value)),
     )
 }
 
-fn condition(runner: &Runner, name: &str, observation: &Observation) -> Condition {
-    let status = if observation.is_true { "True" } else { "False" };
+fn condition(runner: &Runner, name: &str, value: &ConditionValue) -> Condition {
+    let status = if value.is_true { "True" } else { "False" };
     let since = runner
         .condition(name)
         .filter(|it| it.status == status)
@@ -189,8 +180,8 @@ fn condition(runner: &Runner, name: &str, observation: &Observation) -> Conditio
     Condition {
         type_: name.into(),
         status: status.into(),
-        reason: observation.reason.clone(),
-        message: observation.message.clone(),
+        reason: value.reason.clone(),
+        message: value.message.clone(),
         observed_generation: runner.metadata.generation,
         last_transition_time: since.unwrap_or(Time(Timestamp::now())),
     }

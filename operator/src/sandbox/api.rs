@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 /// Starts, labels and deletes sandbox Pods. Its methods are in `start.rs` and `labels.rs`.
 #[derive(Clone)]
-pub struct Sandboxes {
+pub struct SandboxPods {
     pub pods: Api<Pod>,
     pub settings: Arc<Settings>,
     pub(super) events: Api<Event>,
@@ -19,7 +19,7 @@ pub struct Sandboxes {
     pub(super) connecting: TaskTracker,
 }
 
-impl Sandboxes {
+impl SandboxPods {
     pub fn new(client: Client, settings: Arc<Settings>, operator_ip: IpAddr) -> Self {
         let namespace = &settings.sandbox.namespace;
         Self {

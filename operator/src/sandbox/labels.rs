@@ -10,7 +10,7 @@ use sandglass_crds::names::{self, CLAIMED, FREE, POOLED, STATE_LABEL};
 use serde_json::{Value, json};
 use tracing::info;
 
-use super::api::Sandboxes;
+use super::api::SandboxPods;
 use super::template::SAFE_TO_EVICT;
 use crate::client::{self, timed};
 
@@ -20,7 +20,7 @@ pub struct SessionLabel {
     pub annotation: (&'static str, String),
 }
 
-impl Sandboxes {
+impl SandboxPods {
     /// Takes a Pod that an earlier leader gave up. Gives whether it is now this one's.
     pub async fn take(&self, pod: &str) -> bool {
         self.patch(pod, transition(FREE, POOLED)).await

@@ -10,10 +10,10 @@ use sandglass_protocol::{Report, Request};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
-use super::api::Sandboxes;
+use super::api::SandboxPods;
+use super::connection::{Connection, ConnectionError};
 use super::failure::{Reason, StartFailure};
 use super::isolation;
-use super::link::{Link, LinkError};
 use crate::client::timed;
 use crate::listeners::{CONTROL_PORT, FORBIDDEN_PORT};
 
@@ -36,27 +36,33 @@ impl From<StartFailure> for ProofError {
     }
 }
 
-impl From<LinkError> for ProofError {
-    fn from(error: LinkError) -> Self {
+impl From<ConnectionError> for ProofError {
+    fn from(error: ConnectionError) -> Self {
         match error {
-            LinkError::Closed | LinkError::Exec(_) => Self::Disconnected,
-            LinkError::Frame(_) => Self::Failed(Reason::StartFailed.because(error.to_string())),
+            ConnectionError::Closed | ConnectionError::Exec(_) => Self::Disconnected,
+            ConnectionError::Frame(_) => {
+                Self::Failed(Reason::StartFailed.because(error.to_string()))
+            }
         }
     }
 }
 
-impl Sandboxes {
+impl SandboxPods {
     /// Connects to an unused Pod as soon as it can be, and has it prove its isolation.
-    pub async fn start(&self, pod: &Pod, network: bool) -> Result<(Link, Isolation), StartFailure> {
+    pub async fn start(
+        &self,
+        pod: &Pod,
+        network: bool,
+    ) -> Result<(Connection, Isolation), StartFailure> {
         let slow = |what: &str, time: Duration| {
             Reason::StartFailed.because(format!("{what} within {} s", time.as_secs()))
         };
         loop {
-            let mut link = timeout(PULL_TIME, self.connect(pod))
+            let mut connection = timeout(PULL_TIME, self.connect(pod))
                 .await
                 .map_err(|_| slow("the Pod did not start", PULL_TIME))??;
-            match timeout(WARM_UP_TIME, self.prove(&mut link, network)).await {
-                Ok(Ok(isolation)) => return Ok((link, isolation)),
+            match timeout(WARM_UP_TIME, self.prove(&mut connection, network)).await {
+                Ok(Ok(isolation)) => return Ok((connection, isolation)),
                 // If it is the Pod that ended, the watch says why and cancels this.
                 Ok(Err(ProofError::Disconnected)) => sleep(Duration::from_millis(200)).await,
                 Ok(Err(ProofError::Failed(failure))) => return Err(failure),
@@ -79,11 +85,11 @@ impl Sandboxes {
     }
 
     /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
-    async fn connect(&self, pod: &Pod) -> Result<Link, StartFailure> {
+    async fn connect(&self, pod: &Pod) -> Result<Connection, StartFailure> {
         let (started, _connecting) = (Instant::now(), self.connecting.token());
         loop {
-            match Link::open(&self.pods, pod).await {
-                Ok((link, None)) => return Ok(link),
+            match Connection::open(&self.pods, pod).await {
+                Ok((connection, None)) => return Ok(connection),
                 Ok((_, Some(_))) => {
                     return Err(
                         Reason::StartFailed.because("a Pod that should be unused has had a job")
@@ -93,7 +99,7 @@ impl Sandboxes {
                     let advice = "the operator needs `get` and `create` on pods/exec, and no admission policy may deny it";
                     return Err(Reason::PodRefused.because(format!("{error}; {advice}")));
                 }
-                Err(error @ (LinkError::Closed | LinkError::Exec(_))) => {
+                Err(error @ (ConnectionError::Closed | ConnectionError::Exec(_))) => {
                     debug!(%error, "the Pod is not up yet")
                 }
                 Err(error) => return Err(Reason::StartFailed.because(error.to_string())),
@@ -102,8 +108,12 @@ impl Sandboxes {
         }
     }
 
-    async fn prove(&self, link: &mut Link, network: bool) -> Result<Isolation, ProofError> {
-        let isolation = match link.next().await?.message {
+    async fn prove(
+        &self,
+        connection: &mut Connection,
+        network: bool,
+    ) -> Result<Isolation, ProofError> {
+        let isolation = match connection.next().await?.message {
             Report::Ready(proof) => isolation::judge(proof, &self.settings.sandbox),
             Report::Failed(cause) => Err(Reason::StartFailed.because(cause)),
             _ => Err(Reason::StartFailed.because("the supervisor sent a report out of order")),
@@ -111,14 +121,14 @@ impl Sandboxes {
         if isolation.network_namespace && !network {
             return Ok(isolation);
         }
-        self.probe(link, network).await?;
+        self.probe(connection, network).await?;
         Ok(Isolation {
             network_policy: true,
             ..isolation
         })
     }
 
-    async fn probe(&self, link: &mut Link, network: bool) -> Result<(), ProofError> {
+    async fn probe(&self, connection: &mut Connection, network: bool) -> Result<(), ProofError> {
         let at = |port| SocketAddr::new(self.operator_ip, port);
         let probe = Request::Probe {
             forbidden: at(FORBIDDEN_PORT),
@@ -126,8 +136,8 @@ impl Sandboxes {
         };
         let deadline = Instant::now() + POLICY_TIME;
         loop {
-            link.send(&probe, &[]).await?;
-            let Report::Probed { forbidden, control } = link.next().await?.message else {
+            connection.send(&probe, &[]).await?;
+            let Report::Probed { forbidden, control } = connection.next().await?.message else {
                 return Err(Reason::StartFailed
                     .because("the launcher ended before its job")
                     .into());

@@ -13,7 +13,7 @@ use super::registry::{Entry, Idle, IdleSandbox, Interpreter, SharedRegistry};
 use super::session::Session;
 use crate::client::timed;
 use crate::pools::{Charge, Pools};
-use crate::sandbox::Sandboxes;
+use crate::sandbox::SandboxPods;
 
 /// Names a session without giving its conversation away.
 pub fn key(workspace: WorkspaceId, runner: &str) -> String {
@@ -47,7 +47,7 @@ impl SessionManager {
     }
 
     /// Takes over the sessions that an earlier leader had.
-    pub async fn recover(&self, sandboxes: &Sandboxes, pools: &Pools) -> kube::Result<()> {
+    pub async fn recover(&self, sandboxes: &SandboxPods, pools: &Pools) -> kube::Result<()> {
         let pods = timed(
             sandboxes
                 .pods
@@ -99,7 +99,7 @@ impl SessionManager {
                 },
                 sandbox: IdleSandbox {
                     pod,
-                    link: None,
+                    connection: None,
                     isolation,
                 },
                 since: last_run,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sandglass_crds::{FileName, Isolation, SessionSettings};
 
 use crate::pools::{PodHandle, Sandbox};
-use crate::sandbox::Link;
+use crate::sandbox::Connection;
 
 /// How many ended sessions' causes are remembered. Without one, a caller is still told that the state is gone.
 const MAX_ENDINGS: usize = 1000;
@@ -55,7 +55,7 @@ pub struct Interpreter {
 pub struct IdleSandbox {
     pub pod: PodHandle,
     /// Absent after a change of leader, or a transfer that was cut short.
-    pub link: Option<Link>,
+    pub connection: Option<Connection>,
     pub isolation: Isolation,
 }
 
@@ -101,13 +101,13 @@ impl From<Sandbox> for IdleSandbox {
     fn from(
         Sandbox {
             pod,
-            link,
+            connection,
             isolation,
         }: Sandbox,
     ) -> Self {
         Self {
             pod,
-            link: Some(link),
+            connection: Some(connection),
             isolation,
         }
     }

@@ -34,7 +34,7 @@ impl Area {
 
 /// Seals a workspace's id into a token with AES Key Wrap (RFC 5649), which is deterministic authenticated
 /// encryption. So a workspace always gets the same link, a link cannot be made or altered without the key, and it
-/// tells nothing about where the files are stored. AES-SIV would do the same, but would not fit in 64 hex digits.
+/// tells nothing about where the files are stored.
 #[derive(Clone)]
 pub struct LinkKey {
     key: hmac::Key,

@@ -10,7 +10,7 @@ use super::{
     replace::Edit,
 };
 use crate::{
-    caller::Origin,
+    caller::Requester,
     error::Error,
     workspaces::{link::FileLink, names::file_name, save::modified_after, service::Workspaces},
 };
@@ -35,7 +35,7 @@ pub struct EditReport {
 impl Workspaces {
     pub async fn edit(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         conversation: &str,
         request: EditRequest<'_>,
     ) -> Result<EditReport, Error> {
@@ -43,8 +43,11 @@ impl Workspaces {
         let edit = Edit::new(request.old_text, request.new_text, request.replace_all);
         let edit = Arc::new(edit.map_err(|error| unchanged(&name, error))?);
         for attempt in 1..=ATTEMPTS {
-            let snapshot = self.open(&origin.caller, conversation).await?;
-            if let Some(report) = self.try_edit(origin, snapshot, &name, edit.clone()).await? {
+            let snapshot = self.open(&requester.caller, conversation).await?;
+            if let Some(report) = self
+                .try_edit(requester, snapshot, &name, edit.clone())
+                .await?
+            {
                 return Ok(report);
             }
             tokio::time::sleep(Duration::from_millis(rand::random_range(
@@ -58,7 +61,7 @@ impl Workspaces {
     /// Gives `None` if the file has changed since `snapshot`, and nothing was written.
     async fn try_edit(
         &self,
-        origin: &Origin,
+        requester: &Requester,
         snapshot: Snapshot,
         name: &FileName,
         edit: Arc<Edit>,
@@ -86,7 +89,7 @@ impl Workspaces {
             .map_err(|error| unchanged(&name, error))?;
 
         let size = edited.content.len() as u64;
-        let mut transaction = self.store.begin(&snapshot, self.quota(&origin.caller));
+        let mut transaction = self.store.begin(&snapshot, self.quota(&requester.caller));
         transaction.require_unchanged(name.clone());
         transaction.start_file(NewFile {
             modified: modified_after(Some(&file)),
@@ -99,7 +102,7 @@ impl Workspaces {
             Err(sandglass_store::Error::Conflict) => return Ok(None),
             other => other?,
         };
-        let folder = self.folder_url(&origin.base_url, snapshot.id(), Area::Files);
+        let folder = self.folder_url(&requester.base_url, snapshot.id(), Area::Files);
         let file = FileLink::new(&folder, name.as_str(), size);
         Ok(Some(EditReport {
             file,

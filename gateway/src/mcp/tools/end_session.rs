@@ -49,7 +49,7 @@ async fn end(call: Call) -> Result<Reply, Error> {
     drop(call.arguments);
     let runs = &call.app.runs;
     let report = runs
-        .end_session(&call.origin, language, conversation_id, call.listener)
+        .end_session(&call.requester, language, conversation_id, call.waiter)
         .await;
     let ending = Ending::of(&report);
     let text = format!(

@@ -73,12 +73,12 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut RunRequest) -> Result<(), Er
     // The arguments hold the request's body, which counts against the gateway's memory until it is dropped.
     let Call {
         app,
-        origin,
+        requester,
         arguments,
-        listener,
+        waiter,
     } = call;
     drop(arguments);
-    let mut report = app.runs.run(&origin, request, listener).await;
+    let mut report = app.runs.run(&requester, request, waiter).await;
     if let Some(ms) = timeout_ms {
         explain_milliseconds(&mut report, ms);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use rmcp::model::{CallToolResult, ContentBlock, ToolAnnotations};
-use sandglass_core::{Error, Offer, Origin, runs::Listener, workspaces::Image};
+use sandglass_core::{Error, Offer, Requester, runs::Waiter, workspaces::Image};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -31,10 +31,10 @@ pub struct Definition {
 /// One call of a tool, by a caller who has been authenticated.
 pub struct Call {
     pub app: Arc<App>,
-    pub origin: Origin,
+    pub requester: Requester,
     pub arguments: Arguments,
     /// When its client goes away, the call's future is still driven to its end.
-    pub listener: Listener,
+    pub waiter: Waiter,
 }
 
 /// A tool's answer. Clients show a model either `text` or `structured`, so each must be enough alone.
@@ -48,7 +48,7 @@ pub struct Reply {
 
 impl Call {
     pub fn offer(&self) -> Offer<'_> {
-        self.app.catalog.offer(&self.origin.caller)
+        self.app.catalog.offer(&self.requester.caller)
     }
 
     /// Whether the client may be one of another server's, which parses the text block as JSON.

@@ -50,7 +50,7 @@ async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox,
         .await?;
     match answer.unwrap_or(Err(AcquireError::TimedOut { starting_pod: None })) {
         Ok(sandbox) => Ok(sandbox),
-        Err(error) => Err(explain(error, prepared.plan.start_timeout_seconds, run).await),
+        Err(error) => Err(explain(error, prepared.validated.start_timeout_seconds, run).await),
     }
 }
 
@@ -62,7 +62,7 @@ async fn explain(error: AcquireError, start_timeout_seconds: u32, run: &Run) -> 
         AcquireError::StartFailed(failure) => Verdict::unavailable(failure.message),
         AcquireError::Memory(overdraft) => {
             run.context.metrics.count_refusal("caller_memory");
-            if overdraft.can_pass() {
+            if overdraft.is_temporary() {
                 Verdict::overloaded(overdraft, QUEUE_RETRY_SECONDS)
             } else {
                 Verdict::unavailable(overdraft)

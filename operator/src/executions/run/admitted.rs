@@ -14,7 +14,7 @@ use crate::executions::verdict::Verdict;
 
 pub struct Admitted {
     pub runner: Arc<Runner>,
-    pub plan: Plan,
+    pub validated: Plan,
     /// By when the run must have a sandbox.
     pub start_deadline: Instant,
     pub queue_slot: QueueSlot,
@@ -24,18 +24,19 @@ pub struct Admitted {
 impl Admitted {
     #[instrument(skip_all)]
     pub async fn admit(run: &mut Run) -> Result<Self, Verdict> {
-        let (runner, plan) = check(run)?;
+        let (runner, validated) = check(run)?;
         let keep_seconds = run.execution.spec.keep_seconds.unwrap_or(0);
         let queue_slot = run
             .context
             .limiter
             .enqueue(&run.tenant, &run.allowance, keep_seconds)
             .map_err(|overload| Verdict::overloaded(&overload, overload.retry_seconds()))?;
-        let start_deadline = run.arrived + Duration::from_secs(plan.start_timeout_seconds.into());
+        let start_deadline =
+            run.arrived + Duration::from_secs(validated.start_timeout_seconds.into());
         let guards = wait_for_turn(run, start_deadline).await?;
         Ok(Self {
             runner,
-            plan,
+            validated,
             start_deadline,
             queue_slot,
             guards,
@@ -49,7 +50,7 @@ fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
     let runner =
         find_shared_runner(&spec.language, context.sandboxes.runners()).map_err(rejected)?;
     run.status.runner = Some(runner.name_any());
-    let plan = validate(spec, &runner, &run.tenant, &context.settings).map_err(rejected)?;
+    let validated = validate(spec, &runner, &run.tenant, &context.settings).map_err(rejected)?;
 
     let needs_store = spec
         .workspace
@@ -60,7 +61,7 @@ fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
         let message = "this installation has no file store, so it keeps no workspaces: see the chart value `storage`";
         return Err(Verdict::new(Outcome::Rejected, message));
     }
-    Ok((runner, plan))
+    Ok((runner, validated))
 }
 
 /// Locks the workspace first, so that a run which waits for its conversation does not count as a concurrent one.

@@ -75,7 +75,10 @@ impl Adopted {
         Err(Finished::new(
             Verdict::new(Outcome::Lost, message),
             guards,
-            Disposal::Delete { pod, link: None },
+            Disposal::Delete {
+                pod,
+                connection: None,
+            },
             None,
         ))
     }

@@ -13,7 +13,7 @@ use super::common::{Run, millis};
 use super::delivered::{DelayedLabel, Delivered, Supervision};
 use super::finished::{Disposal, Finished};
 use super::prepared::Prepared;
-use crate::executions::files_in::{self, StageError};
+use crate::executions::files_in::{self, CopyError};
 use crate::executions::files_out::SMALL_TRANSFER_BYTES;
 use crate::executions::shutdown::CriticalSection;
 use crate::executions::status_writer::{Claim, Superseded};
@@ -38,7 +38,7 @@ pub enum NotDelivered {
 }
 
 /// Why the workspace did not arrive.
-enum NotStaged {
+enum NotCopied {
     PodGone,
     Stopped(Verdict),
 }
@@ -54,7 +54,7 @@ impl Claimed {
         let critical_section = run.context.shutdown.enter_critical_section().await;
         let (queued, began) = (run.arrived.elapsed(), Instant::now());
         let plan = RunPlan {
-            timeout_seconds: prepared.plan.timeout_seconds,
+            timeout_seconds: prepared.validated.timeout_seconds,
             memory_mb: sandbox.pod.key.memory_mb,
             output_chars: prepared.job.output_chars(),
             workspace_version: prepared.workspace.as_ref().map(Snapshot::version),
@@ -77,7 +77,7 @@ impl Claimed {
             session
                 .interpreter
                 .requested_memory_mb
-                .get_or_insert(prepared.plan.memory_mb);
+                .get_or_insert(prepared.validated.memory_mb);
             session.label_update(sandbox.isolation.clone())
         });
 
@@ -124,7 +124,7 @@ impl Claimed {
     /// Sends the workspace, and then the job.
     #[instrument(skip_all)]
     pub async fn deliver(mut self, run: &mut Run) -> Result<Delivered, NotDelivered> {
-        let staged = self.stage(run).await;
+        let copied = self.copy_files_in(run).await;
         let Self {
             claim,
             mut prepared,
@@ -133,10 +133,10 @@ impl Claimed {
             label,
             critical_section,
         } = self;
-        match staged {
+        match copied {
             Ok(()) => {}
-            Err(NotStaged::PodGone) => return Err(pod_gone(prepared)),
-            Err(NotStaged::Stopped(verdict)) => {
+            Err(NotCopied::PodGone) => return Err(pod_gone(prepared)),
+            Err(NotCopied::Stopped(verdict)) => {
                 // The transfer may have ended in the middle of a frame, and of a file.
                 if let Some(session) = &mut prepared.guards.session {
                     session.interpreter.files = None;
@@ -145,7 +145,7 @@ impl Claimed {
                     verdict,
                     prepared,
                     IdleSandbox {
-                        link: None,
+                        connection: None,
                         ..sandbox.into()
                     },
                     critical_section,
@@ -159,7 +159,11 @@ impl Claimed {
             guards,
             ..
         } = prepared;
-        let Sandbox { pod, mut link, .. } = sandbox;
+        let Sandbox {
+            pod,
+            mut connection,
+            ..
+        } = sandbox;
         if let Some(session) = &guards.session
             && session.interpreter.files.is_none()
         {
@@ -167,10 +171,10 @@ impl Claimed {
         }
         let stdin = run.execution.spec.stdin.take().unwrap_or_default();
         // Even a failed write may have arrived. The supervisor says whether it did, on the next stream.
-        let is_sent = job.send(claim, &mut link, &stdin).await.is_ok();
+        let is_sent = job.send(claim, &mut connection, &stdin).await.is_ok();
         // The job may still be in a local buffer, so the critical section lasts until the supervisor accepts it.
         let supervision = Supervision {
-            link: is_sent.then_some(link),
+            connection: is_sent.then_some(connection),
             critical_section: Some(critical_section),
         };
         Ok(Delivered {
@@ -184,13 +188,13 @@ impl Claimed {
     }
 
     #[instrument(name = "files_in", skip_all)]
-    async fn stage(&mut self, run: &mut Run) -> Result<(), NotStaged> {
+    async fn copy_files_in(&mut self, run: &mut Run) -> Result<(), NotCopied> {
         let (context, cancel, tenant) =
             (run.context.clone(), run.cancel.clone(), run.tenant.clone());
         let Prepared {
             workspace,
             guards,
-            plan,
+            validated,
             ..
         } = &self.prepared;
         let began = Instant::now();
@@ -211,12 +215,12 @@ impl Claimed {
                         .await,
                 ),
             };
-            files_in::stage(
+            files_in::copy(
                 store,
                 workspace,
                 before,
-                &plan.additional_files,
-                &mut self.sandbox.link,
+                &validated.additional_files,
+                &mut self.sandbox.connection,
             )
             .await
         };
@@ -232,8 +236,8 @@ impl Claimed {
         }
         let verdict = match copied.filter(|_| !cancel.is_cancelled()) {
             Some(Ok(Ok(()))) => return Ok(()),
-            Some(Ok(Err(StageError::Link(_)))) => return Err(NotStaged::PodGone),
-            Some(Ok(Err(StageError::Store(error)))) => {
+            Some(Ok(Err(CopyError::Connection(_)))) => return Err(NotCopied::PodGone),
+            Some(Ok(Err(CopyError::Store(error)))) => {
                 warn!(error = error.detail(), "cannot read a workspace");
                 Verdict::unavailable(error)
             }
@@ -246,7 +250,7 @@ impl Claimed {
             }
             None => Verdict::cancelled_early(),
         };
-        Err(NotStaged::Stopped(verdict))
+        Err(NotCopied::Stopped(verdict))
     }
 }
 
@@ -274,7 +278,7 @@ fn stop(
     } else {
         Disposal::Delete {
             pod: sandbox.pod,
-            link: None,
+            connection: None,
         }
     };
     NotDelivered::Finished(Finished::new(

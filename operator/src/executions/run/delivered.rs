@@ -21,7 +21,7 @@ use crate::executions::shutdown::CriticalSection;
 use crate::executions::source::ConnectError;
 use crate::executions::verdict::{Bounds, Verdict};
 use crate::pools::PodHandle;
-use crate::sandbox::Link;
+use crate::sandbox::Connection;
 use crate::sessions::IdleSandbox;
 
 const MAX_RECONNECTS: u32 = 10;
@@ -45,7 +45,7 @@ pub struct Delivered {
 #[derive(Default)]
 pub struct Supervision {
     /// The stream that carried the job, until it is read.
-    pub link: Option<Link>,
+    pub connection: Option<Connection>,
     /// Held until the supervisor accepts the job, and again from the program's exit.
     pub critical_section: Option<CriticalSection>,
 }
@@ -102,13 +102,13 @@ impl Delivered {
             plan.timeout(),
             destination(workspace.as_ref(), run),
         );
-        let (began, is_resumed) = (Instant::now(), supervision.link.is_none());
+        let (began, is_resumed) = (Instant::now(), supervision.connection.is_none());
 
         let followed = supervision.read_all(&mut follower, bounds, run).await;
         run.observe("run", began.elapsed());
         copy_output(&follower, &mut run.status);
         let (verdict, disposal) = match followed {
-            Ok(link) => {
+            Ok(connection) => {
                 let is_kept = guards.session.is_some()
                     && follower
                         .exit
@@ -122,18 +122,20 @@ impl Delivered {
                     run,
                 )
                 .await;
-                let (link, isolation) =
-                    (Some(link), run.status.isolation.clone().unwrap_or_default());
+                let (connection, isolation) = (
+                    Some(connection),
+                    run.status.isolation.clone().unwrap_or_default(),
+                );
                 (
                     verdict,
                     if is_kept {
                         Disposal::Keep(IdleSandbox {
                             pod,
-                            link,
+                            connection,
                             isolation,
                         })
                     } else {
-                        Disposal::Delete { pod, link }
+                        Disposal::Delete { pod, connection }
                     },
                 )
             }
@@ -143,7 +145,13 @@ impl Delivered {
                 if workspace.is_some() {
                     run.notes.push("No changes to files were kept".into());
                 }
-                (verdict, Disposal::Delete { pod, link: None })
+                (
+                    verdict,
+                    Disposal::Delete {
+                        pod,
+                        connection: None,
+                    },
+                )
             }
         };
         Finished::new(verdict, guards, disposal, supervision.critical_section)
@@ -157,14 +165,14 @@ impl Supervision {
         follower: &mut Follower,
         bounds: Bounds,
         run: &mut Run,
-    ) -> Result<Link, Verdict> {
+    ) -> Result<Connection, Verdict> {
         let mut progress = Progress::new(run.execution.spec.stream_output);
         let mut was_overdue = false;
         for _ in 0..=MAX_RECONNECTS {
-            let mut link = match self.link.take() {
-                Some(link) => link,
+            let mut connection = match self.connection.take() {
+                Some(connection) => connection,
                 None => {
-                    let link = reconnect(
+                    let connection = reconnect(
                         follower.deadline.max(Instant::now() + RECONNECT_TIME),
                         bounds,
                         run,
@@ -172,12 +180,12 @@ impl Supervision {
                     .await?;
                     self.critical_section = None;
                     follower.restart();
-                    link
+                    connection
                 }
             };
             loop {
-                match next_event(follower, &mut link, progress.due, run).await {
-                    Event::Complete => return Ok(link),
+                match next_event(follower, &mut connection, progress.due, run).await {
+                    Event::Complete => return Ok(connection),
                     Event::Accepted => self.critical_section = None,
                     Event::Exited if self.critical_section.is_some() => {}
                     Event::Exited => {
@@ -210,7 +218,7 @@ impl Supervision {
 
 async fn next_event(
     follower: &mut Follower,
-    link: &mut Link,
+    connection: &mut Connection,
     progress_due: Option<Instant>,
     run: &mut Run,
 ) -> Event {
@@ -219,7 +227,7 @@ async fn next_event(
         .exit
         .as_ref()
         .map(|_| follower.deadline - TRANSFER_TIME);
-    let read = follower.read(link, &cancel, progress_due);
+    let read = follower.read(connection, &cancel, progress_due);
     match exited_at {
         Some(began) => run.during_transfer(Transfer::FilesOut, began, read).await,
         None => read.await,
@@ -227,11 +235,11 @@ async fn next_event(
 }
 
 /// Opens another stream, or finds out what became of the Pod.
-async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Link, Verdict> {
+async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Connection, Verdict> {
     let pod = run.status.pod.as_deref().unwrap_or_default();
     loop {
         match run.context.sandboxes.connect(pod).await {
-            Ok((link, last_job)) if last_job == Some(run.uid()) => return Ok(link),
+            Ok((connection, last_job)) if last_job == Some(run.uid()) => return Ok(connection),
             // The Pod says that it never got the code. A hostile program could say so too, so it is not sent again.
             Ok(_) => {
                 return Err(Verdict::lost(
@@ -239,7 +247,9 @@ async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Link,
                 ));
             }
             Err(ConnectError::Ended(death)) => return Err(Verdict::of_death(death, bounds)),
-            Err(ConnectError::Api(_) | ConnectError::Link(_)) if Instant::now() < deadline => {
+            Err(ConnectError::Api(_) | ConnectError::Connection(_))
+                if Instant::now() < deadline =>
+            {
                 sleep(RECONNECT_PAUSE).await
             }
             Err(error) => return Err(Verdict::lost(error)),

@@ -15,22 +15,22 @@ use super::finished::Finished;
 use super::prepared::Prepared;
 use super::session;
 use crate::executions::verdict::Verdict;
-use crate::sandbox::Link;
+use crate::sandbox::Connection;
 
 /// Until the code is sent another Pod can be tried, but not without end.
 const MAX_PODS: usize = 12;
-/// Closing a stream ends processes in the sandbox and on its node, which is work that can wait for the result.
+/// Closing a connection costs CPU on the node, so it is put off until the caller has its result.
 const STREAM_LINGER: Duration = Duration::from_secs(1);
 
 /// `adopted` is what was taken over from an earlier leader, if that had claimed a Pod for the run.
 pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
     let span = run.span.clone();
-    let link = through_stages(&mut run, adopted).instrument(span).await;
+    let connection = through_stages(&mut run, adopted).instrument(span).await;
 
     let contested = run.writer.contested();
     drop(run);
     tokio::time::sleep(STREAM_LINGER).await;
-    drop(link);
+    drop(connection);
     if let Some(writer) = contested {
         let mut lost = ExecutionStatus::default();
         Verdict::lost("an operator claimed it and then lost its lease")
@@ -39,8 +39,8 @@ pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
     }
 }
 
-/// Gives the run's stream, if that is still open.
-async fn through_stages(run: &mut Run, adopted: Option<Adopted>) -> Option<Link> {
+/// Returns the run's connection, if that is still open.
+async fn through_stages(run: &mut Run, adopted: Option<Adopted>) -> Option<Connection> {
     let delivered = match adopted {
         Some(adopted) => adopted.resume(run).await,
         None if run.status.pod.is_some() => {

@@ -9,7 +9,7 @@ use crate::executions::shutdown::CriticalSection;
 use crate::executions::verdict::Verdict;
 use crate::executions::{audit, secrets};
 use crate::pools::PodHandle;
-use crate::sandbox::Link;
+use crate::sandbox::Connection;
 use crate::sessions::{IdleSandbox, Session};
 
 pub struct Finished {
@@ -26,7 +26,7 @@ pub enum Disposal {
     /// It is deleted, but only after the result is written. Until then a new leader could collect that from it.
     Delete {
         pod: PodHandle,
-        link: Option<Link>,
+        connection: Option<Connection>,
     },
     /// It goes back to the run's session.
     Keep(IdleSandbox),
@@ -67,9 +67,9 @@ impl Finished {
         })
     }
 
-    /// Writes the final status, and then releases all that the run held but for its stream, which it gives.
+    /// Writes the final status, and then releases what the run held. Returns the connection if it is still open.
     #[instrument(skip_all)]
-    pub async fn record(self, run: &mut Run) -> Option<Link> {
+    pub async fn record(self, run: &mut Run) -> Option<Connection> {
         let Self {
             verdict,
             mut guards,
@@ -110,7 +110,7 @@ impl Finished {
             audit::record(&run.context, &run.execution, &run.status, &run.span);
         }
         match disposal {
-            Disposal::Delete { link, .. } => link,
+            Disposal::Delete { connection, .. } => connection,
             Disposal::NoPod | Disposal::Keep(_) => None,
         }
     }

@@ -3,7 +3,7 @@
 use sandglass_protocol::{Job, Request};
 
 use crate::executions::status_writer::Claim;
-use crate::sandbox::{Link, LinkError};
+use crate::sandbox::{Connection, ConnectionError};
 
 pub struct PendingJob(Job);
 
@@ -12,7 +12,7 @@ impl PendingJob {
         Self(job)
     }
 
-    pub fn output_chars(&self) -> u32 {
+    pub fn output_chars(&self) -> usize {
         self.0.output_chars
     }
 
@@ -22,8 +22,13 @@ impl PendingJob {
     }
 
     /// This is the only place where code enters a sandbox.
-    pub async fn send(self, _: Claim, link: &mut Link, stdin: &str) -> Result<(), LinkError> {
+    pub async fn send(
+        self,
+        _: Claim,
+        connection: &mut Connection,
+        stdin: &str,
+    ) -> Result<(), ConnectionError> {
         let request = Request::Job(Box::new(self.0));
-        link.send(&request, stdin.as_bytes()).await
+        connection.send(&request, stdin.as_bytes()).await
     }
 }

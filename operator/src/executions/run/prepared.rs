@@ -19,7 +19,7 @@ use crate::pools::pool_keys_for;
 use crate::sandbox::PoolKey;
 
 pub struct Prepared {
-    pub plan: Plan,
+    pub validated: Plan,
     pub job: PendingJob,
     pub workspace: Option<Snapshot>,
     /// The pools that can serve it, best first.
@@ -35,7 +35,7 @@ impl Prepared {
     pub async fn prepare(admitted: Admitted, run: &mut Run) -> Result<Self, Verdict> {
         let Admitted {
             runner,
-            plan,
+            validated,
             start_deadline,
             queue_slot,
             guards,
@@ -43,15 +43,19 @@ impl Prepared {
         let workspace = read_workspace(run, start_deadline).await?;
         run.notes
             .extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
-        let job = job(run, &plan, workspace.is_some()).await?;
+        let job = job(run, &validated, workspace.is_some()).await?;
 
         let workspace_bytes = workspace.as_ref().map_or(0, Snapshot::bytes);
-        let memory_mb = files_in::memory_for(plan.memory_mb, plan.max_memory_mb, workspace_bytes)
-            .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
+        let memory_mb = files_in::memory_for(
+            validated.memory_mb,
+            validated.max_memory_mb,
+            workspace_bytes,
+        )
+        .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
         let spec = &run.execution.spec;
         let pools = pool_keys_for(&runner, &spec.code, memory_mb, spec.network);
         Ok(Self {
-            plan,
+            validated,
             job: PendingJob::new(job),
             workspace,
             pools,
@@ -86,7 +90,7 @@ async fn read_workspace(run: &Run, deadline: Instant) -> Result<Option<Snapshot>
     }
 }
 
-async fn job(run: &Run, plan: &Plan, keeps_files: bool) -> Result<Job, Verdict> {
+async fn job(run: &Run, validated: &Plan, keeps_files: bool) -> Result<Job, Verdict> {
     let (spec, limits) = (&run.execution.spec, &run.context.settings.limits);
     let contents = spec
         .additional_files
@@ -94,18 +98,18 @@ async fn job(run: &Run, plan: &Plan, keeps_files: bool) -> Result<Job, Verdict> 
         .map(|file| file.content.clone());
     Ok(Job {
         id: run.uid(),
-        entrypoint: plan.entrypoint.to_string(),
+        entrypoint: validated.entrypoint.to_string(),
         code: spec.code.clone(),
         check_only: spec.mode == Mode::Check,
         variables: spec.variables.clone(),
-        additional_files: plan
+        additional_files: validated
             .additional_files
             .iter()
             .map(ToString::to_string)
             .zip(contents)
             .collect(),
         env: environment(run).await?,
-        timeout_ms: u64::from(plan.timeout_seconds) * 1000,
+        timeout_ms: u64::from(validated.timeout_seconds) * 1000,
         output_chars: limits.output_chars,
         keep: keeps_files.then(|| KeepLimits {
             files: limits.workspace_files as usize,

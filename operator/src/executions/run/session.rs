@@ -13,7 +13,7 @@ use super::prepared::Prepared;
 use crate::client;
 use crate::executions::verdict::Verdict;
 use crate::pools::Sandbox;
-use crate::sandbox::{Link, PoolKey, data_bytes};
+use crate::sandbox::{Connection, PoolKey, data_bytes};
 use crate::sessions::{IdleSandbox, Session};
 
 const RECONNECT_TIME: Duration = Duration::from_secs(10);
@@ -101,30 +101,30 @@ fn check_fit(
 async fn wake(
     IdleSandbox {
         pod,
-        link,
+        connection,
         isolation,
     }: IdleSandbox,
     run: &Run,
 ) -> Option<Sandbox> {
-    let link = match link.filter(Link::is_quiet) {
-        Some(link) => link,
+    let connection = match connection.filter(Connection::is_quiet) {
+        Some(connection) => connection,
         None => tokio::time::timeout(RECONNECT_TIME, reconnect(&pod.name, run))
             .await
             .ok()??,
     };
     Some(Sandbox {
         pod,
-        link,
+        connection,
         isolation,
     })
 }
 
-async fn reconnect(pod: &str, run: &Run) -> Option<Link> {
-    let (mut link, last_job) = run.context.sandboxes.connect(pod).await.ok()?;
+async fn reconnect(pod: &str, run: &Run) -> Option<Connection> {
+    let (mut connection, last_job) = run.context.sandboxes.connect(pod).await.ok()?;
     last_job?;
     // A new stream starts with the last run's reports, which are of no more use.
-    while link.next().await.ok()?.message != Report::End {}
-    Some(link)
+    while connection.next().await.ok()?.message != Report::End {}
+    Some(connection)
 }
 
 /// Serves an Execution that only asks to end its session.

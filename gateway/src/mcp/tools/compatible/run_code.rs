@@ -52,7 +52,7 @@ fn define(offer: &Offer) -> Option<Definition> {
 }
 
 async fn run(call: Call) -> Result<Reply, Error> {
-    let (app, origin) = (call.app.clone(), call.origin.clone());
+    let (app, requester) = (call.app.clone(), call.requester.clone());
     let report = run_input::run(call, |call, request| {
         // These clients always send one, so without a store it cannot be an error.
         request
@@ -66,7 +66,7 @@ async fn run(call: Call) -> Result<Reply, Error> {
     if let (Ok(workspaces), Some(conversation)) = (app.workspaces(), &report.conversation) {
         // The code has run, so failing to list must not look like a failed run.
         match workspaces
-            .first_files(&origin, conversation, MAX_FILES_LISTED)
+            .first_files(&requester, conversation, MAX_FILES_LISTED)
             .await
         {
             Ok((listed, total)) => {

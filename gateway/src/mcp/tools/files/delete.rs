@@ -62,7 +62,12 @@ async fn delete(call: Call) -> Result<Reply, Error> {
     let message = call
         .app
         .workspaces()?
-        .delete(&call.origin.caller, &conversation_id, &filename, recursive)
+        .delete(
+            &call.requester.caller,
+            &conversation_id,
+            &filename,
+            recursive,
+        )
         .await?;
     Ok(Reply::new(
         message.clone(),

@@ -80,7 +80,7 @@ async fn edit(call: Call) -> Result<Reply, Error> {
     } = call
         .app
         .workspaces()?
-        .edit(&call.origin, &input.conversation_id, request)
+        .edit(&call.requester, &input.conversation_id, request)
         .await?;
 
     let plural = if replacements == 1 { "" } else { "s" };

@@ -82,7 +82,7 @@ async fn list(call: Call) -> Result<Reply, Error> {
     let listing = call
         .app
         .workspaces()?
-        .list(&call.origin, &input.conversation_id, request)
+        .list(&call.requester, &input.conversation_id, request)
         .await?;
     let output = Output {
         files: listing

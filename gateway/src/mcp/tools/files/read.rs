@@ -83,7 +83,7 @@ async fn read(call: Call) -> Result<Reply, Error> {
         .app
         .workspaces()?
         .read(
-            &call.origin,
+            &call.requester,
             &input.conversation_id,
             &input.filename,
             &selection,

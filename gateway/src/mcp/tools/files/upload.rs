@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures::stream;
 use rmcp::model::ToolAnnotations;
 use sandglass_core::{
-    Error, Offer, Origin, excerpt,
+    Error, Offer, Requester, excerpt,
     workspaces::{
         MAX_CONVERSATION_CHARS, UPLOAD_LINK_LIFE, UploadLink, Workspaces, new_conversation_id,
     },
@@ -79,12 +79,13 @@ async fn upload(call: Call) -> Result<Reply, Error> {
     let wants_json_text = call.wants_json_text();
     let Call {
         app,
-        origin,
+        requester,
         arguments,
         ..
     } = call;
     let reply =
-        async { store_or_link(app.workspaces()?, &origin, Input::read(&arguments)?).await }.await;
+        async { store_or_link(app.workspaces()?, &requester, Input::read(&arguments)?).await }
+            .await;
     if !wants_json_text {
         return reply;
     }
@@ -112,7 +113,7 @@ async fn upload(call: Call) -> Result<Reply, Error> {
 
 async fn store_or_link(
     workspaces: &Workspaces,
-    origin: &Origin,
+    requester: &Requester,
     input: Input<'_>,
 ) -> Result<Reply, Error> {
     let conversation_id = input
@@ -124,7 +125,7 @@ async fn store_or_link(
 
     let Some(content) = input.bytes()? else {
         let UploadLink { url, expires } =
-            workspaces.upload_link(origin, &conversation_id, input.filename.as_deref())?;
+            workspaces.upload_link(requester, &conversation_id, input.filename.as_deref())?;
         let message = format!(
             "Nothing is stored yet. Ask the user to open {url} in a browser, or to run `curl -T FILE` with it. It \
              works for {} minutes and takes up to {} MiB. When they are done, list_files shows what arrived.",
@@ -152,7 +153,7 @@ async fn store_or_link(
     let name = input
         .filename
         .ok_or_else(|| Error::invalid("`filename` is required: the file's path within /data."))?;
-    let upload = workspaces.upload(&origin.caller, &conversation_id, &name)?;
+    let upload = workspaces.upload(&requester.caller, &conversation_id, &name)?;
     let size = content.len() as u64;
     if size > u64::from(limits.tool_upload_mb) * MIB {
         return Err(Error::invalid(format!(
@@ -164,7 +165,7 @@ async fn store_or_link(
     let saved = workspaces
         .save(upload, Some(size), stream::iter([Ok(content)]))
         .await?;
-    let file = workspaces.link_to(&saved, &origin.base_url);
+    let file = workspaces.link_to(&saved, &requester.base_url);
     let first = if saved.is_first {
         " It is the first file of a new conversation."
     } else {

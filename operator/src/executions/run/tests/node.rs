@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::executions::source::{ConnectError, SandboxSource};
 use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Sandbox};
-use crate::sandbox::{Link, PoolKey, SessionLabel};
+use crate::sandbox::{Connection, PoolKey, SessionLabel};
 
 pub const PRINTED: &str = "a line that is longer than the smallest limit on output\n";
 const RUN_TIME: Duration = Duration::from_secs(2);
@@ -66,11 +66,11 @@ impl Node {
         action(self.pods().by_name.get_mut(name).unwrap())
     }
 
-    fn open(&self, name: &str) -> Link {
+    fn open(&self, name: &str) -> Connection {
         let (operator, supervisor) = tokio::io::duplex(PIPE_BYTES);
         tokio::spawn(self.clone().supervise(name.into(), supervisor));
         let (reports, requests) = tokio::io::split(operator);
-        Link::over(requests, reports, None)
+        Connection::over(requests, reports, None)
     }
 
     async fn supervise(self, name: String, mut stream: DuplexStream) -> std::io::Result<()> {
@@ -188,7 +188,7 @@ impl SandboxSource for Source {
         };
         Ok(Sandbox {
             pod: self.handle(&name),
-            link: self.node.open(&name),
+            connection: self.node.open(&name),
             isolation: Isolation::default(),
         })
     }
@@ -197,7 +197,7 @@ impl SandboxSource for Source {
         self.exists(pod).then(|| self.handle(pod))
     }
 
-    async fn connect(&self, pod: &str) -> Result<(Link, Option<String>), ConnectError> {
+    async fn connect(&self, pod: &str) -> Result<(Connection, Option<String>), ConnectError> {
         // As with an exec, what was written to an earlier stream has arrived by then.
         sleep(Duration::from_millis(10)).await;
         if !self.exists(pod) {

@@ -8,14 +8,14 @@ use std::time::Instant;
 use sandglass_protocol::frame::{self, CHUNK_BYTES, Decoder, Frame, MAX_REQUEST_BYTES};
 use sandglass_protocol::{HEARTBEAT, Report, Request};
 
-pub struct Link {
+pub struct Connection {
     socket: UnixStream,
     decoder: Decoder,
     unsent: Vec<u8>,
     last_report: Instant,
 }
 
-impl Link {
+impl Connection {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self {

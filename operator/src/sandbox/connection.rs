@@ -19,7 +19,7 @@ const PIPE_BYTES: usize = 64 * 1024;
 const SILENCE: Duration = HEARTBEAT.saturating_mul(3);
 
 #[derive(Debug, thiserror::Error)]
-pub enum LinkError {
+pub enum ConnectionError {
     /// Another stream to the same Pod may work.
     #[error("the stream to the sandbox ended")]
     Closed,
@@ -29,7 +29,7 @@ pub enum LinkError {
     Frame(#[from] FrameError),
 }
 
-impl LinkError {
+impl ConnectionError {
     /// Whether the API server denied the exec, which no later try will change.
     pub fn is_forbidden(&self) -> bool {
         let Self::Exec(error) = self else {
@@ -40,17 +40,20 @@ impl LinkError {
 }
 
 /// One connection to a supervisor. Dropping it closes the stream and leaves the Pod running.
-pub struct Link {
+pub struct Connection {
     /// What the supervisor said that it understands.
     pub supervisor: Capabilities,
     requests: Box<dyn AsyncWrite + Send + Sync + Unpin>,
-    reports: mpsc::Receiver<Result<Frame<Report>, LinkError>>,
+    reports: mpsc::Receiver<Result<Frame<Report>, ConnectionError>>,
     reader: AbortOnDropHandle<()>,
 }
 
-impl Link {
+impl Connection {
     /// Connects, and gives the id of the last job that the supervisor says it was sent.
-    pub async fn open(pods: &Api<Pod>, pod: &Pod) -> Result<(Self, Option<String>), LinkError> {
+    pub async fn open(
+        pods: &Api<Pod>,
+        pod: &Pod,
+    ) -> Result<(Self, Option<String>), ConnectionError> {
         let streams = AttachParams::default()
             .container(CONTAINER)
             .stdin(true)
@@ -59,29 +62,30 @@ impl Link {
             .max_stdout_buf_size(PIPE_BYTES);
         let mut process = timed(pods.exec(&pod.name_any(), relay_command(pod), &streams))
             .await
-            .map_err(|error| LinkError::Exec(error.into()))?;
+            .map_err(|error| ConnectionError::Exec(error.into()))?;
         let (stdin, stdout) = process
             .stdin()
             .zip(process.stdout())
-            .ok_or(LinkError::Closed)?;
-        let mut link = Self::over(stdin, stdout, Some(process));
-        let Report::Hello { job, capabilities } = link.next().await?.message else {
+            .ok_or(ConnectionError::Closed)?;
+        let mut connection = Self::over(stdin, stdout, Some(process));
+        let Report::Hello { job, capabilities } = connection.next().await?.message else {
             return Err(FrameError::Malformed.into());
         };
         if let Some(capabilities) = capabilities {
-            link.supervisor = capabilities;
-            link.send(
-                &Request::Hello {
-                    capabilities: Capabilities::CURRENT,
-                },
-                &[],
-            )
-            .await?;
+            connection.supervisor = capabilities;
+            connection
+                .send(
+                    &Request::Hello {
+                        capabilities: Capabilities::CURRENT,
+                    },
+                    &[],
+                )
+                .await?;
         }
-        Ok((link, job))
+        Ok((connection, job))
     }
 
-    /// A link over any pair of pipes. `process` is kept for as long as they are read.
+    /// A connection over any pair of pipes. `process` is kept for as long as they are read.
     pub fn over(
         requests: impl AsyncWrite + Send + Sync + Unpin + 'static,
         from: impl AsyncRead + Send + Unpin + 'static,
@@ -102,24 +106,27 @@ impl Link {
     }
 
     /// Success means only that the request is on its way.
-    pub async fn send(&mut self, request: &Request, payload: &[u8]) -> Result<(), LinkError> {
+    pub async fn send(&mut self, request: &Request, payload: &[u8]) -> Result<(), ConnectionError> {
         let mut bytes = Vec::new();
         frame::encode(request, payload, &mut bytes);
         let write = self.requests.write_all(&bytes);
         // A write to a stream that has ended can block for ever, and only the reader knows of the end.
         tokio::select! {
             biased;
-            written = timeout(SILENCE, write) => written.ok().and_then(Result::ok).ok_or(LinkError::Closed),
-            _ = &mut self.reader, if !self.reader.is_finished() => Err(LinkError::Closed),
+            written = timeout(SILENCE, write) => written.ok().and_then(Result::ok).ok_or(ConnectionError::Closed),
+            _ = &mut self.reader, if !self.reader.is_finished() => Err(ConnectionError::Closed),
         }
     }
 
     /// The next report that is not a heartbeat. Safe to cancel.
-    pub async fn next(&mut self) -> Result<Frame<Report>, LinkError> {
-        self.reports.recv().await.unwrap_or(Err(LinkError::Closed))
+    pub async fn next(&mut self) -> Result<Frame<Report>, ConnectionError> {
+        self.reports
+            .recv()
+            .await
+            .unwrap_or(Err(ConnectionError::Closed))
     }
 
-    /// Whether an idle link is still good. Anything that an idle supervisor says is bad news.
+    /// Whether an idle connection is still good. Anything that an idle supervisor says is bad news.
     pub fn is_quiet(&self) -> bool {
         self.reports.is_empty() && !self.reports.is_closed()
     }
@@ -127,8 +134,8 @@ impl Link {
 
 async fn read(
     mut from: impl AsyncRead + Unpin,
-    reports: &mpsc::Sender<Result<Frame<Report>, LinkError>>,
-) -> LinkError {
+    reports: &mpsc::Sender<Result<Frame<Report>, ConnectionError>>,
+) -> ConnectionError {
     let (mut decoder, mut buffer) = (Decoder::new(MAX_REPORT_BYTES), vec![0; PIPE_BYTES]);
     let mut next_heartbeat = Instant::now();
     loop {
@@ -145,12 +152,12 @@ async fn read(
             }
             Ok(Some(frame)) => {
                 if reports.send(Ok(frame)).await.is_err() {
-                    return LinkError::Closed;
+                    return ConnectionError::Closed;
                 }
             }
             Ok(None) => match timeout(SILENCE, from.read(&mut buffer)).await {
                 Ok(Ok(length @ 1..)) => decoder.push(&buffer[..length]),
-                _ => return LinkError::Closed,
+                _ => return ConnectionError::Closed,
             },
             Err(error) => return error.into(),
         }

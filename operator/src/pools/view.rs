@@ -6,15 +6,11 @@ use kube::ResourceExt;
 use sandglass_crds::names;
 use tokio::time::Instant;
 
-use super::decide::{FailureView, PodView, Snapshot, WaiterView};
+use super::decide::{FailureView, PodView, PoolView, WaiterView};
 use super::state::State;
 use crate::sandbox::PoolKey;
 
-pub fn take<'a>(
-    state: &'a State,
-    targets: &'a BTreeMap<PoolKey, u32>,
-    now: Instant,
-) -> Snapshot<'a> {
+pub fn of<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instant) -> PoolView<'a> {
     let pods = state.slots.iter().map(|(name, slot)| {
         let wanted = state
             .templates
@@ -58,7 +54,7 @@ pub fn take<'a>(
             },
         )
     });
-    Snapshot {
+    PoolView {
         pods: pods.collect(),
         waiters: waiters.collect(),
         targets,

@@ -7,7 +7,7 @@ use sandglass_crds::{ExecutionSpec, ExecutionStatus, Outcome, Plan};
 use crate::caller::Caller;
 
 /// A request that has passed validation.
-pub struct Order {
+pub struct Submission {
     pub caller: Caller,
     pub spec: ExecutionSpec,
     pub plan: Plan,
@@ -17,7 +17,7 @@ pub struct Order {
 
 /// How a run ended, by the operator's word or, failing that, the gateway's.
 #[derive(Debug)]
-pub struct Finished {
+pub struct RunResult {
     /// Absent when no Execution was made.
     pub execution: Option<String>,
     /// The id of the run's workspace. For a repeated call, it is the first call's.
@@ -29,7 +29,7 @@ pub struct Finished {
 #[derive(Debug, PartialEq)]
 pub struct Verdict(pub Outcome, pub String);
 
-impl From<Verdict> for Finished {
+impl From<Verdict> for RunResult {
     fn from(Verdict(outcome, message): Verdict) -> Self {
         let status = ExecutionStatus {
             outcome: Some(outcome),
