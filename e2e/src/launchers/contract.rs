@@ -77,7 +77,8 @@ impl Subject {
 
     async fn checks_without_running(&self) {
         let (ending, _) = self.one_job("check", self.sample.shell).await;
-        assert_eq!((ending.code, ending.stdout.as_str()), (0, ""), "{ending:?}");
+        let output = (ending.stdout.as_str(), ending.stderr.as_str());
+        assert_eq!((ending.code, output), (0, ("", "")), "{ending:?}");
     }
 
     async fn reports_where_the_code_is_broken(&self) {

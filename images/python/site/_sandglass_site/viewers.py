@@ -77,7 +77,9 @@ def adapt_plotly_export(kaleido: ModuleType) -> None:
     """Replaces the advice to install Kaleido, which cannot be followed."""
 
     def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise ValueError(f"{_NO_BROWSER} (nor Kaleido). Use fig.write_html('chart.html'), or matplotlib for a PNG.")
+        raise ValueError(
+            f"{_NO_BROWSER} (nor Kaleido). Use fig.write_html('chart.html'), or matplotlib for a PNG."
+        )
 
     if not kaleido.kaleido_available():
         vars(kaleido).update(to_image=refuse, write_images=refuse)
