@@ -78,7 +78,7 @@ fn up_local(options: &Options) -> Result<()> {
     };
     let is_new = !local::is_running();
     local::start()?;
-    images::build(&chosen, extra)?;
+    images::build_with(&chosen, extra, import::prepare_and_preload)?;
     import::missing(&all)?;
     if is_new {
         import::prune(&all)?;

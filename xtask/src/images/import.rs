@@ -12,8 +12,18 @@ use std::{
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Image, LOCAL_REGISTRY, each, recipes};
-use crate::{command, local, paths, progress::step, shell::Run};
+use super::{
+    Image, LOCAL_REGISTRY,
+    base::Base,
+    each, prepare,
+    recipe::{PACKAGES_TAG, Recipe, WORKBENCH},
+    recipes,
+};
+use crate::{
+    command, local, paths,
+    progress::{both, step},
+    shell::Run,
+};
 
 /// The cluster's script imports it.
 const PAUSE_IMAGE: &str = "localhost/busybox:local";
@@ -40,22 +50,33 @@ impl Blob {
     }
 }
 
+/// Prepares the images for a build. The workbench's packages take minutes to import, so before its first
+/// build they are fetched first, and imported while the other images are prepared.
+pub fn prepare_and_preload(images: &[Image]) -> Result<Base> {
+    let (new_workbench, others): (Vec<_>, Vec<_>) = images
+        .iter()
+        .cloned()
+        .partition(|image| image.recipe.name == WORKBENCH && !image.recipe.is_built());
+    let Some(workbench) = new_workbench.first() else {
+        return prepare(images);
+    };
+    prepare(&new_workbench)?;
+    let (base, ()) = both(
+        || prepare(&others),
+        || missing_layers(&workbench.recipe, PACKAGES_TAG),
+    )?;
+    Ok(base)
+}
+
 /// Imports the last build of each image, unless the cluster has it.
 pub fn missing(images: &[Image]) -> Result<()> {
-    let (names, digests) = (list("images")?, list("content")?);
+    let names = list("images")?;
     let is_missing = |reference: &String| !names.lines().any(|name| name == reference);
     each(&recipes(images), |recipe| {
         let tag = recipe.tag()?;
         let built = recipe.reference(&tag);
         if is_missing(&built) {
-            step(&format!("Importing the {} image", recipe.name), || {
-                let layout = recipe.cache().join("layout");
-                let blobs = export(&built, &layout)?;
-                send(
-                    &layout,
-                    blobs.iter().filter(|blob| !digests.contains(&blob.digest)),
-                )
-            })?;
+            missing_layers(recipe, &tag)?;
         }
         let users = images
             .iter()
@@ -73,6 +94,19 @@ pub fn missing(images: &[Image]) -> Result<()> {
                 .text()
                 .map(drop),
         }
+    })
+}
+
+/// Imports one build of a recipe, and sends only the layers that the cluster lacks.
+fn missing_layers(recipe: &Recipe, tag: &str) -> Result<()> {
+    step(&format!("Importing {}:{tag}", recipe.name), || {
+        let digests = list("content")?;
+        let layout = recipe.cache().join("layout");
+        let blobs = export(&recipe.reference(tag), &layout)?;
+        send(
+            &layout,
+            blobs.iter().filter(|blob| !digests.contains(&blob.digest)),
+        )
     })
 }
 

@@ -18,7 +18,7 @@ use anyhow::{Result, ensure};
 use self::{
     base::Base,
     name::reference,
-    recipe::{CONTEXT, Recipe, WORKBENCH},
+    recipe::{CONTEXT, PACKAGES_TAG, Recipe, WORKBENCH},
 };
 pub use self::{name::LOCAL_REGISTRY, publish::Registry};
 use crate::{
@@ -47,6 +47,15 @@ pub fn lock() -> Result<File> {
 
 /// Compiles what the images hold, and any `extra` binaries, then builds the images whose content changed.
 pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
+    build_with(images, extra, prepare)
+}
+
+/// Like [`build`], with another way to [`prepare`] the images while the compiler runs.
+pub fn build_with(
+    images: &[Image],
+    extra: &[&'static str],
+    prepare: fn(&[Image]) -> Result<Base>,
+) -> Result<()> {
     if images.is_empty() {
         return cargo::build(extra);
     }
@@ -62,7 +71,7 @@ pub fn build(images: &[Image], extra: &[&'static str]) -> Result<()> {
     )?;
     let previous: Vec<_> = recipes
         .iter()
-        .map(|recipe| recipe.last_build().unwrap_or("packages".into()))
+        .map(|recipe| recipe.last_build().unwrap_or(PACKAGES_TAG.into()))
         .collect();
     each(&recipes, |recipe| recipe.build(&base))?;
 

@@ -21,6 +21,8 @@ use crate::{command, paths, progress::step, shell::Run};
 pub const CONTEXT: &str = "images";
 /// The recipe of the languages that have none of their own.
 pub const WORKBENCH: &str = "workbench";
+/// The tag of a build that has everything but our binary.
+pub const PACKAGES_TAG: &str = "packages";
 
 /// Named after its folder, which has a Containerfile, or else Debian packages to add to the workbench's.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +60,10 @@ impl Recipe {
         fs::read_to_string(self.cache().join("tag")).ok()
     }
 
+    pub fn is_built(&self) -> bool {
+        self.last_build().is_some_and(|tag| self.exists(&tag))
+    }
+
     pub fn reference(&self, tag: &str) -> String {
         reference(LOCAL_REGISTRY, &self.name, tag)
     }
@@ -76,12 +82,12 @@ impl Recipe {
 
     /// Fills the layer cache for a first build, with an empty file in place of our binary.
     pub fn prepare(&self, base: &Base) -> Result<()> {
-        if self.last_build().is_some_and(|tag| self.exists(&tag)) {
+        if self.is_built() {
             return Ok(());
         }
         step(
             &format!("Fetching the packages of the {} image", self.name),
-            || self.run_buildah(base, b"", "packages"),
+            || self.run_buildah(base, b"", PACKAGES_TAG),
         )
     }
 
