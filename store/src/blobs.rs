@@ -6,9 +6,8 @@
 
 use std::{collections::HashSet, mem};
 
-use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use object_store::{ObjectStoreExt, PutPayload, PutPayloadMut};
+use object_store::{PutMode, PutPayload, PutPayloadMut};
 use tokio::task::JoinSet;
 
 use crate::{Error, Result, Store, WorkspaceId, manifest::Extent};
@@ -141,10 +140,14 @@ impl BlobWriter {
 
     async fn put(&mut self, blob: String, data: PutPayload) -> Result<()> {
         self.wait_until_in_flight(PUTS_IN_FLIGHT - 1).await?;
-        let (objects, path) = (self.store.objects.clone(), self.id.blob(&blob));
+        let (store, path) = (self.store.clone(), self.id.blob(&blob));
         self.disposable.insert(blob);
-        self.puts
-            .spawn(async move { objects.put(&path, data).await.map(drop) });
+        self.puts.spawn(async move {
+            store
+                .put_object(&path, data, PutMode::Overwrite)
+                .await
+                .map(drop)
+        });
         Ok(())
     }
 
@@ -169,18 +172,15 @@ impl Drop for BlobWriter {
         let paths: Vec<_> = self
             .disposable
             .iter()
-            .map(|blob| Ok(self.id.blob(blob)))
+            .map(|blob| self.id.blob(blob))
             .collect();
         if !paths.is_empty()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            let (objects, puts) = (self.store.objects.clone(), mem::take(&mut self.puts));
+            let (store, puts) = (self.store.clone(), mem::take(&mut self.puts));
             runtime.spawn(async move {
                 puts.join_all().await;
-                objects
-                    .delete_stream(stream::iter(paths).boxed())
-                    .count()
-                    .await;
+                store.delete_objects(paths).await
             });
         }
     }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use object_store::{ObjectMeta, ObjectStoreExt, path::Path};
 
@@ -149,16 +149,8 @@ impl Store {
                 Some(fenced) => head = fenced,
                 None => return Ok(()),
             }
-            let paths = stream::iter(
-                garbage
-                    .iter()
-                    .map(|blob| Ok(blob.location.clone()))
-                    .collect::<Vec<_>>(),
-            );
-            self.objects
-                .delete_stream(paths.boxed())
-                .try_collect::<Vec<_>>()
-                .await?;
+            let paths = garbage.iter().map(|blob| blob.location.clone());
+            self.delete_objects(paths.collect()).await?;
             done.blobs_deleted += garbage.len() as u64;
             done.bytes_deleted += garbage.iter().map(|blob| blob.size).sum::<u64>();
         }

@@ -55,11 +55,7 @@ pub enum Error {
 
 impl From<object_store::Error> for Error {
     fn from(error: object_store::Error) -> Self {
-        let mut causes = successors(std::error::Error::source(&error), |cause| cause.source());
-        let kind = causes
-            .find_map(|cause| cause.downcast_ref::<io::Error>())
-            .map(io::Error::kind);
-        match kind {
+        match io_kind(&error) {
             Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => Self::Full,
             _ => Self::Backend(error),
         }
@@ -94,6 +90,13 @@ impl Error {
             source: Box::new(cause),
         })
     }
+}
+
+/// The operating system's error, if one is among the causes.
+pub(crate) fn io_kind(error: &object_store::Error) -> Option<io::ErrorKind> {
+    successors(std::error::Error::source(error), |cause| cause.source())
+        .find_map(|cause| cause.downcast_ref::<io::Error>())
+        .map(io::Error::kind)
 }
 
 fn size(bytes: u64) -> String {

@@ -194,8 +194,7 @@ impl Store {
             large::compute(manifest.entries(), move || serde_json::to_vec(&*encoded)).await??;
         let size = body.len() as u64;
         let put = match self
-            .objects
-            .put_opts(&id.manifest(version), body.into(), PutMode::Create.into())
+            .put_object(&id.manifest(version), body.into(), PutMode::Create)
             .await
         {
             Err(object_store::Error::AlreadyExists { .. }) => return Ok(None),

@@ -17,6 +17,7 @@ mod id;
 mod large;
 mod links;
 mod manifest;
+mod objects;
 mod open;
 mod quota;
 mod read;

@@ -1,5 +1,11 @@
 //! Atomicity, and writers who overlap.
 
+use std::{
+    fs,
+    sync::mpsc::{self, TryRecvError::Empty},
+    thread,
+};
+
 use futures::future::try_join_all;
 use sandglass_store::{Area, Error, NewFile, Snapshot};
 
@@ -172,4 +178,24 @@ async fn readers_share_a_large_manifest_and_see_every_change_to_it() {
         replica.snapshot(fixture.id).await.unwrap().files().len(),
         5002
     );
+}
+
+#[tokio::test]
+async fn an_upload_survives_the_removal_of_its_empty_folder() {
+    let fixture = Fixture::new().await;
+    fixture.upload("f", "first").await.unwrap();
+    let folder = fixture.objects("blobs")[0].parent().unwrap().to_owned();
+    for round in 0..400 {
+        fs::remove_dir_all(&folder).unwrap();
+        // Removes the folder just after the upload has made it, as the deletion of an abandoned blob can.
+        let (uploading, uploaded) = mpsc::channel::<()>();
+        let folder = folder.clone();
+        let remover = thread::spawn(move || {
+            while fs::remove_dir(&folder).is_err() && uploaded.try_recv() == Err(Empty) {}
+        });
+        fixture.upload("f", round.to_string()).await.unwrap();
+        drop(uploading);
+        remover.join().unwrap();
+        assert_eq!(fixture.listing().await, format!("f={round}"));
+    }
 }

@@ -1,0 +1,43 @@
+//! Writing and deleting objects.
+//!
+//! On a volume, deleting a folder's last object removes the folder. A write or a delete in that folder
+//! at the same moment then fails with "no such file", although nothing is wrong.
+
+use std::{io, time::Duration};
+
+use backon::{ConstantBuilder, Retryable};
+use futures::{StreamExt, stream};
+use object_store::{PutMode, PutPayload, PutResult, Result, path::Path};
+
+use crate::{Store, error::io_kind};
+
+const PUT_RETRIES: ConstantBuilder = ConstantBuilder::new()
+    .with_delay(Duration::from_millis(5))
+    .with_max_times(5);
+
+impl Store {
+    pub(crate) async fn put_object(
+        &self,
+        path: &Path,
+        data: PutPayload,
+        mode: PutMode,
+    ) -> Result<PutResult> {
+        let put = || {
+            self.objects
+                .put_opts(path, data.clone(), mode.clone().into())
+        };
+        put.retry(PUT_RETRIES).when(is_gone).await
+    }
+
+    /// Tries them all, and gives the first failure. An object that is gone already is no failure.
+    pub(crate) async fn delete_objects(&self, paths: Vec<Path>) -> Result<()> {
+        let paths = stream::iter(paths).map(Ok).boxed();
+        let results: Vec<_> = self.objects.delete_stream(paths).collect().await;
+        let mut errors = results.into_iter().filter_map(Result::err);
+        errors.find(|error| !is_gone(error)).map_or(Ok(()), Err)
+    }
+}
+
+fn is_gone(error: &object_store::Error) -> bool {
+    io_kind(error) == Some(io::ErrorKind::NotFound)
+}
