@@ -1,7 +1,7 @@
 //! Moves images from buildah into the local cluster, a layer at a time.
 //!
 //! Each image has an OCI layout on disk. buildah writes only the layers that the layout lacks, and
-//! containerd is sent only those that it lacks. Nothing is compressed.
+//! containerd is sent only those that it lacks.
 
 use std::{
     fs,
@@ -27,6 +27,7 @@ use crate::{
 
 /// The cluster's script imports it.
 const PAUSE_IMAGE: &str = "localhost/busybox:local";
+const LAYOUT: &str = "layout";
 
 #[derive(Deserialize)]
 struct Index {
@@ -101,7 +102,11 @@ pub fn missing(images: &[Image]) -> Result<()> {
 fn missing_layers(recipe: &Recipe, tag: &str) -> Result<()> {
     step(&format!("Importing {}:{tag}", recipe.name), || {
         let digests = list("content")?;
-        let layout = recipe.cache().join("layout");
+        let layout = recipe.cache().join(LAYOUT);
+        let shared = Recipe::of(WORKBENCH).cache().join(LAYOUT);
+        if recipe.extends_workbench() && !layout.exists() && shared.exists() {
+            command!("cp", "--recursive", "--link", shared, layout).run()?;
+        }
         let blobs = export(&recipe.reference(tag), &layout)?;
         send(
             &layout,
@@ -171,15 +176,19 @@ fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
     if index.exists() {
         fs::remove_file(&index)?;
     }
-    let destination = format!("oci:{}:{reference}", layout.display());
-    command!(
-        "buildah",
-        "push",
-        "--disable-compression",
-        reference,
-        destination
-    )
-    .text()?;
+    let push = |destination: String| {
+        command!("buildah", "push", "--disable-compression", "--format=oci")
+            .args([reference, &destination])
+            .text()
+    };
+    let folder = layout.join("blobs/sha256");
+    // Debian 12's buildah compresses what it adds to a layout in spite of the flag, which takes minutes, and
+    // then does not recognize those layers next time. It leaves them alone in a plain folder.
+    if !folder.exists() {
+        fs::create_dir_all(&folder)?;
+        push(format!("dir:{}", folder.display()))?;
+    }
+    push(format!("oci:{}:{reference}", layout.display()))?;
 
     let Index {
         manifests: [manifest],
@@ -189,7 +198,7 @@ fn export(reference: &str, layout: &Path) -> Result<Vec<Blob>> {
         layers: mut blobs,
     } = serde_json::from_slice(&fs::read(layout.join(manifest.path()))?)?;
     blobs.extend([config, manifest]);
-    for file in paths::entries(layout.join("blobs/sha256"))? {
+    for file in paths::entries(folder)? {
         if !blobs.iter().any(|blob| file.ends_with(blob.path())) {
             fs::remove_file(file)?;
         }
