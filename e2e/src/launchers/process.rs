@@ -71,6 +71,10 @@ impl Launcher {
         }
         fs::write(path("control/start.sh"), include_str!("start.sh")).expect("a file");
         fs::write(path("control/stdin"), stdin).expect("a file");
+        for name in ["control/stdout", "control/stderr"] {
+            fs::write(path(name), "").expect("a file");
+            fs::set_permissions(path(name), Permissions::from_mode(0o666)).expect("our file");
+        }
         let fifos = ["control/wake", "control/interrupt", "control/events"].map(path);
         let mkfifo = Program::new("mkfifo").args(["--mode=666"]).args(&fifos);
         mkfifo.ok().await;
@@ -116,7 +120,9 @@ impl Launcher {
             Some(event) => event,
             None => panic!("the launcher ended: {}", launcher.read("control/stderr")),
         };
-        launcher.stdout_seen = launcher.read("control/stdout").len();
+        // The supervisor drops what is printed before then.
+        launcher.write("control/stdout", "");
+        launcher.write("control/stderr", "");
         launcher
     }
 
