@@ -31,7 +31,7 @@ impl Language {
 
     async fn upload(&self, filename: &str, content: &str) {
         let arguments =
-            json!({"conversation_id": self.conversation, "filename": filename, "content": content});
+            json!({"conversation_id": self.conversation, "filename": filename, "text": content});
         self.mcp.call("upload_file", arguments).await.ok();
     }
 

@@ -76,6 +76,9 @@ async fn install_release(cluster: &Cluster) {
         ensure(left.is_empty(), left)
     })
     .await;
+    // Helm leaves them, and the release must bring its own.
+    let definitions = ["executions.sandglass.dev", "runners.sandglass.dev"];
+    kubectl(&["delete", "crd"]).args(definitions).ok().await;
     helm(&["install", NAMESPACE, &chart, "--values", &values])
         .ok()
         .await;
