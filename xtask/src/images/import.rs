@@ -73,7 +73,9 @@ pub fn prepare_and_preload(images: &[Image]) -> Result<Base> {
 pub fn missing(images: &[Image]) -> Result<()> {
     let names = list("images")?;
     let is_missing = |reference: &String| !names.lines().any(|name| name == reference);
-    each(&recipes(images), |recipe| {
+    let recipes = recipes(images);
+    recipes.iter().try_for_each(share_workbench_layers)?;
+    each(&recipes, |recipe| {
         let tag = recipe.tag()?;
         let built = recipe.reference(&tag);
         if is_missing(&built) {
@@ -98,15 +100,21 @@ pub fn missing(images: &[Image]) -> Result<()> {
     })
 }
 
+/// Starts an optional language's layout as hard links to the workbench's, whose layers it has too.
+fn share_workbench_layers(recipe: &Recipe) -> Result<()> {
+    let layout = recipe.cache().join(LAYOUT);
+    let shared = Recipe::of(WORKBENCH).cache().join(LAYOUT);
+    if recipe.extends_workbench() && recipe.is_built() && !layout.exists() && shared.exists() {
+        command!("cp", "--recursive", "--link", shared, layout).run()?;
+    }
+    Ok(())
+}
+
 /// Imports one build of a recipe, and sends only the layers that the cluster lacks.
 fn missing_layers(recipe: &Recipe, tag: &str) -> Result<()> {
     step(&format!("Importing {}:{tag}", recipe.name), || {
         let digests = list("content")?;
         let layout = recipe.cache().join(LAYOUT);
-        let shared = Recipe::of(WORKBENCH).cache().join(LAYOUT);
-        if recipe.extends_workbench() && !layout.exists() && shared.exists() {
-            command!("cp", "--recursive", "--link", shared, layout).run()?;
-        }
         let blobs = export(&recipe.reference(tag), &layout)?;
         send(
             &layout,
