@@ -1,6 +1,9 @@
-//! What the operator and the in-Pod supervisor say to each other: the messages, and the frames that carry them.
+//! What our programs say to each other: the operator to the in-Pod supervisor in [`frame`]s, and the supervisor to
+//! the proxy through a [`tunnel`], for which the operator signs a [`grant`].
 
 pub mod frame;
+pub mod grant;
 mod messages;
+pub mod tunnel;
 
 pub use messages::*;
