@@ -3,6 +3,8 @@
 //! The supervisor sends one [`Open`] and the proxy one [`Answer`], each as a line of JSON. After
 //! [`Answer::Connected`] the connection carries the program's bytes. After any other answer it ends.
 
+use std::net::{Ipv4Addr, SocketAddr};
+
 use serde::{Deserialize, Serialize};
 
 /// The longest that either line may be, with its line feed.
@@ -14,6 +16,24 @@ pub const MAX_LINE_BYTES: usize = 16 * 1024;
 pub enum Index {
     Pypi,
     Npm,
+}
+
+impl Index {
+    pub const ALL: [Self; 2] = [Self::Pypi, Self::Npm];
+
+    /// Where programs in a sandbox find its mirror. Lock files record this, so it must not change.
+    pub fn address(self) -> SocketAddr {
+        let port = match self {
+            Self::Pypi => 61401,
+            Self::Npm => 61402,
+        };
+        (Ipv4Addr::new(127, 0, 0, 2), port).into()
+    }
+
+    /// [`Self::address`] as a URL without a path.
+    pub fn url(self) -> String {
+        format!("http://{}", self.address())
+    }
 }
 
 /// The first line from the supervisor.
