@@ -10,7 +10,7 @@ image:
   # As in a Pod: [{name: ...}]. Sandboxes use them too, so each must also exist in sandbox.namespace.
   pullSecrets: []
 
-# Changes to one image: operator, gateway, supervisor or a shipped language.
+# Changes to one image: operator, gateway, proxy, supervisor or a shipped language.
 #   python: {repository: registry.example.com/team/python, tag: "3", digest: "sha256:..."}
 images: {}
 
@@ -19,6 +19,7 @@ images: {}
 #   go: {enabled: false}
 #   rust: {enabled: true}    # r, java and rust are off until asked for
 #   python: {resources: {memoryMb: 1024}}
+#   bash: {install: [csvkit, "npm:prettier"]}    # needs a mirror in `packages`
 #   ruby: {image: "ruby:3.4-slim", entrypoint: main.rb, run: [ruby, "{file}"]}
 runners: {}
 
@@ -96,6 +97,33 @@ operator:
   annotations: {}
   labels: {}
 
+# Installed only when `packages` has a mirror or `egress` has a rule set. docs/proxy.md covers all three.
+proxy:
+  replicas: 2
+  # Each replica counts for itself.
+  limits:
+    connections: 2048
+    connectionsPerRun: 64
+    # Both directions together.
+    mbPerRun: 4096
+    # A connection that carries nothing for this long is closed.
+    idleSeconds: 300
+  # How long a Pod that is being stopped lets its connections finish. The default outlasts the longest run.
+  shutdownSeconds: 330
+  logLevel: info
+  extraEnv: []
+  # As in a Pod, for a mirror or a host that the cluster's DNS does not know.
+  hostAliases: []
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  annotations: {}
+  labels: {}
+
 # The Pods of hooks and of `helm test`.
 hooks:
   # Applies this version's CRDs before an install or upgrade, as Helm never changes one that exists.
@@ -163,7 +191,7 @@ pools:
   # How long a burst of demand keeps a pool above its minimum.
   demandWindowSeconds: 120
 
-# What a run that asks for `network: true` may reach. Other runs reach nothing.
+# What a run that asks for `network: true` may reach, unless its caller has rule sets of `egress`.
 network:
   enabled: false
   # Public IPv4 addresses.
@@ -177,6 +205,46 @@ network:
   dns:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
       podSelector: {matchLabels: {k8s-app: kube-dns}}
+
+# Mirrors that runs may install from, through the proxy. An index without a url is off.
+packages:
+  pypi:
+    # The simple index, such as https://mirror.example.com/simple.
+    url: ""
+    # With `token`, or with `username` and `password`. Only the proxy mounts it, and edits need no restart.
+    existingSecret: ""
+    # Further authorities to trust for the mirror, as PEM text.
+    caBundle: ""
+    # Names, in which * stands for any text. They hold for dependencies too. Empty allows all, and deny wins.
+    allow: []
+    deny: []
+    # Hides younger versions, and those whose age the mirror does not give. 0 is off.
+    minimumAgeDays: 0
+  npm:
+    # The registry, such as https://mirror.example.com/npm. The other values are as for pypi.
+    url: ""
+    existingSecret: ""
+    caBundle: ""
+    allow: []
+    deny: []
+    minimumAgeDays: 0
+  # What one conversation may have installed. It counts as memory, so a run gets at most half of its limit.
+  conversationMb: 512
+  # The time limit of installing before a run, or before a Pod joins a pool.
+  installSeconds: 120
+  # Each replica of the proxy keeps this much of the mirrors' files, on its node's disk.
+  cacheMb: 2048
+
+egress:
+  # Hosts that runs may reach through the proxy, in sets that `allowances` give to callers by name.
+  # A rule needs hosts and ports, and may also have allowPrivate, allowPlainHttp and caBundle.
+  #   weather:
+  #     - hosts: [api.example.com, "*.example.org"]
+  #       ports: [443]
+  #       methods: [GET]
+  #       paths: ["/v1/*"]
+  #       credential: {secret: weather, key: token, header: Authorization, prefix: "Bearer "}
+  ruleSets: {}
 
 # Interpreters that keep their variables between calls, for callers who ask with `keep_state`.
 sessions:
@@ -245,6 +313,10 @@ allowances:
     storageMb: 5120
     # Counts only with network.enabled.
     network: true
+    # Names of egress.ruleSets. For a caller that has some, a run with `network: true` reaches only their hosts.
+    egress: []
+    # Counts only with a mirror in `packages`.
+    packages: true
     # At one time. Counts only with sessions.enabled.
     sessions: 8
   namespaces: {}

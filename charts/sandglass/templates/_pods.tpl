@@ -73,6 +73,16 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* Puts a component's Pods on different nodes where it can. Takes (list $ COMPONENT). */}}
+{{- define "sandglass.spread" -}}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "sandglass.selector" . | nindent 8 }}
+{{- end }}
+
 {{/* A Pod's labels. Takes (list $ COMPONENT VALUES). */}}
 {{- define "sandglass.podLabels" -}}
 {{- toYaml (merge (include "sandglass.selector" (initial .) | fromYaml) (last .).labels) }}

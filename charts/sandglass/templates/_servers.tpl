@@ -33,12 +33,7 @@ template:
     serviceAccountName: sandglass-{{ last . }}
     {{- include "sandglass.pod" (list $root $values) | nindent 4 }}
     {{- if not (include "sandglass.oneNode" $root) }}
-    topologySpreadConstraints:
-      - maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels: {{- include "sandglass.selector" . | nindent 12 }}
+    {{- include "sandglass.spread" . | nindent 4 }}
     {{- end }}
 {{- end }}
 

@@ -19,6 +19,21 @@ sandbox:
 network:
   enabled: {{ .Values.network.enabled }}
 {{ pick .Values "pools" "sessions" "canary" "limits" "retention" "allowances" | toYaml }}
+{{- with include "sandglass.indexes" . | fromJsonArray }}
+packages:
+  indexes: {{ toJson . }}
+  {{- omit (include "sandglass.packageLimits" $ | fromYaml) "cacheMb" | toYaml | nindent 2 }}
+{{- end }}
+{{- with include "sandglass.ruleSets" . | fromYaml }}
+egress:
+  ruleSets:
+    {{- range $name, $rules := . }}
+    {{ quote $name }}:
+      {{- range $rules }}
+      - {{ pick . "hosts" "ports" | toJson }}
+      {{- end }}
+    {{- end }}
+{{- end }}
 {{- with .Values.storage.linkGenerations }}
 linkGenerations: {{- toYaml . | nindent 2 }}
 {{- end }}

@@ -18,7 +18,8 @@ spec:
     - name: isSmall
       expression: >-
         !has(object.spec.additionalFiles)
-        && size(object.spec.code) + size(object.spec.?stdin.orValue('')) + size(object.spec.?variables.orValue('')) <= 8192
+        && size(object.spec.code) + size(object.spec.?stdin.orValue('')) + size(object.spec.?variables.orValue(''))
+        + size(object.spec.?packages.orValue([]).join(' ')) <= 8192
   validations:
     - expression: variables.pauses.all(it, it.reason == 'LargeRequests' && variables.isSmall)
       messageExpression: string(variables.pauses[0].message)

@@ -1,6 +1,12 @@
 {{- /* Pods that a volume ties to one node have nowhere to go, so a budget would only block its drain. */}}
+{{- $components := list }}
 {{- if not (include "sandglass.oneNode" .) }}
-{{- range list "gateway" "operator" }}
+  {{- $components = list "gateway" "operator" }}
+{{- end }}
+{{- if include "sandglass.hasProxy" . }}
+  {{- $components = append $components "proxy" }}
+{{- end }}
+{{- range $components }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -10,5 +16,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "sandglass.selector" (list $ .) | nindent 6 }}
-{{- end }}
 {{- end }}

@@ -6,16 +6,22 @@
 
 {{- with .Values.monitoring.serviceMonitor }}
 {{- if .enabled }}
+{{- $selectors := dict "sandglass-metrics" (dict "sandglass.dev/server" "true") }}
+{{- if include "sandglass.hasProxy" $ }}
+  {{- $_ := set $selectors "sandglass-proxy-metrics" (include "sandglass.selector" (list $ "proxy") | fromYaml) }}
+{{- end }}
+{{- range $name, $selector := $selectors }}
 ---
 apiVersion: v1
 kind: Service
-metadata: {{- include "sandglass.monitoring.metadata" (list $ "sandglass-metrics" (dict "app.kubernetes.io/component" "metrics")) | nindent 2 }}
+metadata: {{- include "sandglass.monitoring.metadata" (list $ $name (dict "app.kubernetes.io/component" "metrics")) | nindent 2 }}
 spec:
   clusterIP: None
   # A server that is not ready is the one to look at.
   publishNotReadyAddresses: true
-  selector: {sandglass.dev/server: "true"}
+  selector: {{- toYaml $selector | nindent 4 }}
   ports: [{name: metrics, port: 9090, targetPort: metrics}]
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

@@ -59,6 +59,10 @@ rules:
     resources: [leases]
     resourceNames: [sandglass-operator]
     verbs: [get, list, watch, update, patch]
+  {{- if include "sandglass.hasProxy" . }}
+  # Sandboxes are told the addresses of the proxy's ready Pods. The slices' names are generated.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

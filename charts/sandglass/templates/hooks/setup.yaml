@@ -9,6 +9,9 @@ Helm. Not being part of the release, they outlive upgrades and an uninstall.
 {{- if and (ne .Values.storage.type "none") (not .Values.storage.linkKey.existingSecret) }}
   {{- $_ := set $secrets "sandglass-link-key" "key" }}
 {{- end }}
+{{- if include "sandglass.hasProxy" . }}
+  {{- $_ := set $secrets "sandglass-grant-key" "key" }}
+{{- end }}
 {{- if or $secrets .Values.hooks.applyCrds }}
 {{- $self := list . "sandglass-setup" }}
 {{- $events := "pre-install,pre-upgrade" }}
@@ -23,6 +26,11 @@ Helm. Not being part of the release, they outlive upgrades and an uninstall.
         {{- range $name, $key := $secrets }}
         - name: {{ $name }}
           args: [ensure-secret, --name, {{ $name }}, --key, {{ $key }}]
+          {{- $container | nindent 10 }}
+        {{- end }}
+        {{- if include "sandglass.hasRuleSets" . }}
+        - name: sandglass-proxy-authority
+          args: [ensure-authority, --name, sandglass-proxy-authority]
           {{- $container | nindent 10 }}
         {{- end }}
 ---
