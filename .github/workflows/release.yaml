@@ -62,7 +62,7 @@ jobs:
       - name: Join the architectures under one tag
         run: |
           buildah login --username "$GITHUB_ACTOR" --password-stdin ghcr.io <<<"$GH_TOKEN"
-          for name in operator gateway supervisor charts/sandglass/runners/*.yaml; do
+          for name in operator gateway proxy supervisor charts/sandglass/runners/*.yaml; do
             image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/sandglass-$(basename "$name" .yaml):${GITHUB_REF_NAME#v}"
             buildah manifest create "$image" "docker://$image-amd64" "docker://$image-arm64"
             buildah manifest push --all "$image" "docker://$image"

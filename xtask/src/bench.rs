@@ -14,9 +14,9 @@ pub fn run(arguments: &[String]) -> Result<()> {
         .iter()
         .any(|word| matches!(word.as_str(), "publish" | "help" | "--help" | "-h"));
     if !measures_nothing {
-        if !local::is_running() {
-            up::run(&up::Options::default())?;
-        }
+        up::without_packages()?;
+        tools::install(&["test"])?;
+        tools::install_packages(tools::SERVERS)?;
         tools::install_python_packages(PEER)?;
         bench
             .envs(local::environment()?)

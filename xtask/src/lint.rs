@@ -13,7 +13,7 @@ use crate::{
     cargo, command, paths,
     progress::Stages,
     shell::Run,
-    tools::{self, CLIENTS, LINTERS},
+    tools::{self, CLIENTS, LINTERS, SERVERS},
 };
 
 /// It runs on the image's Python, against other libraries than the rest.
@@ -54,7 +54,8 @@ pub fn run(checks: &[Check]) -> Result<()> {
 pub fn install() -> Result<()> {
     tools::install(&["client", "lint"])?;
     tools::install_packages(LINTERS)?;
-    tools::install_packages(CLIENTS)
+    tools::install_packages(CLIENTS)?;
+    tools::install_python_packages(SERVERS)
 }
 
 impl Check {
@@ -87,6 +88,8 @@ impl Check {
                 let (image, rest): (Vec<_>, _) = files
                     .into_iter()
                     .partition(|file| file.starts_with(PYTHON_IMAGE));
+                let (servers, rest): (Vec<_>, _) =
+                    rest.into_iter().partition(|file| file.starts_with(SERVERS));
                 let mypy = |flag: &str| {
                     command!(
                         from_pip("mypy"),
@@ -95,12 +98,12 @@ impl Check {
                         flag
                     )
                 };
+                let with_packages_of =
+                    |folder| mypy(&format!("--python-executable={folder}/.venv/bin/python"));
                 vec![
                     with(mypy("--python-version=3.13"), image),
-                    with(
-                        mypy(&format!("--python-executable={CLIENTS}/.venv/bin/python")),
-                        rest,
-                    ),
+                    with(with_packages_of(SERVERS), servers),
+                    with(with_packages_of(CLIENTS), rest),
                 ]
             }
             Self::Eslint => {

@@ -3,9 +3,10 @@
 use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use crate::{
-    command, paths,
+    command, indexes, paths,
     progress::step,
     release::Cluster,
     shell::{Run, quote},
@@ -49,9 +50,29 @@ fn port(variable: &str, default: u16) -> Result<u16> {
     port.with_context(|| format!("{variable} is '{value}', which is not a port from 1 to 65535"))
 }
 
-/// Notes the release's values, which tests that change them start from.
+fn ensure_running() -> Result<()> {
+    ensure!(
+        is_running(),
+        "the local cluster is not running: run cargo xtask up"
+    );
+    Ok(())
+}
+
+/// Notes the values that tests start from: the release's, with packages off, so that no test reaches an index.
 pub fn save_values() -> Result<()> {
-    Ok(fs::write(values_file(), Cluster::Local.values()?)?)
+    let mut values = Cluster::Local.values()?;
+    indexes::remove_from(&mut values);
+    Ok(fs::write(values_file(), values.to_string())?)
+}
+
+/// Restores the noted values if the release has others, as it does after an `up` that turned packages on.
+pub fn restore_changed_values() -> Result<()> {
+    ensure_running()?;
+    let text = fs::read(values_file()).context("Sandglass is not installed: run cargo xtask up")?;
+    if Cluster::Local.values()? == serde_json::from_slice::<Value>(&text)? {
+        return Ok(());
+    }
+    restore_values()
 }
 
 pub fn restore_values() -> Result<()> {
@@ -73,10 +94,7 @@ pub fn base_url() -> Result<String> {
 
 /// What a shell or a test needs to use the installation.
 pub fn environment() -> Result<Vec<(&'static str, String)>> {
-    ensure!(
-        is_running(),
-        "the local cluster is not running: run cargo xtask up"
-    );
+    ensure_running()?;
     let home = paths::home();
     Ok(vec![
         ("KUBECONFIG", home.join("kubeconfig").display().to_string()),

@@ -7,6 +7,7 @@ mod bench;
 mod cargo;
 mod generate;
 mod images;
+mod indexes;
 mod lint;
 mod local;
 mod matrix;
@@ -112,9 +113,7 @@ fn run(task: Task) -> Result<()> {
 }
 
 fn on_cluster(binary: &str, arguments: &[String]) -> Result<()> {
-    if !local::is_running() {
-        up::run(&up::Options::default())?;
-    }
+    up::without_packages()?;
     cargo::build(&[binary])?;
     command!(paths::binary(binary))
         .args(arguments)

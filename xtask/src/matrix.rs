@@ -28,7 +28,7 @@ pub fn prepare(filters: &[String]) -> Result<Vec<(&'static str, String)>> {
     let mut optional = Image::known()?;
     optional.retain(|image| image.is_optional() && is_wanted("languages"));
     let names = optional.iter().map(|image| image.name.clone());
-    up::run(&up::Options::with(names.collect()))?;
+    up::run(&up::Options::for_tests(names.collect()))?;
     let mut variables = vec![images::language_images(&optional)?];
     if is_wanted("slim") {
         variables.push(("SANDGLASS_SLIM_IMAGE", images::extra::slim()?));

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::{command, paths, progress::step, shell::Run};
 
@@ -83,11 +84,13 @@ impl Cluster {
         let _ = self.kubectl().args(["events", "--types=Warning"]).run();
     }
 
-    /// The values that the release was given, as JSON.
-    pub fn values(&self) -> Result<String> {
-        self.tool("helm", "--kube-context")
+    /// The values that the release was given.
+    pub fn values(&self) -> Result<Value> {
+        let json = self
+            .tool("helm", "--kube-context")
             .args(["get", "values", NAME, "--output=json"])
-            .text()
+            .text()?;
+        Ok(serde_json::from_str(&json)?)
     }
 
     pub fn token(&self) -> Result<String> {

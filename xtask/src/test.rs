@@ -16,7 +16,9 @@ use crate::{
 };
 
 /// Their tests restart, break or reconfigure the installation, so they run last, in this order, and one at a time.
-const DISRUPTIVE_SUITES: [&str; 3] = ["faults", SETTINGS_SUITE, MATRIX_SUITE];
+const DISRUPTIVE_SUITES: [&str; 4] = [PROXY_SUITE, "faults", SETTINGS_SUITE, MATRIX_SUITE];
+/// It leaves the release pointed at servers that have ended.
+const PROXY_SUITE: &str = "proxy";
 /// It leaves the release with the values of its last test.
 const SETTINGS_SUITE: &str = "settings";
 /// It needs the images, and no cluster.
@@ -41,7 +43,9 @@ pub fn everything() -> Result<()> {
         }))
     };
     let (compiled, _) = both(compile, || {
-        lint::install().and_then(|()| images::prepare(&Image::default_with(&[])?))
+        lint::install()?;
+        tools::install_packages(tools::SERVERS)?;
+        images::prepare(&Image::default_with(&[])?)
     })?;
     if !stages.passed() {
         check_without_cluster(&mut stages, compiled);
@@ -54,12 +58,16 @@ pub fn everything() -> Result<()> {
         Ok(())
     };
     both(check, || {
-        Ok(beside.run("up, beside the checks", || up::run(&up::Options::default())))
+        let options = up::Options::for_tests(Vec::new());
+        Ok(beside.run("up, beside the checks", || up::run(&options)))
     })?;
     stages.append(beside);
     if stages.passed() {
         for suite in suites()?.iter().filter(|suite| *suite != MATRIX_SUITE) {
             stages.run(&format!("e2e {suite}"), || run_suite(suite, &[], &[]));
+            if suite == PROXY_SUITE {
+                stages.run("restore", local::restore_values);
+            }
         }
     }
     leave_cluster(&mut stages, was_running);
@@ -111,10 +119,17 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
     }
     tools::install(&["test"])?;
     tools::install_packages(tools::CLIENTS)?;
+    if suite == MATRIX_SUITE {
+        let variables = matrix::prepare(arguments)?;
+        return run_suite(suite, arguments, &variables).and(local::restore_values());
+    }
+    if suite == PROXY_SUITE {
+        tools::install_packages(tools::SERVERS)?;
+    }
+    local::restore_changed_values()?;
     match suite {
-        SETTINGS_SUITE => run_suite(suite, arguments, &[]).and(local::restore_values()),
-        MATRIX_SUITE => {
-            run_suite(suite, arguments, &matrix::prepare(arguments)?).and(local::restore_values())
+        PROXY_SUITE | SETTINGS_SUITE => {
+            run_suite(suite, arguments, &[]).and(local::restore_values())
         }
         _ => run_suite(suite, arguments, &[]),
     }

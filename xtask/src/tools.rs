@@ -11,6 +11,8 @@ use crate::{command, paths, progress::step, shell::Run};
 pub const LINTERS: &str = "xtask/lint";
 /// The official MCP clients, which tests drive and the type checkers read.
 pub const CLIENTS: &str = "e2e/clients";
+/// The package indexes and other servers that the proxy's tests and the benchmark start.
+pub const SERVERS: &str = "e2e/servers";
 
 pub fn install(groups: &[&str]) -> Result<()> {
     command!(paths::script("install-tools")).args(groups).run()

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crate::{
     command,
     images::{self, Image, Registry, import},
+    indexes::Indexes,
     local, mcp, paths,
     progress::step,
     release::{self, Cluster},
@@ -30,6 +31,9 @@ pub struct Options {
     /// Optional languages to build even if the values do not turn them on
     #[arg(skip)]
     with: Vec<String>,
+    /// Leave packages off, instead of relaying the indexes of this machine's pip and npm into the local cluster
+    #[arg(long, conflicts_with_all = ["context", "kind"])]
+    no_packages: bool,
     /// Install into this context of your kubeconfig instead of the local cluster
     #[arg(long, requires = "registry")]
     context: Option<String>,
@@ -70,8 +74,24 @@ pub fn run(options: &Options) -> Result<()> {
     }
 }
 
+/// Leaves the local cluster running with the values that tests start from, and builds only if it was down.
+pub fn without_packages() -> Result<()> {
+    if local::is_running() {
+        local::restore_changed_values()
+    } else {
+        run(&Options::for_tests(Vec::new()))
+    }
+}
+
 fn up_local(options: &Options) -> Result<()> {
-    let all = options.images()?;
+    let indexes = if options.no_packages {
+        Indexes::default()
+    } else {
+        Indexes::find()?
+    };
+    let mut settings = vec![format!("--values={LOCAL_VALUES}")];
+    settings.extend(indexes.mirror_settings()?);
+    let all = options.images(&settings)?;
     let (chosen, extra) = match &options.only {
         Some(names) => (Image::named(names)?, &[][..]),
         None => (all.clone(), &[PLUGIN][..]),
@@ -84,7 +104,7 @@ fn up_local(options: &Options) -> Result<()> {
         import::prune(&all)?;
     }
 
-    let mut settings = vec![format!("--values={LOCAL_VALUES}")];
+    settings.extend(indexes.relay()?);
     settings.extend(image_settings(images::LOCAL_REGISTRY, &all)?);
     Cluster::Local.install(&options.after(settings))?;
     local::save_values()?;
@@ -102,7 +122,7 @@ fn up_local(options: &Options) -> Result<()> {
 fn up_context(context: &str, registry: Registry, options: &Options) -> Result<()> {
     tools::install(&["client"])?;
     Cluster::Context(context.to_owned()).check_reachable()?;
-    let all = options.images()?;
+    let all = options.images(&[])?;
     images::build(&all, &[PLUGIN])?;
     for image in &all {
         registry.push(image, &image.tag()?)?;
@@ -115,7 +135,7 @@ fn up_context(context: &str, registry: Registry, options: &Options) -> Result<()
 
 fn up_kind(options: &Options) -> Result<()> {
     let mut script = command!(paths::script("kind"));
-    script.args(options.images()?.into_iter().map(|image| image.name));
+    script.args(options.images(&[])?.into_iter().map(|image| image.name));
     let settings = step("Preparing the kind cluster", || {
         script.stderr(Stdio::inherit()).text()
     })?;
@@ -178,24 +198,26 @@ fn image_settings(registry: &str, images: &[Image]) -> Result<Vec<String>> {
 }
 
 impl Options {
-    /// What `up` does without flags, and these optional images too.
-    pub fn with(images: Vec<String>) -> Self {
+    /// What `up --no-packages` does, and these optional images too.
+    pub fn for_tests(images: Vec<String>) -> Self {
         Self {
             with: images,
+            no_packages: true,
             ..Self::default()
         }
     }
 
     /// The default images, and those of the optional languages that the user's settings turn on.
-    fn images(&self) -> Result<Vec<Image>> {
-        let (mut more, settings) = (self.with.clone(), self.after(Vec::new()));
-        if !settings.is_empty() {
+    /// Those may be valid only with `ours`, as a Runner's `install` is with a mirror.
+    fn images(&self, ours: &[String]) -> Result<Vec<Image>> {
+        let mut more = self.with.clone();
+        if !self.values.is_empty() || !self.set.is_empty() {
             // With kind, this may be a machine that has its own tools and no way to install ours.
             if !self.kind {
                 tools::install(&["client"])?;
             }
             let manifests = command!("helm", "template", release::NAME, paths::CHART)
-                .args(settings)
+                .args(self.after(ours.to_vec()))
                 .text()?;
             let names = Image::known()?.into_iter().map(|image| image.name);
             more.extend(names.filter(|name| manifests.contains(&format!("/sandglass-{name}:"))));

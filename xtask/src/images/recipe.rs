@@ -72,6 +72,7 @@ impl Recipe {
         match self.name.as_str() {
             "operator" => "sandglass-operator",
             "gateway" => "sandglass-gateway",
+            "proxy" => "sandglass-proxy",
             _ => "sandglass-supervisor",
         }
     }

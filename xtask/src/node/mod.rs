@@ -3,14 +3,16 @@
 mod policy;
 mod relay;
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum Role {
-    /// Listen on a port of 127.0.0.1, then become a command that has the socket as its standard input
+    /// Listen on an address, then become a command that has the socket as its standard input
     Listen {
-        port: u16,
+        address: SocketAddr,
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
@@ -29,7 +31,7 @@ pub enum Role {
 
 pub fn run(role: Role) -> Result<()> {
     match role {
-        Role::Listen { port, command } => relay::listen(port, &command),
+        Role::Listen { address, command } => relay::listen(address, &command),
         Role::Relay { target } => relay::serve(target),
         Role::EnforcePolicy => policy::enforce(),
         Role::SyncPolicy => policy::sync(),

@@ -1,11 +1,12 @@
-//! Carries connections from the machine's loopback into the cluster's network namespace.
+//! Carries connections between network namespaces: from the machine's loopback into the cluster, and from
+//! the cluster to a package index.
 //!
-//! A socket stays in the namespace that it was made in. So [`listen`] binds outside and hands the
-//! socket through `nsenter` to [`serve`], whose own connections are made inside.
+//! A socket stays in the namespace that it was made in. So [`listen`] binds in one and hands the
+//! socket through `nsenter` to [`serve`], whose own connections are made in the other.
 
 use std::{
     io::{self, Read, Write},
-    net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
     os::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,
@@ -16,7 +17,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::{command, shell::Run};
 
@@ -25,9 +26,9 @@ const MAX_CONNECTIONS: usize = 4096;
 /// Nothing answers at the address of a Service that was deleted, not even with a refusal.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub fn listen(port: u16, command: &[String]) -> Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-        .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
+pub fn listen(address: SocketAddr, command: &[String]) -> Result<()> {
+    let listener =
+        TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
     let (program, arguments) = command.split_first().context("no command to run")?;
     Err(Command::new(program)
         .args(arguments)
@@ -73,17 +74,24 @@ impl Target {
         {
             return Ok(stream);
         }
-        let address = self.look_up()?;
-        *known() = Some(address);
-        Ok(TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?)
+        let mut failure = anyhow!("it has no address");
+        for address in self.look_up()?.to_socket_addrs()? {
+            *known() = Some(address);
+            match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
+                Ok(stream) => return Ok(stream),
+                Err(error) => failure = error.into(),
+            }
+        }
+        Err(failure)
     }
 
-    fn look_up(&self) -> Result<SocketAddr> {
+    /// Gives HOST:PORT.
+    fn look_up(&self) -> Result<String> {
         let Some((namespace, service)) = self.name.split_once('/') else {
-            return Ok(self.name.parse()?);
+            return Ok(self.name.clone());
         };
         let output = "--output=jsonpath={.spec.clusterIP}:{.spec.ports[0].port}";
-        Ok(command!(
+        command!(
             "kubectl",
             "get",
             "service",
@@ -92,8 +100,7 @@ impl Target {
             namespace,
             output
         )
-        .text()?
-        .parse()?)
+        .text()
     }
 }
 
