@@ -1,0 +1,123 @@
+//! One index: where its listings come from, and the policy that filters them.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sandglass_protocol::tunnel::Index;
+use tokio::time::timeout;
+
+use crate::document::Budget;
+use crate::failure::Failure;
+use crate::listing::Listing;
+use crate::name::Package;
+use crate::policy::Policy;
+use crate::refusal::Kind;
+use crate::settings::IndexSettings;
+use crate::upstream::Upstream;
+use crate::{npm, pypi};
+
+/// The longest that fetching a listing may take, with the wait for its turn.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(9);
+
+pub struct Source {
+    index: Index,
+    pub upstream: Upstream,
+    pub policy: Policy,
+    budget: Arc<Budget>,
+}
+
+impl Source {
+    pub fn new(
+        index: Index,
+        settings: &IndexSettings,
+        secrets_dir: &Path,
+        budget: Arc<Budget>,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            index,
+            policy: Policy::new(index, settings)?,
+            upstream: Upstream::new(settings, secrets_dir)?,
+            budget,
+        })
+    }
+
+    /// Asks the mirror for a package's listing, and filters it.
+    pub async fn fetch(&self, package: &Package) -> Result<Listing, Failure> {
+        let (path, accept, limit_bytes) = match self.index {
+            Index::Pypi => (format!("{package}/"), pypi::ACCEPT, pypi::MAX_PAGE_BYTES),
+            Index::Npm => (
+                package.as_str().replace('/', "%2f"),
+                npm::ACCEPT,
+                npm::MAX_PACKUMENT_BYTES,
+            ),
+        };
+        let download = async {
+            let response = self
+                .upstream
+                .get(self.upstream.url(&path), accept, "gzip")
+                .await?;
+            self.budget.read(response, limit_bytes).await
+        };
+        let document = timeout(FETCH_TIMEOUT, download)
+            .await
+            .map_err(|_| Failure::TimedOut)??;
+
+        let (package, age_limit) = (package.clone(), self.policy.age_limit());
+        let parsing = tokio::task::spawn_blocking(move || {
+            let (url, bytes) = (&document.url, &document.bytes);
+            let listing = match package.index() {
+                Index::Pypi if document.is_json => pypi::from_json(&package, url, bytes, age_limit),
+                Index::Pypi => pypi::from_html(&package, url, bytes, age_limit),
+                Index::Npm => npm::from_json(&package, url, bytes, age_limit),
+            };
+            // Naming the whole document moves it here, so that it keeps its turn until it has been parsed.
+            drop(document);
+            listing
+        });
+        parsing
+            .await
+            .map_err(|error| Failure::Malformed(error.to_string()))?
+    }
+
+    /// Fetches one listing, past the cache, as an install would.
+    pub async fn check(&self) -> Result<String, String> {
+        timeout(CHECK_TIMEOUT, self.probe())
+            .await
+            .unwrap_or_else(|_| Err(Failure::TimedOut.to_string()))
+    }
+
+    async fn probe(&self) -> Result<String, String> {
+        let (well_known, root) = match self.index {
+            Index::Pypi => ("pip", ""),
+            Index::Npm => ("semver", "-/ping"),
+        };
+        let package = self
+            .policy
+            .first_allowed(self.index)
+            .or_else(|| Package::parse(self.index, well_known));
+        let package = package.ok_or("there is no package to ask for")?;
+        match self.fetch(&package).await.map(|listing| listing.refusal()) {
+            Ok(Some(refusal)) if refusal.kind == Kind::AgeUnknown => Err(format!(
+                "the mirror gives no dates for {package}, so minimumAgeDays hides all of its versions"
+            )),
+            Ok(Some(refusal)) if refusal.kind == Kind::Unknown => Err(format!(
+                "the mirror's answer for {package} lists no files; check that the url is that of the index"
+            )),
+            Ok(_) => Ok(format!("the mirror lists {package}")),
+            // A private index need not have the package, but a wrong url has no root either.
+            Err(Failure::NotFound) => match self
+                .upstream
+                .get(self.upstream.url(root), "*/*", "identity")
+                .await
+            {
+                Ok(_) => Ok(format!("the mirror answers, but does not have {package}")),
+                Err(failure) => Err(format!(
+                    "{failure}; check that the url is that of the index"
+                )),
+            },
+            Err(failure) => Err(failure.to_string()),
+        }
+    }
+}
