@@ -313,7 +313,8 @@ allowances:
     storageMb: 5120
     # Counts only with network.enabled.
     network: true
-    # Names of egress.ruleSets. For a caller that has some, a run with `network: true` reaches only their hosts.
+    # Names of egress.ruleSets. For a caller that has some, a run with `network: true` reaches only their
+    # hosts, whatever `network` says here.
     egress: []
     # Counts only with a mirror in `packages`.
     packages: true

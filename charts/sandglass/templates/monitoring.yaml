@@ -39,7 +39,11 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "sandglass.monitoring.metadata" (list $ "sandglass" .labels) | nindent 2 }}
-spec: {{- $.Files.Get "monitoring/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- $groups := ($.Files.Get "monitoring/alerts.yaml" | fromYaml).groups }}
+{{- if include "sandglass.hasProxy" $ }}
+  {{- $groups = concat $groups ($.Files.Get "monitoring/proxy-alerts.yaml" | fromYaml).groups }}
+{{- end }}
+spec: {{- dict "groups" $groups | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
 

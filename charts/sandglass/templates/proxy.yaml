@@ -77,8 +77,8 @@ spec:
         {{- if $hasAuthority }}
         - {name: authority, secret: {secretName: sandglass-proxy-authority}}
         {{- end }}
-        # The kubelet evicts a Pod that passes this limit, so it leaves room for downloads in progress.
-        - {name: cache, emptyDir: {sizeLimit: {{ add (mul 2 $cacheMb) 256 }}Mi}}
+        # The kubelet evicts a Pod that passes this limit, so it is well above the cache's own.
+        - {name: cache, emptyDir: {sizeLimit: {{ add $cacheMb 256 }}Mi}}
         {{- /* A missing Secret then refuses only the requests that need it, and does not hold up the Pod. */}}
         {{- range $number, $name := $secrets }}
         - {name: credential-{{ $number }}, secret: {secretName: {{ quote $name }}, optional: true}}
