@@ -53,6 +53,10 @@ pub struct Allowance {
     pub storage_mb: u32,
     /// Whether it may ask for network, where `network.enabled` is set.
     pub network: bool,
+    /// Names of egress rule sets. With any, network means their hosts and nothing else.
+    pub egress: Vec<String>,
+    /// Whether it may install packages, where there is a mirror.
+    pub packages: bool,
 }
 
 impl Default for Allowance {
@@ -68,6 +72,8 @@ impl Default for Allowance {
             max_timeout_seconds: None,
             storage_mb: 5120,
             network: true,
+            egress: Vec::new(),
+            packages: true,
         }
     }
 }
@@ -95,6 +101,11 @@ impl Allowance {
             .min(self.longest_run_seconds(limits))
     }
 
+    /// Whether a run that asks for `network` gets a Pod with a network of its own, rather than the proxy.
+    pub fn gives_pod_network(&self, network: bool) -> bool {
+        network && self.egress.is_empty()
+    }
+
     /// Whether it may use the Runner of this name.
     pub fn allows_language(&self, runner: &str) -> bool {
         self.languages.is_empty() || self.languages.iter().any(|name| name == runner)
@@ -115,6 +126,8 @@ pub struct AllowanceOverride {
     pub max_timeout_seconds: Option<u32>,
     pub storage_mb: Option<u32>,
     pub network: Option<bool>,
+    pub egress: Option<Vec<String>>,
+    pub packages: Option<bool>,
 }
 
 /// Everyone's limits: the default, changed by the namespace's entry, changed by the caller's.
@@ -164,6 +177,8 @@ impl Allowances {
                 max_timeout_seconds: change.max_timeout_seconds.or(base.max_timeout_seconds),
                 storage_mb: change.storage_mb.unwrap_or(base.storage_mb),
                 network: change.network.unwrap_or(base.network),
+                egress: change.egress.clone().unwrap_or(base.egress),
+                packages: change.packages.unwrap_or(base.packages),
             },
         )
     }

@@ -21,9 +21,10 @@ pub const MAX_OVERHEAD: Duration = TRANSFER_TIME
     .saturating_add(TAKEOVER_TIME.saturating_mul(2));
 
 impl RunPlan {
-    /// The program's time limit.
+    /// The time limits of installing and of the program, together.
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout_seconds.into())
+        let install_seconds = self.install_seconds.unwrap_or(0);
+        Duration::from_secs(u64::from(self.timeout_seconds) + u64::from(install_seconds))
     }
 }
 

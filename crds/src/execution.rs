@@ -79,7 +79,13 @@ pub struct ExecutionSpec {
     #[schemars(range(min = 1, max = 1_048_576))]
     pub memory_mb: Option<u32>,
 
-    /// Whether the program may reach the network, which an administrator must have allowed.
+    /// Packages to install first, such as `polars>=1` or `npm:lodash@4`. They last as long as the workspace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 256)))]
+    pub packages: Vec<String>,
+
+    /// Whether the program may reach the network, which an administrator must have allowed. For a caller with
+    /// egress rule sets, that is their hosts.
     #[serde(default)]
     pub network: bool,
 
@@ -128,6 +134,7 @@ fn immutable() -> String {
         "timeoutSeconds",
         "startTimeoutSeconds",
         "memoryMb",
+        "packages",
         "environmentNames",
         "workspace",
         "session",

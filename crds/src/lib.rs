@@ -9,7 +9,10 @@ mod file_name;
 mod limits;
 pub mod names;
 mod outcome;
+mod packages;
+mod requirement;
 mod runner;
+mod script_metadata;
 mod settings;
 mod status;
 mod validate;
@@ -22,12 +25,15 @@ pub use execution::{AdditionalFile, Execution, ExecutionSpec, Mode, SessionActio
 pub use file_name::{FileName, FileNameError};
 pub use limits::{Limits, MIB, Retention};
 pub use outcome::{Outcome, Phase};
+pub use packages::{PackageRejection, runner_packages};
+pub use requirement::{PackageIndex, Requirement, RequirementError};
 pub use runner::{
-    Hint, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus, VariableStyle,
+    Hint, Installer, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus,
+    VariableStyle,
 };
 pub use settings::{
-    CanarySettings, Kernel, NetworkSettings, PoolSettings, SandboxSettings, SessionSettings,
-    Settings, SettingsError,
+    CanarySettings, EgressRule, EgressSettings, Kernel, NetworkSettings, PackageSettings,
+    PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
 };
 pub use status::{
     Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus,

@@ -27,6 +27,8 @@ pub const SESSION_LABEL: &str = "sandglass.dev/session";
 pub const EXECUTION_LABEL: &str = "sandglass.dev/execution";
 /// On every sandbox Pod: `true` or `false`. The egress policy selects on it.
 pub const NETWORK_LABEL: &str = "sandglass.dev/network";
+/// On a sandbox Pod that installs packages before it is ready: `true`.
+pub const INSTALLS_LABEL: &str = "sandglass.dev/installs";
 
 /// On a Secret that carries a run's environment: `true`. Each of its keys is a variable.
 pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";

@@ -7,6 +7,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::PackageIndex;
+
 /// A language: its image, how to run it, its limits and its pools. The Runner's name is the language's.
 #[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[kube(
@@ -28,6 +30,8 @@ use serde::{Deserialize, Serialize};
 #[x_kube(validation = Rule::new("has(self.run) != has(self.launcher)").message("set either run or launcher"))]
 #[x_kube(validation = Rule::new("has(self.run) || !(has(self.check) || has(self.compile))")
     .message("check and compile go with run: a launcher does both itself"))]
+#[x_kube(validation = Rule::new("has(self.installer) || !has(self.install) || size(self.install) == 0")
+    .message("install needs an installer"))]
 #[serde(rename_all = "camelCase")]
 pub struct RunnerSpec {
     /// The image. It must work as user 1000 on a read-only root.
@@ -101,6 +105,14 @@ pub struct RunnerSpec {
     #[schemars(length(max = 32))]
     pub hints: Vec<Hint>,
 
+    /// How packages are installed, where there is a mirror. Without it, this language cannot install any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installer: Option<Installer>,
+    /// Packages that each Pod installs before it is ready, written as in an Execution's `packages`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 256)))]
+    pub install: Vec<String>,
+
     /// A program that prints `42`. It is run at an interval, and the `Canary` condition has the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4096))]
@@ -113,6 +125,24 @@ pub struct RunnerSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub pools: Vec<Pool>,
+}
+
+/// A program that installs packages from the mirrors.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+pub struct Installer {
+    /// Installs what the file `$SANDGLASS_INSTALL` lists.
+    #[schemars(length(min = 1, max = 64))]
+    pub command: Vec<String>,
+    /// The indexes that it can install from. A package without `pypi:` or `npm:` before it is from the first.
+    #[schemars(length(min = 1, max = 2))]
+    pub indexes: Vec<PackageIndex>,
+    /// Environment variables with which programs find what is installed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Advice for callers who may install. It is tried before the Runner's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub hints: Vec<Hint>,
 }
 
 /// An installed library or program.

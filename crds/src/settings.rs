@@ -1,6 +1,6 @@
 //! The one file that configures both the operator and the gateway. The chart renders it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration};
@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Allowances, Limits, Retention};
+use crate::{Allowance, Allowances, Limits, PackageIndex, Retention, RunnerSpec};
 
 /// The installation's settings. `G` is the gateway's own section, which only the gateway reads.
 #[derive(Deserialize, Clone, Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub sandbox: SandboxSettings,
     pub pools: PoolSettings,
     pub network: NetworkSettings,
+    pub egress: EgressSettings,
+    pub packages: PackageSettings,
     pub sessions: SessionSettings,
     pub canary: CanarySettings,
     pub limits: Limits,
@@ -125,6 +127,85 @@ impl Default for PoolSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkSettings {
     pub enabled: bool,
+}
+
+/// The hosts that the proxy lets callers reach. Only the proxy has the rest of each rule.
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct EgressSettings {
+    pub rule_sets: BTreeMap<String, Vec<EgressRule>>,
+}
+
+/// Opens each of its ports on each of its hosts.
+#[derive(Deserialize, Clone, Debug, Default)]
+#[serde(deny_unknown_fields)]
+pub struct EgressRule {
+    pub hosts: Vec<String>,
+    pub ports: Vec<u16>,
+}
+
+/// Which packages can be installed, and within what limits.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct PackageSettings {
+    /// Those that have a mirror.
+    pub indexes: Vec<PackageIndex>,
+    /// The size of one conversation's packages.
+    pub conversation_mb: u32,
+    /// The time limit of installing before a run, or before a Pod is ready.
+    pub install_seconds: u32,
+}
+
+impl Default for PackageSettings {
+    fn default() -> Self {
+        Self {
+            indexes: Vec::new(),
+            conversation_mb: 512,
+            install_seconds: 120,
+        }
+    }
+}
+
+impl<G: Default> Settings<G> {
+    /// Whether the installation has the proxy.
+    pub fn has_proxy(&self) -> bool {
+        !self.packages.indexes.is_empty() || !self.egress.rule_sets.is_empty()
+    }
+
+    /// The indexes that `runner` can install from here.
+    pub fn mirrors_of(&self, runner: &RunnerSpec) -> Vec<PackageIndex> {
+        let indexes = runner.installer.iter().flat_map(|it| &it.indexes);
+        indexes
+            .filter(|index| self.packages.indexes.contains(index))
+            .copied()
+            .collect()
+    }
+
+    /// The indexes that a caller with `allowance` can install from in `runner`.
+    pub fn indexes_for(&self, allowance: &Allowance, runner: &RunnerSpec) -> Vec<PackageIndex> {
+        if allowance.packages {
+            self.mirrors_of(runner)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Each `HOST:PORT` that a caller with `allowance` may reach, once, in the order of its rules.
+    pub fn hosts_for(&self, allowance: &Allowance) -> Vec<String> {
+        let rule_sets = allowance.egress.iter();
+        let mut hosts = Vec::new();
+        for rule in rule_sets
+            .filter_map(|name| self.egress.rule_sets.get(name))
+            .flatten()
+        {
+            for host in &rule.hosts {
+                hosts.extend(rule.ports.iter().map(|port| format!("{host}:{port}")));
+            }
+        }
+        let mut seen = BTreeSet::new();
+        hosts.retain(|host| seen.insert(host.clone()));
+        hosts
+    }
 }
 
 /// Whether interpreters may be kept between runs, and for how long.

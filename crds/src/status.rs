@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Phase};
+use crate::{Outcome, Package, Phase};
 
 /// What became of the run. It never changes once `outcome` is set.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
@@ -64,6 +64,10 @@ pub struct ExecutionStatus {
     /// How many files the run added or changed in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_count: Option<u32>,
+
+    /// The packages that the run installed, or asked for and found: the first 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Package>,
 
     /// What became of the kept interpreter, for a run that asked for one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,6 +131,12 @@ pub struct RunPlan {
     /// The version of the workspace that the run was given, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace_version: Option<u64>,
+    /// The version of the conversation's packages that the run was given, if it can install any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packages_version: Option<u64>,
+    /// The time limit of installing, for a run that asked for packages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install_seconds: Option<u32>,
 }
 
 /// A copying of files between the file store and a sandbox.

@@ -9,7 +9,8 @@ use std::ops::Deref;
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 
-use crate::{ExecutionSpec, FileName, FileNameError, Mode, Runner, Settings, Tenant};
+use crate::packages::{self, PackageRejection};
+use crate::{ExecutionSpec, FileName, FileNameError, Mode, Requirement, Runner, Settings, Tenant};
 
 const MAX_ADDITIONAL_FILES: usize = 100;
 /// Most MCP clients give up after 60 seconds, so waiting and running should together fit in this.
@@ -26,6 +27,8 @@ pub struct Plan {
     pub entrypoint: FileName,
     /// The names of `spec.additional_files`, in order.
     pub additional_files: Vec<FileName>,
+    /// What to install first: `spec.packages`, and the dependencies in a Python script's own comment.
+    pub packages: Vec<Requirement>,
 }
 
 /// Why a request is `Rejected`. The text is for the caller.
@@ -81,6 +84,8 @@ pub enum Rejection {
     NoSessions(String),
     #[error("keep_state needs a conversation_id, and code to run rather than to check")]
     SessionWithoutWorkspace,
+    #[error(transparent)]
+    Packages(#[from] PackageRejection),
 }
 
 /// The Runner that `language` names. A Runner's own name outranks another's alias, and among
@@ -130,10 +135,11 @@ pub fn validate<G: Default>(
             allowed: allowance.languages,
         });
     }
-    if spec.network && !settings.network.enabled {
+    let needs_pod_network = allowance.gives_pod_network(spec.network);
+    if needs_pod_network && !settings.network.enabled {
         return Err(Rejection::NetworkDisabled);
     }
-    if spec.network && !allowance.network {
+    if needs_pod_network && !allowance.network {
         return Err(Rejection::NetworkNotAllowed);
     }
     let can_check = [
@@ -167,6 +173,7 @@ pub fn validate<G: Default>(
     }
 
     let (entrypoint, additional_files) = file_names(spec, runner)?;
+    let packages = packages::of_run(spec, runner, &allowance, settings)?;
     let default_start = CALL_SECONDS
         .saturating_sub(timeout_seconds)
         .max(limits.start_timeout_seconds);
@@ -179,6 +186,7 @@ pub fn validate<G: Default>(
         max_memory_mb: max,
         entrypoint,
         additional_files,
+        packages,
     })
 }
 
@@ -269,6 +277,6 @@ fn file_names(
 }
 
 /// Enough of a caller's text to recognise it in a message.
-fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     text.chars().take(120).collect()
 }
