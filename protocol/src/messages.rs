@@ -6,11 +6,14 @@
 //! Hello                                ──>                          (if the supervisor's had capabilities)
 //! Probe                                ──>   Probed                 (where the policy must be proven)
 //! Remove, Directory, File + Data,
-//! Symlink, and then Job                ──>   Accepted
+//! Symlink                              ──>
+//! Packages, and the same again         ──>                          (if it has packages)
+//! Job                                  ──>   Accepted
 //!                                      <──   Head and Tail, as the program writes
-//! Cancel                               ──>
+//! Access, Cancel                       ──>
 //!                                      <──   Exited
 //!                                      <──   Saved + Data, Removed, Directory, File + Data, Symlink
+//!                                      <──   Packages, and the same again
 //!                                      <──   End
 //! ```
 //!
@@ -21,10 +24,12 @@
 //! message needs an entry in [`Capabilities`], and goes only to a side whose `Hello` has that entry.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Access, EgressConfig, Install, Installed, PackagesConfig};
 
 /// The workspace and working directory.
 pub const DATA_DIR: &str = "/data";
@@ -52,6 +57,10 @@ pub struct Config {
     pub open_files: u32,
     pub tmp_bytes: u64,
     pub data_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub egress: Option<EgressConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packages: Option<PackagesConfig>,
 }
 
 /// What runs the code.
@@ -72,11 +81,19 @@ pub enum Program {
 pub struct Capabilities {
     /// It takes [`Symlink`] messages.
     pub symlinks: bool,
+    /// It takes [`Request::Access`], and was set up for egress.
+    pub egress: bool,
+    /// It takes [`Request::Access`] and [`Request::Packages`], and was set up for packages.
+    pub packages: bool,
 }
 
 impl Capabilities {
-    /// Those of this release.
-    pub const CURRENT: Self = Self { symlinks: true };
+    /// Those that every operator and supervisor of this release has.
+    pub const CURRENT: Self = Self {
+        symlinks: true,
+        egress: false,
+        packages: false,
+    };
 }
 
 /// From the operator to the supervisor.
@@ -99,6 +116,10 @@ pub enum Request {
     Data,
     /// Make a symbolic link in the workspace.
     Symlink(Symlink),
+    /// From here to the job, files and folders are the conversation's packages. With `prune`, they are all of them.
+    Packages { prune: bool },
+    /// Replaces the grant, at any time.
+    Access(Access),
     /// Run. The payload is standard input.
     Job(Box<Job>),
     /// Stop the run.
@@ -114,6 +135,9 @@ pub enum Report {
         /// Absent from the first release, which does not know [`Request::Hello`] either.
         #[serde(skip_serializing_if = "Option::is_none")]
         capabilities: Option<Capabilities>,
+        /// The Pod's, which its status shows only later. Absent unless it was set up for the proxy.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        addresses: Vec<IpAddr>,
     },
     /// The sandbox can take a job.
     Ready(Proof),
@@ -145,6 +169,9 @@ pub enum Report {
     Removed(String),
     /// The workspace now has this empty folder.
     Directory(String),
+    /// From here to the end, files and folders are the conversation's packages. It comes only for a job with
+    /// [`Job::keep_packages`], and only if the changes to them can be kept.
+    Packages,
     /// Nothing more will come of this job.
     End,
     /// Still here.
@@ -211,6 +238,14 @@ pub struct Job {
     pub session: bool,
     /// The files sent since the last job are the whole workspace, so any others go.
     pub prune: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// What to install before the code starts. Its time is not part of `timeout_ms`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install: Option<Install>,
+    /// Absent when what the run installs is not kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_packages: Option<KeepLimits>,
 }
 
 /// Bounds on what leaves the sandbox.
@@ -246,6 +281,9 @@ pub struct Exit {
     /// Advice for the caller, from the launcher or the supervisor. At most [`MAX_NOTES`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// At most [`crate::MAX_INSTALLED`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub installed: Vec<Installed>,
     /// The interpreter is waiting for another job.
     pub session_alive: bool,
 }

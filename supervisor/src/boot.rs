@@ -1,14 +1,16 @@
 //! PID 1: opens the socket, starts the server, and ends the Pod when told to.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 
 use nix::sys::signal::{SigSet, Signal};
 use sandglass_protocol::Config;
 
+use crate::forwarder::Forwarder;
 use crate::program::Program;
 use crate::server::Server;
-use crate::{namespaces, proof, sys};
+use crate::{namespaces, packages, proof, sys, trust};
 
 /// Where the relay finds the server. The inner namespaces mount over its folder.
 pub const SOCKET: &str = "/sandglass/control.sock";
@@ -40,14 +42,9 @@ pub fn run(mut config: Config) -> io::Result<()> {
 }
 
 fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
-    let mut proof = proof::of_pod();
-    let entered = if config.inner_namespaces {
-        namespaces::enter_outer(config)
-    } else {
-        Ok(())
-    };
-    let program = match entered.and_then(|()| Program::prepare(config, listener)) {
-        Ok(program) => program,
+    let (mut proof, mut config) = (proof::of_pod(), config.clone());
+    let (program, forwarder) = match set_up(&mut config, listener) {
+        Ok(started) => started,
         Err(error) if config.inner_namespaces => {
             eprintln!("sandglass-supervisor: no inner namespaces: {error}");
             return Ok(NAMESPACES_REFUSED);
@@ -55,7 +52,35 @@ fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
         Err(error) => return Err(error),
     };
     proof.network_namespace = program.has_only_loopback;
-    Server::new(listener, config, proof, program)?
+    Server::new(listener, &config, proof, program, forwarder)?
         .run()
         .map(|()| 0)
+}
+
+/// Makes the namespaces and the processes. `config` gains the variables that go with them.
+fn set_up(
+    config: &mut Config,
+    listener: &UnixListener,
+) -> io::Result<(Program, Option<Forwarder>)> {
+    if !config.inner_namespaces {
+        // The program could read a grant out of the supervisor, so such a sandbox is never given one.
+        (config.egress, config.packages) = (None, None);
+        return Ok((Program::prepare(config, &[listener.as_fd()])?, None));
+    }
+    namespaces::enter_outer(config)?;
+    if let Some(egress) = &config.egress {
+        config.env.extend(trust::add_authority(&egress.authority)?);
+    }
+    if let Some(packages) = &config.packages {
+        config.env.extend(packages::make_folders(packages)?);
+    }
+    let forwarder = Forwarder::start(config, listener)?;
+    namespaces::confine_children()?;
+    let mut sockets = vec![listener.as_fd()];
+    sockets.extend(forwarder.as_ref().map(Forwarder::fd));
+    let program = Program::prepare(config, &sockets)?;
+    if let Some(forwarder) = &forwarder {
+        forwarder.listen_beside(program.init)?;
+    }
+    Ok((program, forwarder))
 }

@@ -8,8 +8,8 @@ use sandglass_protocol::{DATA_DIR, Ending, Exit, TMP_DIR, Usage, Volume};
 use crate::collect::{self, Changes};
 use crate::outbox::Conclusion;
 use crate::run::Run;
-use crate::workspace::Workspace;
-use crate::{job, scratch};
+use crate::staging::Folders;
+use crate::{job, packages, scratch};
 
 /// A write that does not fit can leave a little room behind.
 const FULL_BELOW_BYTES: u64 = 64 * 1024;
@@ -20,8 +20,9 @@ pub fn run(
     ending: Ending,
     session_alive: bool,
     earlier_cpu_ms: &mut u64,
-    workspace: &mut Workspace,
+    folders: &mut Folders,
 ) -> Conclusion {
+    let workspace = &mut folders.workspace;
     let duration_ms = run
         .started
         .elapsed()
@@ -61,6 +62,16 @@ pub fn run(
     if let Some(note) = collect::note_on(&changes.unreadable) {
         run.note(note);
     }
+    let installed = folders
+        .packages
+        .as_ref()
+        .map(|_| packages::take_installed());
+    let packages = match folders.packages.as_mut().zip(run.job.keep_packages) {
+        Some((folder, limits)) => packages::changes(folder, limits)
+            .map_err(|note| has_run.then(|| run.note(note)))
+            .ok(),
+        None => None,
+    };
     let (skipped, notes) = (changes.skipped.clone(), run.notes.clone());
     Conclusion {
         exit: Exit {
@@ -71,9 +82,11 @@ pub fn run(
             too_much_to_keep,
             skipped,
             notes,
+            installed: installed.filter(|_| has_run).unwrap_or_default(),
             session_alive,
         },
         changes,
+        packages,
     }
 }
 

@@ -3,12 +3,13 @@
 //! The node's processors show through gVisor. A thread for each would slow a program down, and on a large
 //! node use up its limit on processes. Libraries count processors in three ways, and each is covered here.
 
-use std::{fs, io};
+use std::io;
 
-use nix::mount::{MsFlags, mount};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::unistd::Pid;
-use sandglass_protocol::{CPUS_VARIABLE, Config, JOB_DIR};
+use sandglass_protocol::{CPUS_VARIABLE, Config};
+
+use crate::namespaces;
 
 /// What `sysconf` reads, and with it C++'s `hardware_concurrency` and DuckDB.
 const ONLINE_CPUS: &str = "/sys/devices/system/cpu/online";
@@ -48,15 +49,7 @@ pub fn hide_others(config: &Config) -> io::Result<()> {
     (0..count).try_for_each(|cpu| visible.set(cpu))?;
     sched_setaffinity(Pid::this(), &visible)?;
     if config.inner_namespaces {
-        let list = format!("{JOB_DIR}/cpus");
-        fs::write(&list, format!("0-{}\n", count - 1))?;
-        mount(
-            Some(list.as_str()),
-            ONLINE_CPUS,
-            None::<&str>,
-            MsFlags::MS_BIND,
-            None::<&str>,
-        )?;
+        namespaces::cover_file(ONLINE_CPUS, "cpus", &format!("0-{}\n", count - 1))?;
     }
     Ok(())
 }

@@ -100,14 +100,7 @@ fn prepare(config: &Config) -> io::Result<Notice> {
         // The limit holds either way. Without this, some programs only start more threads than they can use.
         let _ = cpus::hide_others(config);
     }
-    let limits = [
-        (Resource::RLIMIT_NPROC, config.processes),
-        (Resource::RLIMIT_NOFILE, config.open_files),
-        (Resource::RLIMIT_CORE, 0),
-    ];
-    for (resource, limit) in limits {
-        setrlimit(resource, limit.into(), limit.into())?;
-    }
+    set_limits(config)?;
     std::fs::create_dir_all(HOME)?;
     // gVisor lets the program open these through `/proc/1/fd`, and they lead to a log on the node's disk.
     let null = std::fs::File::options()
@@ -123,15 +116,22 @@ fn prepare(config: &Config) -> io::Result<Notice> {
     })
 }
 
-fn spawn(config: &Config, request: &SpawnRequest, pipes: &mut Pipes) -> io::Result<Pid> {
-    let (program, arguments) = request
-        .command
-        .split_first()
-        .ok_or(io::ErrorKind::InvalidInput)?;
-    let stdin = pipes
-        .stdin
-        .take_if(|_| request.is_last)
-        .map_or_else(Stdio::null, Stdio::from);
+/// Sets the program's limits on this process, whose children inherit them.
+pub fn set_limits(config: &Config) -> io::Result<()> {
+    let limits = [
+        (Resource::RLIMIT_NPROC, config.processes),
+        (Resource::RLIMIT_NOFILE, config.open_files),
+        (Resource::RLIMIT_CORE, 0),
+    ];
+    for (resource, limit) in limits {
+        setrlimit(resource, limit.into(), limit.into())?;
+    }
+    Ok(())
+}
+
+/// A command with the program's folder and environment, in a process group of its own.
+pub fn command(config: &Config, words: &[String]) -> io::Result<Command> {
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command
         .args(arguments)
@@ -149,11 +149,18 @@ fn spawn(config: &Config, request: &SpawnRequest, pipes: &mut Pipes) -> io::Resu
         ("LANG", "C.UTF-8"),
         ("PWD", DATA_DIR),
     ]);
+    command.envs(cpus::variables(config)).envs(&config.env);
+    Ok(command)
+}
+
+fn spawn(config: &Config, request: &SpawnRequest, pipes: &mut Pipes) -> io::Result<Pid> {
+    let stdin = pipes
+        .stdin
+        .take_if(|_| request.is_last)
+        .map_or_else(Stdio::null, Stdio::from);
+    let mut command = command(config, &request.command)?;
     command
-        .envs(cpus::variables(config))
-        .envs(&config.env)
-        .envs(&request.env);
-    command
+        .envs(&request.env)
         .stdin(stdin)
         .stdout(pipes.stdout.try_clone()?)
         .stderr(pipes.stderr.try_clone()?);

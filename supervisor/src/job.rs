@@ -8,6 +8,7 @@ use std::path::Path;
 use sandglass_protocol::{JOB_DIR, Job};
 
 use crate::events::JOB_EVENTS;
+use crate::packages;
 use crate::root::Root;
 use crate::workspace::Workspace;
 
@@ -24,7 +25,12 @@ pub fn entry_path(job: &Job) -> String {
 
 /// The variables to add to the program's environment.
 pub fn environment(job: &Job) -> BTreeMap<String, String> {
-    let mut env = job.env.clone();
+    let mut env: BTreeMap<_, _> = job
+        .access
+        .iter()
+        .flat_map(packages::mirror_variables)
+        .collect();
+    env.extend(job.env.clone());
     env.extend(job.variables.as_ref().map(|_| {
         (
             "SANDGLASS_VARIABLES".into(),

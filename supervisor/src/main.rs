@@ -3,11 +3,13 @@
 //! ```text
 //! PID 1 (boot)          the Pod's own namespaces, where `relay` is exec'd and finds the socket
 //! └ server              new user and mount namespaces: sized /tmp and /data, the socket hidden
-//!   └ init              new PID and network namespaces, a fresh /proc; reaps and kills
-//!     └ the program     no capabilities, and nothing above init in sight
+//!   ├ forwarder         where there is a proxy: listens in init's network, and connects from the Pod's
+//!   ├ init              new PID and network namespaces, a fresh /proc; reaps and kills
+//!   │ └ the program     no capabilities, and nothing above init in sight
+//!   └ the installer     while packages are installed; in init's namespaces, and confined like the program
 //! ```
 //!
-//! `serve` has one thread, which is what makes its forks sound.
+//! The processes that fork have one thread, which is what makes that sound.
 
 mod boot;
 mod capture;
@@ -16,12 +18,15 @@ mod conclude;
 mod connection;
 mod cpus;
 mod events;
+mod forwarder;
 mod init;
+mod installer;
 mod job;
 mod mapped_writes;
 mod namespaces;
 mod open_files;
 mod outbox;
+mod packages;
 mod processes;
 mod program;
 mod proof;
@@ -30,7 +35,9 @@ mod root;
 mod run;
 mod scratch;
 mod server;
+mod staging;
 mod sys;
+mod trust;
 mod wait;
 mod workspace;
 

@@ -3,11 +3,12 @@
 //! They are made by the sandbox's kernel, not the node's, so they add nothing to what a program
 //! can ask of the host.
 
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io;
 
 use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{getgid, getuid};
+use nix::sched::{CloneFlags, setns, unshare};
+use nix::unistd::{Pid, getgid, getuid};
 use sandglass_protocol::{Config, DATA_DIR, JOB_DIR, TMP_DIR};
 
 use crate::sys;
@@ -16,7 +17,7 @@ const NONE: Option<&str> = None;
 /// On the container's own mount, gVisor loses wake-ups between processes that open one semaphore by name.
 const SHARED_MEMORY_DIR: &str = "/dev/shm";
 
-/// Moves the server into new user and mount namespaces. Its next child starts a PID namespace.
+/// Moves the server into new user and mount namespaces.
 pub fn enter_outer(config: &Config) -> io::Result<()> {
     let (user, group) = (getuid(), getgid());
     unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
@@ -34,16 +35,61 @@ pub fn enter_outer(config: &Config) -> io::Result<()> {
         (JOB_DIR, config.tmp_bytes),
         (SHARED_MEMORY_DIR, config.tmp_bytes),
     ] {
-        let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-        mount(
-            Some("tmpfs"),
-            folder,
-            Some("tmpfs"),
-            flags,
-            Some(format!("size={bytes}").as_str()),
-        )?;
+        mount_tmpfs(folder, bytes)?;
     }
+    Ok(())
+}
+
+pub fn mount_tmpfs(folder: &str, bytes: u64) -> io::Result<()> {
+    let (flags, size) = (
+        MsFlags::MS_NOSUID | MsFlags::MS_NODEV,
+        format!("size={bytes}"),
+    );
+    Ok(mount(
+        Some("tmpfs"),
+        folder,
+        Some("tmpfs"),
+        flags,
+        Some(size.as_str()),
+    )?)
+}
+
+/// Shows `content` at `path`, a file of the read-only root. The real file is `name` in [`JOB_DIR`].
+pub fn cover_file(path: &str, name: &str, content: &str) -> io::Result<()> {
+    let real = format!("{JOB_DIR}/{name}");
+    fs::write(&real, content)?;
+    Ok(mount(
+        Some(real.as_str()),
+        path,
+        NONE,
+        MsFlags::MS_BIND,
+        NONE,
+    )?)
+}
+
+/// Makes the server's next child start a PID namespace, which all its later children join.
+pub fn confine_children() -> io::Result<()> {
     Ok(unshare(CloneFlags::CLONE_NEWPID)?)
+}
+
+/// Moves this thread into init's network namespace, if the program has one of its own.
+pub fn join_network(init: Pid, config: &Config) -> io::Result<()> {
+    if config.network {
+        return Ok(());
+    }
+    Ok(setns(
+        File::open(format!("/proc/{init}/ns/net"))?,
+        CloneFlags::CLONE_NEWNET,
+    )?)
+}
+
+/// Moves a child of the server into the rest of init's namespaces.
+pub fn join_inner(init: Pid, config: &Config) -> io::Result<()> {
+    join_network(init, config)?;
+    Ok(setns(
+        File::open(format!("/proc/{init}/ns/mnt"))?,
+        CloneFlags::CLONE_NEWNS,
+    )?)
 }
 
 /// Gives init a `/proc` that shows only its own PID namespace and, unless the run has network,

@@ -12,6 +12,7 @@ use sandglass_protocol::{Exit, FileHeader, Report, Stream, Symlink};
 use crate::collect::Changes;
 use crate::connection::Connection;
 use crate::run::Run;
+use crate::staging::Folders;
 use crate::workspace::Workspace;
 
 /// Tails are sent while the program runs because running out of memory takes the supervisor too.
@@ -21,6 +22,8 @@ const TAIL_INTERVAL: Duration = Duration::from_millis(200);
 pub struct Conclusion {
     pub exit: Exit,
     pub changes: Changes,
+    /// Absent when changes to the packages are not kept.
+    pub packages: Option<Changes>,
 }
 
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub struct Outbox {
     next_tail: Option<Instant>,
     /// What is left of the conclusion, once there is one.
     closing: Option<VecDeque<Item>>,
+    /// Whether the files that are left are the packages'.
+    is_at_packages: bool,
 }
 
 enum Item {
@@ -46,7 +51,7 @@ impl Outbox {
         &mut self,
         run: &Run,
         conclusion: Option<&Conclusion>,
-        workspace: &Workspace,
+        folders: &Folders,
         connection: &mut Connection,
     ) -> io::Result<bool> {
         if self.closing.is_none() && connection.has_room() && !run.holds_output() {
@@ -59,7 +64,11 @@ impl Outbox {
         while connection.has_room()
             && let Some(item) = closing.pop_front()
         {
-            if let Some(rest) = item.send(run, workspace, connection)? {
+            self.is_at_packages |= matches!(item, Item::Report(Report::Packages));
+            let packages = folders.packages.as_ref().filter(|_| self.is_at_packages);
+            if let Some(rest) =
+                item.send(run, packages.unwrap_or(&folders.workspace), connection)?
+            {
                 closing.push_front(rest);
             }
         }
@@ -105,7 +114,14 @@ impl Outbox {
     }
 }
 
-fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item> {
+fn items(
+    run: &Run,
+    Conclusion {
+        exit,
+        changes,
+        packages,
+    }: &Conclusion,
+) -> VecDeque<Item> {
     let mut items = VecDeque::from([Item::Report(Report::Exited(exit.clone()))]);
     for stream in Stream::BOTH.into_iter().filter(|_| run.job.keep.is_some()) {
         if let Some(saved) = run.output[stream as usize].saved() {
@@ -116,25 +132,20 @@ fn items(run: &Run, Conclusion { exit, changes }: &Conclusion) -> VecDeque<Item>
             items.push_back(Item::Saved { stream, sent: 0 });
         }
     }
-    items.extend(
-        changes
-            .removed
-            .iter()
-            .cloned()
-            .map(Report::Removed)
-            .map(Item::Report),
-    );
-    items.extend(
-        changes
-            .empty_folders
-            .iter()
-            .cloned()
-            .map(Report::Directory)
-            .map(Item::Report),
-    );
-    items.extend(changes.written.iter().cloned().map(Item::File));
+    items.extend(items_of(changes));
+    if let Some(packages) = packages {
+        items.push_back(Item::Report(Report::Packages));
+        items.extend(items_of(packages));
+    }
     items.push_back(Item::Report(Report::End));
     items
+}
+
+fn items_of(changes: &Changes) -> impl Iterator<Item = Item> {
+    let removed = changes.removed.iter().cloned().map(Report::Removed);
+    let folders = changes.empty_folders.iter().cloned().map(Report::Directory);
+    let written = changes.written.iter().cloned().map(Item::File);
+    removed.chain(folders).map(Item::Report).chain(written)
 }
 
 impl Item {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{Signal, kill};
@@ -17,7 +17,7 @@ pub const PIPE_BYTES: usize = 1024 * 1024;
 
 pub struct Program {
     pub has_only_loopback: bool,
-    init: Pid,
+    pub init: Pid,
     /// Gone if the program killed init.
     notices: Option<BufReader<UnixStream>>,
     stdin: Option<PipeWriter>,
@@ -28,8 +28,8 @@ pub struct Program {
 }
 
 impl Program {
-    /// Makes the pipes and starts init, which starts nothing yet.
-    pub fn prepare(config: &Config, listener: &UnixListener) -> io::Result<Self> {
+    /// Makes the pipes and starts init, which starts nothing yet. Init closes the server's `sockets`.
+    pub fn prepare(config: &Config, sockets: &[BorrowedFd]) -> io::Result<Self> {
         let (notices, requests) = UnixStream::pair()?;
         let (stdin_end, stdin) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
@@ -59,7 +59,8 @@ impl Program {
         };
         let init = sys::fork(|| {
             ours.into_iter()
-                .chain([listener.as_fd(), notices.as_fd()])
+                .chain([notices.as_fd()])
+                .chain(sockets.iter().copied())
                 .for_each(sys::close_inherited);
             init::run(config, &requests, pipes)
         })?;

@@ -68,6 +68,17 @@ impl Run {
         }
     }
 
+    /// Stops the clock while packages are installed, which has a deadline of its own.
+    pub fn allow_until(&mut self, installed: Instant) {
+        self.deadline = installed + Duration::from_millis(self.job.timeout_ms);
+    }
+
+    /// Starts the clock again, now that they are.
+    pub fn restart_clock(&mut self) {
+        (self.started, self.started_at) = (Instant::now(), SystemTime::now());
+        self.allow_until(self.started);
+    }
+
     /// Sets the program going. The job's files must be in place.
     pub fn start(&mut self, how: &protocol::Program, program: &mut Program) -> io::Result<()> {
         let protocol::Program::Commands { checks, run } = how else {

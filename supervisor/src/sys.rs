@@ -15,7 +15,7 @@ use sandglass_protocol::Usage;
 
 /// Runs `child` in a new process, which exits with the code that it returns.
 pub fn fork(child: impl FnOnce() -> io::Result<i32>) -> io::Result<Pid> {
-    // SAFETY: `serve` never starts a thread, so no lock can be held across the fork.
+    // SAFETY: only the forwarder starts threads, and it never forks, so no lock can be held across the fork.
     match unsafe { nix::unistd::fork() }? {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => std::process::exit(child().unwrap_or_else(|error| {

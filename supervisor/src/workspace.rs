@@ -1,4 +1,4 @@
-//! `/data`: takes in what the operator sends, and remembers what the operator knows of it.
+//! `/data`, or the packages' folder: takes in what the operator sends, and remembers what the operator knows of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Metadata, Permissions};
@@ -51,6 +51,8 @@ pub struct Workspace {
     checksums: BTreeMap<String, (Stamp, u32)>,
     close_watch: Option<CloseWatch>,
     transfer: Transfer,
+    /// A package's file is replaced, never written in place, since a session may have it mapped as a library.
+    holds_packages: bool,
 }
 
 /// What has arrived since the last job.
@@ -75,12 +77,23 @@ impl Workspace {
             checksums: BTreeMap::new(),
             close_watch: None,
             transfer: Transfer::default(),
+            holds_packages: false,
+        })
+    }
+
+    pub fn of_packages(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            holds_packages: true,
+            ..Self::open(path)?
         })
     }
 
     /// Starts a file whose bytes come through [`Self::append`].
     pub fn begin(&mut self, header: FileHeader) -> io::Result<()> {
         self.disturb(&header.name);
+        if self.holds_packages && self.known.contains_key(&header.name) {
+            self.remove(&header.name);
+        }
         let file = self.root.create(&header.name)?;
         self.transfer.incoming = Some((header, file, crc32fast::Hasher::new()));
         self.append(&[])
@@ -187,7 +200,7 @@ impl Workspace {
                     .extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
             }
         }
-        if !self.known.is_empty() {
+        if !self.known.is_empty() && !self.holds_packages {
             self.close_watch = CloseWatch::start(&self.path, self.known.keys()).ok();
         }
         transfer.disturbed
@@ -227,7 +240,7 @@ impl Workspace {
 
     /// How the session is using a file that the transfer is about to change, if it is writing to it.
     fn disturb(&mut self, name: &str) -> Option<Use> {
-        self.known.get(name)?;
+        self.known.get(name).filter(|_| !self.holds_packages)?;
         let open_files = self.transfer.open_files.get_or_insert_with(OpenFiles::find);
         let used = open_files.use_of(&self.path.join(name).symlink_metadata().ok()?)?;
         self.transfer.disturbed.push(name.into());

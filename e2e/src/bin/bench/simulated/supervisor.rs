@@ -21,6 +21,7 @@ pub async fn serve(mut exec: Exec) -> Result<()> {
             Report::Hello {
                 job: None,
                 capabilities: None,
+                addresses: Vec::new(),
             },
             &[],
         ),

@@ -1,27 +1,27 @@
-//! The event loop that joins the operator's connection to the program.
+//! The event loop that joins the operator's connection to the program. `requests.rs` starts jobs.
+
+mod requests;
 
 use std::collections::HashSet;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
-use sandglass_protocol::frame::Frame;
-use sandglass_protocol::{
-    self as protocol, Capabilities, Config, DATA_DIR, Ending, Job, Proof, Report, Request, Stream,
-};
+use sandglass_protocol::{self as protocol, Capabilities, Config, Ending, Proof, Report, Stream};
 
 use crate::capture::Capture;
 use crate::connection::Connection;
 use crate::events::{Event, Events};
-use crate::init::{self, Notice, SpawnRequest};
+use crate::forwarder::Forwarder;
+use crate::init::{self, Notice};
+use crate::installer::Installation;
 use crate::outbox::{Conclusion, Outbox};
 use crate::program::{PIPE_BYTES, Program};
 use crate::run::Run;
-use crate::workspace::Workspace;
-use crate::{conclude, job, open_files, proof, wait};
+use crate::staging::Folders;
+use crate::{conclude, job, wait};
 
 /// A launcher that has reported its exit is killed this much later, so that tearing it down does
 /// not compete for the CPU with its result, or with runs that began beside it.
@@ -40,7 +40,12 @@ pub struct Server<'a> {
     config: &'a Config,
     proof: Proof,
     program: Program,
-    workspace: Workspace,
+    forwarder: Option<Forwarder>,
+    folders: Folders,
+    /// The Runner's packages, until the operator's first grant lets them be installed.
+    awaited_install: Option<&'a protocol::Install>,
+    /// Of the run's packages or, before there is a run, of the Runner's.
+    installation: Option<Installation>,
     connection: Option<(Connection, Outbox)>,
     /// What the operator on that connection understands.
     operator: Capabilities,
@@ -53,8 +58,6 @@ pub struct Server<'a> {
     warm_up: Capture,
     /// CPU time that the launcher used before the current job.
     earlier_cpu_ms: u64,
-    /// The first thing that went wrong with the files for the next job.
-    staging_error: Option<io::Error>,
     /// Of every job so far. The age limit of a session bounds their number.
     job_ids: HashSet<String>,
     run: Option<Run>,
@@ -69,6 +72,7 @@ enum Source {
     Output(Stream),
     Events,
     Init,
+    Installer,
     Input,
     Connection,
     Listener,
@@ -80,40 +84,35 @@ impl<'a> Server<'a> {
         config: &'a Config,
         proof: Proof,
         program: Program,
+        forwarder: Option<Forwarder>,
     ) -> io::Result<Self> {
         std::fs::create_dir_all(job::CODE_DIR)?;
-        let readiness = match &config.program {
-            protocol::Program::Launcher(command) => {
-                program.start(&SpawnRequest {
-                    command: command.clone(),
-                    env: [].into(),
-                    is_last: true,
-                    is_launcher: true,
-                })?;
-                None
-            }
-            protocol::Program::Commands { .. } => Some(Report::Ready(proof)),
-        };
-        Ok(Self {
+        let mut server = Self {
             listener,
             config,
             proof,
             program,
-            workspace: Workspace::open(Path::new(DATA_DIR))?,
+            forwarder,
+            folders: Folders::open(config)?,
+            awaited_install: config.packages.as_ref().and_then(|it| it.install.as_ref()),
+            installation: None,
             connection: None,
             operator: Capabilities::default(),
             events: Events::default(),
-            readiness,
+            readiness: None,
             launcher_features: None,
             warm_up: Capture::new(WARM_UP_CHARS, 0),
             earlier_cpu_ms: 0,
-            staging_error: None,
             job_ids: HashSet::new(),
             run: None,
             conclusion: None,
             teardown: None,
             gathering: None,
-        })
+        };
+        if server.awaited_install.is_none() {
+            server.warm_up()?;
+        }
+        Ok(server)
     }
 
     /// Serves until the Pod is removed.
@@ -130,6 +129,8 @@ impl<'a> Server<'a> {
                     Source::Output(stream) => self.read_output(stream, &mut buffer),
                     Source::Events => self.read_events(&mut buffer),
                     Source::Init => self.read_notice(&mut buffer),
+                    // `keep_time` looks at it, as it has a deadline too.
+                    Source::Installer => {}
                     Source::Input => self.program.write_input(),
                     Source::Connection => self.read_requests(&mut buffer),
                     Source::Listener => self.accept()?,
@@ -176,6 +177,7 @@ impl<'a> Server<'a> {
                 .filter(|_| has_room)
                 .and_then(|((_, outbox), run)| outbox.due(run)),
             connection.and_then(Connection::heartbeat_due),
+            self.installation.as_ref().map(|it| it.deadline),
             self.teardown,
             self.gathering,
         ];
@@ -197,6 +199,11 @@ impl<'a> Server<'a> {
             ),
             (Source::Events, program.events_fd(), PollFlags::POLLIN),
             (Source::Init, program.notices_fd(), PollFlags::POLLIN),
+            (
+                Source::Installer,
+                self.installation.as_ref().map(Installation::fd),
+                PollFlags::POLLIN,
+            ),
             (Source::Input, program.input_fd(), PollFlags::POLLOUT),
             (
                 Source::Connection,
@@ -284,12 +291,21 @@ impl<'a> Server<'a> {
         connection.send(
             &Report::Hello {
                 job,
-                capabilities: Some(Capabilities::CURRENT),
+                capabilities: Some(Capabilities {
+                    egress: self.config.egress.is_some(),
+                    packages: self.config.packages.is_some(),
+                    ..Capabilities::CURRENT
+                }),
+                addresses: self
+                    .forwarder
+                    .as_ref()
+                    .map(|it| it.addresses.clone())
+                    .unwrap_or_default(),
             },
             &[],
         );
         self.operator = Capabilities::default();
-        self.workspace.abandon_transfer();
+        self.folders.abandon_transfer();
         if let (Some(readiness), None) = (&self.readiness, &self.run) {
             connection.send(readiness, &[]);
         }
@@ -310,77 +326,8 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn on_request(&mut self, Frame { message, payload }: Frame<Request>) {
-        let mut staged = Ok(());
-        match (message, &mut self.run) {
-            (Request::Hello { capabilities }, _) => self.operator = capabilities,
-            (Request::Cancel, Some(run)) if run.ending.is_none() => {
-                run.stop(Ending::Cancelled, &self.program)
-            }
-            (Request::Cancel, _) => {}
-            // A second job is taken only in a session, and only when the first is over.
-            (_, Some(run)) if !run.job.session || self.conclusion.is_none() => {
-                self.connection = None
-            }
-            // No job runs twice. Whoever repeats the last one finds its reports on the next connection.
-            (Request::Job(job), _) if self.job_ids.contains(&job.id) => self.connection = None,
-            (Request::Probe { forbidden, control }, _) => {
-                let report = proof::probe(forbidden, control);
-                if let Some((connection, _)) = &mut self.connection {
-                    connection.send(&report, &[]);
-                }
-            }
-            (Request::Directory(name), _) => staged = self.workspace.make_folder(&name),
-            (Request::Remove(name), _) => self.workspace.remove(&name),
-            (Request::File(header), _) => staged = self.workspace.begin(header),
-            (Request::Data, _) => staged = self.workspace.append(&payload),
-            (Request::Symlink(symlink), _) => staged = self.workspace.add_symlink(symlink),
-            (Request::Job(job), _) => self.start(*job, payload),
-        }
-        self.staging_error = self.staging_error.take().or(staged.err());
-    }
-
-    fn start(&mut self, job: Job, stdin: Vec<u8>) {
-        self.job_ids.insert(job.id.clone());
-        // Even after an error, since what is pruned may be what was in the way.
-        let disturbed = self.workspace.end_staging(job.prune);
-        let installed = self
-            .staging_error
-            .take()
-            .map_or_else(|| job::install(&job, &stdin, &mut self.workspace), Err);
-        let run = self.run.insert(Run::new(job, self.operator));
-        if let Some(note) = open_files::note_on(&disturbed) {
-            run.note(note);
-        }
-        self.conclusion = None;
-        if let Some((connection, outbox)) = &mut self.connection {
-            connection.send(&Report::Accepted, &[]);
-            *outbox = Outbox::default();
-        }
-        self.program
-            .give_input(if run.job.session { Vec::new() } else { stdin });
-
-        let unsupported = job::unsupported_mode(&run.job, self.launcher_features.as_deref());
-        match (&self.readiness, unsupported, installed) {
-            (Some(Report::Failed(cause)), ..) => run.end(Ending::NotStarted(cause.clone())),
-            (_, Some(mode), _) => {
-                let cause = format!("this language's launcher has no mode `{mode}`");
-                run.end(Ending::Rejected(cause.clone()));
-                // So that no session is kept open in it.
-                self.readiness = Some(Report::Failed(cause));
-            }
-            (.., Err(error)) => run.end(Ending::Rejected(format!(
-                "its files do not fit in {DATA_DIR}: {error}"
-            ))),
-            (.., Ok(())) => {
-                if let Err(error) = run.start(&self.config.program, &mut self.program) {
-                    run.end(Ending::NotStarted(error.to_string()));
-                }
-            }
-        }
-    }
-
     fn keep_time(&mut self) {
+        self.follow_installation();
         let now = Instant::now();
         self.gathering.take_if(|end| *end <= now);
         if self.teardown.take_if(|due| *due <= now).is_some() {
@@ -393,6 +340,10 @@ impl<'a> Server<'a> {
             run.stop(Ending::TimedOut, &self.program);
         }
         if let Some(ending) = run.ending.clone() {
+            self.installation = None;
+            for note in self.forwarder.iter().flat_map(Forwarder::take_notes) {
+                run.note(note);
+            }
             let is_alive = run.job.session
                 && !run.was_killed()
                 && matches!(self.readiness, Some(Report::Ready(_)));
@@ -401,7 +352,7 @@ impl<'a> Server<'a> {
                 ending,
                 is_alive,
                 &mut self.earlier_cpu_ms,
-                &mut self.workspace,
+                &mut self.folders,
             ));
             self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
         }
@@ -413,7 +364,7 @@ impl<'a> Server<'a> {
             return false;
         };
         let pumped = match &self.run {
-            Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.workspace, connection),
+            Some(run) => outbox.pump(run, self.conclusion.as_ref(), &self.folders, connection),
             None => Ok(false),
         };
         if connection.flush().is_err() || pumped.is_err() {
