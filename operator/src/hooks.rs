@@ -1,10 +1,15 @@
 //! The one-off jobs that the chart runs around an install, an upgrade or an uninstall.
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
 use sandglass_crds::names::{ENVIRONMENT_LABEL, RUNNER_LABEL};
 use tracing::info;
 
@@ -21,6 +26,11 @@ pub enum Hook {
         #[arg(long)]
         key: String,
     },
+    /// Creates a Secret with a new certificate authority for the proxy, unless the Secret exists.
+    EnsureAuthority {
+        #[arg(long)]
+        name: String,
+    },
     /// Removes every sandbox Pod and environment Secret from a namespace.
     RemoveSandboxes {
         #[arg(long)]
@@ -32,7 +42,11 @@ impl Hook {
     pub async fn run(self, client: Client) -> anyhow::Result<()> {
         match self {
             Self::ApplyCrds => apply_crds(client).await,
-            Self::EnsureSecret { name, key } => ensure_secret(client, name, key).await,
+            Self::EnsureSecret { name, key } => {
+                let value = hex::encode(rand::random::<[u8; 32]>());
+                ensure_secret(client, name, [(key, value)].into()).await
+            }
+            Self::EnsureAuthority { name } => ensure_secret(client, name, new_authority()?).await,
             Self::RemoveSandboxes { namespace } => remove_sandboxes(client, &namespace).await,
         }
     }
@@ -54,13 +68,34 @@ async fn apply_crds(client: Client) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn ensure_secret(client: Client, name: String, key: String) -> anyhow::Result<()> {
+/// It never expires, as only sandboxes trust it and nothing would renew it.
+fn new_authority() -> anyhow::Result<BTreeMap<String, String>> {
+    let (key, mut certificate) = (KeyPair::generate()?, CertificateParams::default());
+    certificate.distinguished_name = DistinguishedName::new();
+    certificate
+        .distinguished_name
+        .push(DnType::CommonName, "Sandglass proxy");
+    certificate.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    // Python 3.13 refuses an authority that does not state this.
+    certificate.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    Ok([
+        ("tls.crt".into(), certificate.self_signed(&key)?.pem()),
+        ("tls.key".into(), key.serialize_pem()),
+    ]
+    .into())
+}
+
+async fn ensure_secret(
+    client: Client,
+    name: String,
+    data: BTreeMap<String, String>,
+) -> anyhow::Result<()> {
     let secret = Secret {
         metadata: ObjectMeta {
             name: Some(name.clone()),
             ..ObjectMeta::default()
         },
-        string_data: Some([(key, hex::encode(rand::random::<[u8; 32]>()))].into()),
+        string_data: Some(data),
         ..Secret::default()
     };
     match timed(Api::default_namespaced(client).create(&PostParams::default(), &secret)).await {

@@ -14,6 +14,7 @@ mod listeners;
 mod metrics;
 mod policies;
 mod pools;
+mod proxy;
 mod sandbox;
 mod serve;
 mod sessions;

@@ -18,6 +18,7 @@ use crate::health::Health;
 use crate::leader::Election;
 use crate::metrics::Metrics;
 use crate::pools::Pools;
+use crate::proxy::{self, Proxy};
 use crate::sandbox::SandboxPods;
 use crate::{canary, listeners, policies, pools};
 
@@ -39,6 +40,8 @@ pub struct Options {
     pod_ip: IpAddr,
     #[command(flatten)]
     store: StoreOptions,
+    #[command(flatten)]
+    proxy: proxy::Options,
 }
 
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
@@ -49,6 +52,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
         .open()
         .await?
         .map(|store| store.with_link_generations(&settings.link_generations));
+    let proxy = Proxy::connect(client.clone(), &options.proxy, &settings).await?;
     let metrics = Arc::new(Metrics::new());
     let mut election = Election::join(client.clone(), options.pod_name).await?;
     listeners::start(options.pod_ip, metrics.clone()).await?;
@@ -60,14 +64,21 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     info!("leading");
     metrics.leader.set(1);
     let health = Health::default();
-    let sandboxes = SandboxPods::new(client.clone(), settings.clone(), options.pod_ip);
+    let sandboxes = SandboxPods::new(
+        client.clone(),
+        settings.clone(),
+        proxy.clone(),
+        options.pod_ip,
+    );
     let (pools, pool_controller) =
         pools::controller(client.clone(), sandboxes.clone(), metrics.clone(), &health);
     let source = Arc::new(PoolSource {
         pools: pools.clone(),
         sandboxes: sandboxes.clone(),
     });
-    let context = Arc::new(Context::new(client, settings, source, store, metrics));
+    let context = Arc::new(Context::new(
+        client, settings, source, store, proxy, metrics,
+    ));
     let mut pool_controller = tokio::spawn(pool_controller);
     let mut the_rest = tokio::spawn(lead(
         context.clone(),

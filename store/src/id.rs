@@ -30,6 +30,15 @@ impl WorkspaceId {
         Self(id)
     }
 
+    /// Where the conversation's packages are kept: a second workspace of the same owner, which no conversation id
+    /// leads to.
+    pub fn packages(&self) -> Self {
+        let mut id = self.0;
+        // No namespace has a slash in its name.
+        id[HALF..].copy_from_slice(&hash(&["/packages", &self.to_string()]));
+        Self(id)
+    }
+
     pub fn owner(&self) -> Owner {
         Owner(*self.0.first_chunk().expect("it is the first half"))
     }

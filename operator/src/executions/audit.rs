@@ -41,6 +41,7 @@ pub fn record(context: &Context, execution: &Execution, status: &ExecutionStatus
         image_digest = status.image_digest,
         pod = status.pod,
         network = execution.spec.network,
+        packages = status.packages.len(),
         session = execution.spec.session.is_some(),
         outcome,
         exit_code = status.exit_code,

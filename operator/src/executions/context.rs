@@ -15,6 +15,7 @@ use super::shutdown::Shutdown;
 use super::source::SandboxSource;
 use crate::events::Events;
 use crate::metrics::Metrics;
+use crate::proxy::Proxy;
 use crate::sessions::SessionManager;
 
 pub struct Context {
@@ -23,6 +24,7 @@ pub struct Context {
     pub sandboxes: Arc<dyn SandboxSource>,
     pub sessions: SessionManager,
     pub store: Option<Store>,
+    pub proxy: Option<Proxy>,
     pub metrics: Arc<Metrics>,
     pub shutdown: Shutdown,
     pub(super) secrets: Api<Secret>,
@@ -43,6 +45,7 @@ impl Context {
         settings: Arc<Settings>,
         sandboxes: Arc<dyn SandboxSource>,
         store: Option<Store>,
+        proxy: Option<Proxy>,
         metrics: Arc<Metrics>,
     ) -> Self {
         Self {
@@ -59,6 +62,7 @@ impl Context {
             settings,
             sandboxes,
             store,
+            proxy,
             metrics,
         }
     }

@@ -84,6 +84,13 @@ impl FileReceiver {
         }
     }
 
+    /// Takes over the share of buffers that `earlier` has. Runs that each held one share while they waited for
+    /// a second could otherwise hold them all.
+    pub fn after(mut self, earlier: Option<&mut Self>) -> Self {
+        self.buffer = earlier.and_then(|earlier| earlier.buffer.take());
+        self
+    }
+
     /// Gives false if the report has no place here.
     pub async fn take(&mut self, report: Report, payload: &[u8]) -> bool {
         if self.incoming.is_some() != matches!(report, Report::Data)

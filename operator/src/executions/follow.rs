@@ -27,8 +27,8 @@ pub enum Event {
     /// The result is in. The files are still to come.
     Exited,
     Complete,
-    /// It is time to write the output so far into the status.
-    ProgressDue,
+    /// The time that the reader named has come.
+    Due,
     Disconnected,
     Overdue,
     Violation(String),
@@ -39,22 +39,30 @@ pub struct Follower {
     pub output: [Output; 2],
     pub exit: Option<Exit>,
     pub receiver: Option<FileReceiver>,
+    /// Present once the sandbox has gone on from the workspace to the packages.
+    pub package_receiver: Option<FileReceiver>,
     pub deadline: Instant,
     has_sent_cancel: bool,
     /// Output from an earlier stream, which stands until the replay on this one has overtaken it.
     earlier: [Output; 2],
     output_chars: usize,
     destination: Option<Destination>,
+    package_destination: Option<Destination>,
     budget: u64,
     spent: u64,
 }
 
 impl Follower {
     /// For a run that has `time_left`.
-    pub fn new(output_chars: usize, time_left: Duration, destination: Option<Destination>) -> Self {
-        let files = destination
-            .as_ref()
-            .map_or(0, |to| to.quota.workspace_bytes + 2 * to.quota.output_bytes);
+    pub fn new(
+        output_chars: usize,
+        time_left: Duration,
+        destination: Option<Destination>,
+        package_destination: Option<Destination>,
+    ) -> Self {
+        let files: u64 = (destination.iter().chain(&package_destination))
+            .map(|to| to.quota.workspace_bytes + 2 * to.quota.output_bytes)
+            .sum();
         let tails =
             (time_left + STOP_TIME).as_secs() * TAILS_PER_SECOND * tail_bytes(output_chars) as u64;
         Self {
@@ -62,10 +70,12 @@ impl Follower {
             earlier: Stream::BOTH.map(|_| Output::new(output_chars)),
             exit: None,
             receiver: destination.as_ref().map(FileReceiver::new),
+            package_receiver: None,
             deadline: Instant::now() + time_left + STOP_TIME,
             has_sent_cancel: false,
             output_chars,
             destination,
+            package_destination,
             budget: BASE_BUDGET + files + tails,
             spent: 0,
         }
@@ -79,6 +89,7 @@ impl Follower {
         self.has_sent_cancel = false;
         self.spent = 0;
         self.receiver = self.destination.as_ref().map(FileReceiver::new);
+        self.package_receiver = None;
         self.deadline = self.deadline.max(Instant::now() + STOP_TIME);
     }
 
@@ -95,12 +106,12 @@ impl Follower {
         }
     }
 
-    /// Reads until there is something for the caller to do, or until `progress_due`.
+    /// Reads until there is something for the caller to do, or until `due` while the program runs.
     pub async fn read(
         &mut self,
         connection: &mut Connection,
         cancel: &CancellationToken,
-        progress_due: Option<Instant>,
+        due: Option<Instant>,
     ) -> Event {
         loop {
             let is_running = self.exit.is_none();
@@ -114,7 +125,7 @@ impl Follower {
                     let _ = timeout_at(self.deadline, connection.send(&Request::Cancel, &[])).await;
                     continue;
                 }
-                () = sleep_until(progress_due.unwrap_or(self.deadline)), if is_running => return Event::ProgressDue,
+                () = sleep_until(due.unwrap_or(self.deadline)), if is_running => return Event::Due,
                 frame = connection.next() => frame,
             };
             match frame {
@@ -136,7 +147,18 @@ impl Follower {
         if self.spent > self.budget {
             return Some(Event::Violation("it sent more than any run can".into()));
         }
-        let is_in_place = match (message, &self.exit, &mut self.receiver) {
+        if message == Report::Packages
+            && let (Some(_), Some(to), None) = (
+                &self.exit,
+                &self.package_destination,
+                &self.package_receiver,
+            )
+        {
+            self.package_receiver = Some(FileReceiver::new(to).after(self.receiver.as_mut()));
+            return None;
+        }
+        let receiver = self.package_receiver.as_mut().or(self.receiver.as_mut());
+        let is_in_place = match (message, &self.exit, receiver) {
             (Report::Head(stream), None, _) => self.output[stream as usize].extend_head(&payload),
             (
                 Report::Tail {
@@ -194,7 +216,7 @@ mod tests {
                 .unwrap();
             while sandbox.write_all(&bytes).await.is_ok() && repeats {}
         });
-        let mut follower = Follower::new(10, Duration::ZERO, None);
+        let mut follower = Follower::new(10, Duration::ZERO, None, None);
         follower.budget = 1 << 20;
         let mut connection = Connection::over(tokio::io::sink(), operator, None);
         let first = connection.next().await.unwrap();

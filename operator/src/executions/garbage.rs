@@ -21,7 +21,9 @@ pub async fn collect_garbage(context: &Context) {
     loop {
         match store
             .collect(retention, Timestamp::now(), |id| {
-                context.workspace_locks.is_in_use(&id)
+                context
+                    .workspace_locks
+                    .any_in_use(|held| *held == id || held.packages() == id)
             })
             .await
         {

@@ -27,10 +27,11 @@ impl<K: Eq + Hash> KeyedSemaphore<K> {
         self.semaphore(key, limit).try_acquire_owned().ok()
     }
 
-    pub fn is_in_use(&self, key: &K) -> bool {
+    /// Whether a key that passes `test` is in use.
+    pub fn any_in_use(&self, test: impl Fn(&K) -> bool) -> bool {
         self.lock()
-            .get(key)
-            .is_some_and(|semaphore| semaphore.strong_count() > 0)
+            .iter()
+            .any(|(key, semaphore)| semaphore.strong_count() > 0 && test(key))
     }
 
     fn semaphore(&self, key: K, limit: u32) -> Arc<Semaphore> {

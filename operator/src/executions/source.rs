@@ -49,6 +49,9 @@ pub enum ConnectError {
     #[error("its Pod could not be read: {}", client::reason(.0))]
     Api(#[source] Box<kube::Error>),
     /// Another try may work.
+    #[error("its Pod's status has no address")]
+    NoAddress,
+    /// Another try may work.
     #[error("its Pod could not be reached: {0}")]
     Connection(#[from] ConnectionError),
 }
@@ -81,10 +84,21 @@ impl SandboxSource for PoolSource {
         let pod = found
             .filter(|pod| pod.metadata.deletion_timestamp.is_none())
             .ok_or(ConnectError::Deleted)?;
-        match diagnose::death(&pod) {
-            Some(death) => Err(ConnectError::Ended(death)),
-            None => Ok(Connection::open(pods, &pod).await?),
+        if let Some(death) = diagnose::death(&pod) {
+            return Err(ConnectError::Ended(death));
         }
+        let (mut connection, last_job) = Connection::open(pods, &pod).await?;
+        // This Pod may have had code, so only its status is believed.
+        let listed = pod
+            .status
+            .iter()
+            .flat_map(|status| status.pod_ips.iter().flatten());
+        let listed: Vec<_> = listed.filter_map(|it| it.ip.parse().ok()).collect();
+        if listed.is_empty() && !connection.addresses.is_empty() {
+            return Err(ConnectError::NoAddress);
+        }
+        connection.addresses = listed;
+        Ok((connection, last_job))
     }
 
     async fn label_claimed(

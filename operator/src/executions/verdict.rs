@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use sandglass_crds::{Diagnostic, ExecutionStatus, MIB, Outcome, RunnerSpec, names};
-use sandglass_protocol::{Ending, Exit, Volume};
+use sandglass_crds::{Diagnostic, ExecutionStatus, MIB, Outcome, Package, RunnerSpec, names};
+use sandglass_protocol::{Ending, Exit, MAX_INSTALLED, Volume};
 
 use crate::sandbox::data_bytes;
 use crate::sandbox::diagnose::Death;
@@ -102,6 +102,12 @@ impl Verdict {
         status.duration_ms = Some(exit.duration_ms.min(MAX_FIGURE));
         status.cpu_ms = exit.usage.map(|usage| usage.cpu_ms.min(MAX_FIGURE));
         status.memory_bytes = exit.usage.map(|usage| usage.peak_bytes.min(MAX_FIGURE));
+        status.packages = (exit.installed.iter().take(MAX_INSTALLED))
+            .map(|it| Package {
+                name: clip(&it.name, 214),
+                version: Some(clip(&it.version, 64)),
+            })
+            .collect();
         let verdict = match &exit.ending {
             Ending::Code(code) => {
                 status.exit_code = Some(*code);
@@ -189,10 +195,9 @@ impl Verdict {
 }
 
 /// The Runner's advice for a failed run, if it has any.
-pub fn hint(runner: &RunnerSpec, stderr: &str, network: bool) -> Option<String> {
-    let mut hints = runner
-        .hints
-        .iter()
+pub fn hint(runner: &RunnerSpec, stderr: &str, network: bool, can_install: bool) -> Option<String> {
+    let installer = runner.installer.iter().filter(|_| can_install);
+    let mut hints = (installer.flat_map(|it| &it.hints).chain(&runner.hints))
         .filter(|hint| !(hint.without_network && network));
     let hint = hints.find(|hint| {
         hint.stderr_contains
@@ -236,6 +241,7 @@ mod tests {
             too_much_to_keep: false,
             skipped: vec![],
             notes: vec![],
+            installed: Vec::new(),
             session_alive: false,
         };
         let mut status = ExecutionStatus::default();
@@ -312,9 +318,12 @@ mod tests {
         ]);
         let spec = json!({"image": "", "entrypoint": "", "hints": hints, "packages": [{"name": "a"}, {"name": "b"}]});
         let runner = serde_json::from_value(spec).unwrap();
-        assert_eq!(hint(&runner, "No module x", false).unwrap(), "Use a, b");
         assert_eq!(
-            [false, true].map(|network| hint(&runner, "unreachable", network)),
+            hint(&runner, "No module x", false, false).unwrap(),
+            "Use a, b"
+        );
+        assert_eq!(
+            [false, true].map(|network| hint(&runner, "unreachable", network, false)),
             [Some("No network".into()), None]
         );
     }

@@ -235,6 +235,9 @@ impl State {
                 Reason::PodRefused.because(format!("the Runner {} was deleted", key.runner));
             return self.record_failure(&key, failure);
         };
+        if let Some(fault) = &template.fault {
+            return self.record_failure(&key, fault.clone());
+        }
         // Named here, so that it is counted from now on and known when the watch shows it.
         let name = format!(
             "{}-{}",

@@ -139,7 +139,12 @@ impl State {
     pub fn template(&mut self, key: &PoolKey) -> Option<Arc<Template>> {
         if !self.templates.contains_key(key) {
             let runner = self.runners.get(&ObjectRef::new(&key.runner))?;
-            let template = Template::new(key, &runner.spec, &self.sandboxes.settings);
+            let authority = self
+                .sandboxes
+                .proxy
+                .as_ref()
+                .and_then(|proxy| proxy.authority.as_deref());
+            let template = Template::new(key, &runner.spec, &self.sandboxes.settings, authority);
             self.templates.insert(key.clone(), Arc::new(template));
         }
         self.templates.get(key).cloned()

@@ -1,5 +1,6 @@
 //! Frames over an exec stream.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
@@ -43,6 +44,8 @@ impl ConnectionError {
 pub struct Connection {
     /// What the supervisor said that it understands.
     pub supervisor: Capabilities,
+    /// The Pod's addresses, as the supervisor gave them. That is good only for a Pod that has had no code.
+    pub addresses: Vec<IpAddr>,
     requests: Box<dyn AsyncWrite + Send + Sync + Unpin>,
     reports: mpsc::Receiver<Result<Frame<Report>, ConnectionError>>,
     reader: AbortOnDropHandle<()>,
@@ -68,9 +71,15 @@ impl Connection {
             .zip(process.stdout())
             .ok_or(ConnectionError::Closed)?;
         let mut connection = Self::over(stdin, stdout, Some(process));
-        let Report::Hello { job, capabilities } = connection.next().await?.message else {
+        let Report::Hello {
+            job,
+            capabilities,
+            addresses,
+        } = connection.next().await?.message
+        else {
             return Err(FrameError::Malformed.into());
         };
+        connection.addresses = addresses;
         if let Some(capabilities) = capabilities {
             connection.supervisor = capabilities;
             connection
@@ -99,6 +108,7 @@ impl Connection {
         });
         Self {
             supervisor: Capabilities::default(),
+            addresses: Vec::new(),
             requests: Box::new(requests),
             reports,
             reader: AbortOnDropHandle::new(reader),

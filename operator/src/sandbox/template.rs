@@ -11,8 +11,13 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use parse_size::parse_size;
 use sandglass_crds::deadlines::MAX_OVERHEAD;
-use sandglass_crds::{Kernel, MIB, RunnerSpec, SandboxSettings, Settings, names};
-use sandglass_protocol::{Config, DATA_DIR, JOB_DIR, Program, TMP_DIR};
+use sandglass_crds::{Kernel, MIB, RunnerSpec, SandboxSettings, Settings, names, runner_packages};
+use sandglass_protocol::{
+    Config, DATA_DIR, EgressConfig, JOB_DIR, PackagesConfig, Program, TMP_DIR,
+};
+
+use super::failure::{Reason, StartFailure};
+use crate::proxy;
 
 pub const CONTAINER: &str = "sandbox";
 const USER: i64 = 1000;
@@ -58,20 +63,44 @@ pub struct Template {
     pub pod: Pod,
     /// Changes whenever the Pod would.
     pub hash: String,
+    /// Why no such Pod could become ready, if the Runner alone shows that.
+    pub fault: Option<StartFailure>,
 }
 
 impl Template {
-    pub fn new(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Self {
+    /// `authority` is the proxy's certificate, where there are egress rules.
+    pub fn new(
+        key: &PoolKey,
+        runner: &RunnerSpec,
+        settings: &Settings,
+        authority: Option<&str>,
+    ) -> Self {
+        let mut config = config(key, runner, settings);
+        config.egress = authority
+            .filter(|_| !key.network)
+            .map(|authority| EgressConfig {
+                authority: authority.into(),
+            });
+        let packages = packages_config(key, runner, settings);
+        config.packages = packages.clone().unwrap_or_default();
         let mut pod = Pod {
             metadata: metadata(key, settings),
-            spec: Some(spec(key, runner, settings)),
+            spec: Some(spec(key, runner, settings, &config)),
             status: None,
         };
+        if !runner.install.is_empty() {
+            pod.labels_mut()
+                .insert(names::INSTALLS_LABEL.into(), "true".into());
+        }
         let hash = names::sha256_hex(&serde_json::to_vec(&pod).expect("a Pod is plain data"))[..16]
             .to_owned();
         pod.labels_mut()
             .insert(names::TEMPLATE_LABEL.into(), hash.clone());
-        Self { pod, hash }
+        Self {
+            pod,
+            hash,
+            fault: packages.err(),
+        }
     }
 }
 
@@ -112,8 +141,8 @@ fn metadata(key: &PoolKey, settings: &Settings) -> ObjectMeta {
     }
 }
 
-fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
-    let (sandbox, config) = (&settings.sandbox, config(key, runner, settings));
+fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings, config: &Config) -> PodSpec {
+    let sandbox = &settings.sandbox;
     let mut folders = vec![
         (TMP_DIR, config.tmp_bytes),
         (DATA_DIR, config.data_bytes),
@@ -151,7 +180,7 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
         SUPPLIED_SUPERVISOR
     };
     // The kubelet rewrites `$$` and `$(NAME)` in a command, so no dollar sign may be left in it.
-    let config = serde_json::to_string(&config)
+    let config = serde_json::to_string(config)
         .expect("the config is plain data")
         .replace('$', "\\u0024");
     container.command = Some(vec![supervisor.into(), "serve".into(), config]);
@@ -171,6 +200,11 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> PodSpec {
         settings.pools.max_idle_seconds,
         session_seconds,
         settings.limits.max_timeout_seconds,
+        if settings.mirrors_of(runner).is_empty() {
+            0
+        } else {
+            settings.packages.install_seconds
+        },
     ];
     PodSpec {
         runtime_class_name: (sandbox.kernel != Kernel::UnsafeHost)
@@ -294,7 +328,29 @@ fn config(key: &PoolKey, runner: &RunnerSpec, settings: &Settings) -> Config {
         open_files: settings.limits.open_files,
         tmp_bytes: u64::from(settings.limits.scratch_mb(key.memory_mb)) * MIB,
         data_bytes: data_bytes(key.memory_mb),
+        egress: None,
+        packages: None,
     }
+}
+
+fn packages_config(
+    key: &PoolKey,
+    runner: &RunnerSpec,
+    settings: &Settings,
+) -> Result<Option<PackagesConfig>, StartFailure> {
+    let requirements = runner_packages(runner, settings).map_err(|cause| {
+        Reason::StartFailed.because(format!("the Runner's `install` cannot be used: {cause}"))
+    })?;
+    let installer = runner
+        .installer
+        .as_ref()
+        .filter(|_| !settings.mirrors_of(runner).is_empty());
+    Ok(installer.map(|installer| PackagesConfig {
+        installer: installer.command.clone(),
+        env: installer.env.clone(),
+        bytes: data_bytes(key.memory_mb).min(u64::from(settings.packages.conversation_mb) * MIB),
+        install: proxy::install(&requirements, settings),
+    }))
 }
 
 fn volume_name(path: &str) -> String {
@@ -344,6 +400,7 @@ mod tests {
             },
             &runner,
             &settings,
+            None,
         )
     }
 

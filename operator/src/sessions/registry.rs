@@ -47,8 +47,17 @@ pub struct Interpreter {
     pub requested_memory_mb: Option<u32>,
     /// What its Pod has in `/data`, if that is known.
     pub files: Option<FileDigests>,
+    /// The same for the conversation's packages.
+    pub packages: Option<FileDigests>,
     /// When the annotation on its Pod was written.
     pub annotated: Timestamp,
+}
+
+impl Interpreter {
+    /// Has the next run send everything, as it is no longer known what the Pod holds.
+    pub fn forget_files(&mut self) {
+        (self.files, self.packages) = (None, None);
+    }
 }
 
 /// A session's sandbox between runs.

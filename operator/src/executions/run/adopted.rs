@@ -1,5 +1,6 @@
 //! A run that an earlier leader claimed a Pod for. It can only be followed, since the code may have been sent.
 
+use futures::future::try_join;
 use sandglass_crds::deadlines::TAKEOVER_TIME;
 use sandglass_crds::{Outcome, RunPlan};
 use sandglass_store::Snapshot;
@@ -51,12 +52,14 @@ impl Adopted {
     pub async fn resume(self, run: &mut Run) -> Result<Delivered, Box<Finished>> {
         let Self { pod, guards } = self;
         let plan = run.status.plan.unwrap_or_else(|| guess_plan(run, &pod));
-        let cause = match timeout(TAKEOVER_TIME, given_workspace(run, &plan)).await {
-            Ok(Ok(workspace)) => {
+        let given = try_join(given_workspace(run, &plan), given_packages(run, &plan));
+        let cause = match timeout(TAKEOVER_TIME, given).await {
+            Ok(Ok((workspace, packages))) => {
                 let (label, supervision) = (DelayedLabel::start(run), Supervision::default());
                 return Ok(Delivered {
                     plan,
                     workspace,
+                    packages,
                     pod,
                     guards,
                     label,
@@ -96,6 +99,8 @@ fn guess_plan(run: &Run, pod: &PodHandle) -> RunPlan {
         memory_mb: pod.key.memory_mb,
         output_chars: limits.output_chars,
         workspace_version: None,
+        packages_version: None,
+        install_seconds: None,
     }
 }
 
@@ -108,5 +113,18 @@ async fn given_workspace(run: &Run, plan: &RunPlan) -> sandglass_store::Result<O
     match plan.workspace_version {
         Some(version) => store.snapshot_at(id, version).await.map(Some),
         None => store.snapshot(id).await.map(Some),
+    }
+}
+
+async fn given_packages(run: &Run, plan: &RunPlan) -> sandglass_store::Result<Option<Snapshot>> {
+    match (
+        &run.context.store,
+        run.workspace_id(),
+        plan.packages_version,
+    ) {
+        (Some(store), Some(id), Some(version)) => {
+            store.snapshot_at(id.packages(), version).await.map(Some)
+        }
+        _ => Ok(None),
     }
 }

@@ -13,6 +13,7 @@ use super::common::{Run, millis};
 use super::delivered::{DelayedLabel, Delivered, Supervision};
 use super::finished::{Disposal, Finished};
 use super::prepared::Prepared;
+use super::{access, packages};
 use crate::executions::files_in::{self, CopyError};
 use crate::executions::files_out::SMALL_TRANSFER_BYTES;
 use crate::executions::shutdown::CriticalSection;
@@ -37,7 +38,7 @@ pub enum NotDelivered {
     Finished(Box<Finished>),
 }
 
-/// Why the workspace did not arrive.
+/// Why the sandbox is not ready for the job.
 enum NotCopied {
     PodGone,
     Stopped(Verdict),
@@ -58,6 +59,8 @@ impl Claimed {
             memory_mb: sandbox.pod.key.memory_mb,
             output_chars: prepared.job.output_chars(),
             workspace_version: prepared.workspace.as_ref().map(Snapshot::version),
+            packages_version: prepared.packages.as_ref().map(Snapshot::version),
+            install_seconds: prepared.job.install_seconds(),
         };
         let session = prepared.guards.session.as_mut();
         let status = ExecutionStatus {
@@ -124,7 +127,11 @@ impl Claimed {
     /// Sends the workspace, and then the job.
     #[instrument(skip_all)]
     pub async fn deliver(mut self, run: &mut Run) -> Result<Delivered, NotDelivered> {
-        let copied = self.copy_files_in(run).await;
+        let copied = self.copy_files_in(run).await.and_then(|()| {
+            // After the copying, which may take longer than a grant lasts.
+            let installs = self.plan.install_seconds.is_some();
+            access::for_job(installs, &self.sandbox.connection, run).map_err(NotCopied::Stopped)
+        });
         let Self {
             claim,
             mut prepared,
@@ -134,12 +141,12 @@ impl Claimed {
             critical_section,
         } = self;
         match copied {
-            Ok(()) => {}
+            Ok(access) => prepared.job.set_access(access),
             Err(NotCopied::PodGone) => return Err(pod_gone(prepared)),
             Err(NotCopied::Stopped(verdict)) => {
                 // The transfer may have ended in the middle of a frame, and of a file.
                 if let Some(session) = &mut prepared.guards.session {
-                    session.interpreter.files = None;
+                    session.interpreter.forget_files();
                 }
                 return Err(stop(
                     verdict,
@@ -156,6 +163,7 @@ impl Claimed {
         let Prepared {
             mut job,
             workspace,
+            packages,
             guards,
             ..
         } = prepared;
@@ -180,6 +188,7 @@ impl Claimed {
         Ok(Delivered {
             plan,
             workspace,
+            packages,
             pod,
             guards,
             label,
@@ -193,20 +202,27 @@ impl Claimed {
             (run.context.clone(), run.cancel.clone(), run.tenant.clone());
         let Prepared {
             workspace,
+            packages,
             guards,
             validated,
             ..
         } = &self.prepared;
+        let interpreter = guards.session.as_ref().map(|session| &session.interpreter);
+        // Even an empty set goes to a session, which may hold packages that were not kept.
+        let packages = packages.as_ref().filter(|packages| {
+            self.sandbox.connection.supervisor.packages
+                && (interpreter.is_some() || !packages.files().is_empty())
+        });
         let began = Instant::now();
         let copy = async {
             let Some((store, workspace)) = context.store.as_ref().zip(workspace.as_ref()) else {
                 return Ok(());
             };
-            let before = guards
-                .session
-                .as_ref()
-                .and_then(|session| session.interpreter.files.as_ref());
-            let _buffer = match files_in::bytes_to_send(workspace, before) {
+            let before = interpreter.and_then(|it| it.files.as_ref());
+            let packages_before = interpreter.and_then(|it| it.packages.as_ref());
+            let package_bytes =
+                packages.map_or(0, |it| files_in::bytes_to_send(it, packages_before));
+            let _buffer = match files_in::bytes_to_send(workspace, before) + package_bytes {
                 ..=SMALL_TRANSFER_BYTES => None,
                 bytes => Some(
                     context
@@ -215,14 +231,21 @@ impl Claimed {
                         .await,
                 ),
             };
+            let connection = &mut self.sandbox.connection;
             files_in::copy(
                 store,
                 workspace,
                 before,
                 &validated.additional_files,
-                &mut self.sandbox.connection,
+                connection,
             )
-            .await
+            .await?;
+            match packages {
+                Some(packages) => {
+                    packages::copy_in(store, packages, packages_before, connection).await
+                }
+                None => Ok(()),
+            }
         };
         let copied = run
             .during_transfer(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use kube::ResourceExt;
 use sandglass_crds::deadlines::SLOW_TRANSFER;
-use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Tenant, Transfer};
+use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Runner, Tenant, Transfer};
 use sandglass_store::WorkspaceId;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
@@ -81,6 +81,18 @@ impl Run {
             self.tenant.caller.as_deref(),
             conversation,
         ))
+    }
+
+    /// The Runner that the status names, if it is still there.
+    pub fn runner(&self) -> Option<Arc<Runner>> {
+        let mut runners = self.context.sandboxes.runners().into_iter();
+        runners.find(|runner| runner.metadata.name == self.status.runner)
+    }
+
+    /// Whether the run needs a Pod with a network of its own.
+    pub fn needs_pod_network(&self) -> bool {
+        self.allowance
+            .gives_pod_network(self.execution.spec.network)
     }
 
     /// The key of the session that the run asks for, if it does.

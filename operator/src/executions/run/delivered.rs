@@ -11,10 +11,11 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument;
 
+use super::access::Renewal;
 use super::common::{Guards, Run, millis};
 use super::finished::{Disposal, Finished};
 use super::progress::{Progress, copy_output};
-use super::result;
+use super::{packages, result};
 use crate::executions::files_out::Destination;
 use crate::executions::follow::{Event, Follower};
 use crate::executions::shutdown::CriticalSection;
@@ -35,6 +36,8 @@ pub struct Delivered {
     pub plan: RunPlan,
     /// The workspace as the run was given it.
     pub workspace: Option<Snapshot>,
+    /// The same for the conversation's packages.
+    pub packages: Option<Snapshot>,
     pub pod: PodHandle,
     pub guards: Guards,
     pub label: DelayedLabel,
@@ -81,6 +84,7 @@ impl Delivered {
         let Self {
             plan,
             workspace,
+            packages,
             pod,
             mut guards,
             label: _label,
@@ -101,6 +105,10 @@ impl Delivered {
             plan.output_chars,
             plan.timeout(),
             destination(workspace.as_ref(), run),
+            destination(packages.as_ref(), run).map(|to| Destination {
+                quota: packages::quota(run),
+                ..to
+            }),
         );
         let (began, is_resumed) = (Instant::now(), supervision.connection.is_none());
 
@@ -118,6 +126,7 @@ impl Delivered {
                     follower,
                     bounds,
                     workspace.as_ref(),
+                    packages.as_ref(),
                     guards.session.as_mut(),
                     run,
                 )
@@ -167,12 +176,13 @@ impl Supervision {
         run: &mut Run,
     ) -> Result<Connection, Verdict> {
         let mut progress = Progress::new(run.execution.spec.stream_output);
+        let mut renewal = Renewal::after_delivery(run);
         let mut was_overdue = false;
         for _ in 0..=MAX_RECONNECTS {
             let mut connection = match self.connection.take() {
                 Some(connection) => connection,
                 None => {
-                    let connection = reconnect(
+                    let mut connection = reconnect(
                         follower.deadline.max(Instant::now() + RECONNECT_TIME),
                         bounds,
                         run,
@@ -180,11 +190,13 @@ impl Supervision {
                     .await?;
                     self.critical_section = None;
                     follower.restart();
+                    renewal.renew(&mut connection, run).await;
                     connection
                 }
             };
             loop {
-                match next_event(follower, &mut connection, progress.due, run).await {
+                let due = progress.due.into_iter().chain(renewal.due).min();
+                match next_event(follower, &mut connection, due, run).await {
                     Event::Complete => return Ok(connection),
                     Event::Accepted => self.critical_section = None,
                     Event::Exited if self.critical_section.is_some() => {}
@@ -192,7 +204,8 @@ impl Supervision {
                         self.critical_section =
                             Some(run.context.shutdown.enter_critical_section().await)
                     }
-                    Event::ProgressDue => progress.write(follower, run).await,
+                    Event::Due if due == renewal.due => renewal.renew(&mut connection, run).await,
+                    Event::Due => progress.write(follower, run).await,
                     Event::Disconnected => break,
                     Event::Violation(cause) => {
                         return Err(Verdict::lost(format!("it broke the protocol: {cause}")));
@@ -219,7 +232,7 @@ impl Supervision {
 async fn next_event(
     follower: &mut Follower,
     connection: &mut Connection,
-    progress_due: Option<Instant>,
+    due: Option<Instant>,
     run: &mut Run,
 ) -> Event {
     let cancel = run.cancel.clone();
@@ -227,7 +240,7 @@ async fn next_event(
         .exit
         .as_ref()
         .map(|_| follower.deadline - TRANSFER_TIME);
-    let read = follower.read(connection, &cancel, progress_due);
+    let read = follower.read(connection, &cancel, due);
     match exited_at {
         Some(began) => run.during_transfer(Transfer::FilesOut, began, read).await,
         None => read.await,
@@ -247,7 +260,7 @@ async fn reconnect(deadline: Instant, bounds: Bounds, run: &Run) -> Result<Conne
                 ));
             }
             Err(ConnectError::Ended(death)) => return Err(Verdict::of_death(death, bounds)),
-            Err(ConnectError::Api(_) | ConnectError::Connection(_))
+            Err(ConnectError::Api(_) | ConnectError::NoAddress | ConnectError::Connection(_))
                 if Instant::now() < deadline =>
             {
                 sleep(RECONNECT_PAUSE).await

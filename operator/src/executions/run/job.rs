@@ -1,6 +1,6 @@
 //! A job that has not been sent. Sending it takes a claim, and uses up both.
 
-use sandglass_protocol::{Job, Request};
+use sandglass_protocol::{Access, Job, Request};
 
 use crate::executions::status_writer::Claim;
 use crate::sandbox::{Connection, ConnectionError};
@@ -14,6 +14,16 @@ impl PendingJob {
 
     pub fn output_chars(&self) -> usize {
         self.0.output_chars
+    }
+
+    /// The time limit of installing, if it asks for packages.
+    pub fn install_seconds(&self) -> Option<u32> {
+        (self.0.install.as_ref()?.timeout_ms / 1000).try_into().ok()
+    }
+
+    /// Gives it the grant for the Pod that it is about to go to.
+    pub fn set_access(&mut self, access: Option<Access>) {
+        self.0.access = access;
     }
 
     /// Has the supervisor remove the files that it was not just sent.

@@ -11,6 +11,7 @@
 //!
 //! Each stage owns what must be held while it lasts. Any of them can end the run early by giving a `Finished`.
 
+mod access;
 mod acquired;
 mod admitted;
 mod adopted;
@@ -20,6 +21,7 @@ mod delivered;
 mod drive;
 mod finished;
 mod job;
+mod packages;
 mod prepared;
 mod progress;
 mod result;

@@ -5,23 +5,27 @@ use std::time::Duration;
 
 use sandglass_crds::{MIB, Mode, Outcome, Plan, names};
 use sandglass_protocol::{Job, KeepLimits};
-use sandglass_store::{Area, Snapshot};
+use sandglass_store::{Area, Snapshot, WorkspaceId};
 use tokio::time::{Instant, timeout_at};
 use tracing::{instrument, warn};
 
 use super::admitted::Admitted;
 use super::common::{Guards, Run};
 use super::job::PendingJob;
+use super::packages;
 use crate::executions::limiter::QueueSlot;
 use crate::executions::verdict::Verdict;
 use crate::executions::{files_in, secrets};
 use crate::pools::pool_keys_for;
+use crate::proxy;
 use crate::sandbox::PoolKey;
 
 pub struct Prepared {
     pub validated: Plan,
     pub job: PendingJob,
     pub workspace: Option<Snapshot>,
+    /// The conversation's packages, if the run may have any.
+    pub packages: Option<Snapshot>,
     /// The pools that can serve it, best first.
     pub pools: Vec<PoolKey>,
     pub start_deadline: Instant,
@@ -40,10 +44,16 @@ impl Prepared {
             queue_slot,
             guards,
         } = admitted;
-        let workspace = read_workspace(run, start_deadline).await?;
+        let (workspace, packages) = tokio::try_join!(
+            read_workspace(run.workspace_id(), run, start_deadline),
+            read_workspace(packages::id(&runner, run), run, start_deadline),
+        )?;
         run.notes
             .extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
-        let job = job(run, &validated, workspace.is_some()).await?;
+        let job = Job {
+            keep_packages: packages.as_ref().map(|_| packages::keep_limits(run)),
+            ..job(run, &validated, workspace.is_some()).await?
+        };
 
         let workspace_bytes = workspace.as_ref().map_or(0, Snapshot::bytes);
         let memory_mb = files_in::memory_for(
@@ -52,12 +62,21 @@ impl Prepared {
             workspace_bytes,
         )
         .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
-        let spec = &run.execution.spec;
-        let pools = pool_keys_for(&runner, &spec.code, memory_mb, spec.network);
+        // Packages have a folder of the same size. If they fit in no Pod, the supervisor says so.
+        let package_bytes = packages.as_ref().map_or(0, Snapshot::bytes);
+        let memory_mb = files_in::memory_for(memory_mb, validated.max_memory_mb, package_bytes)
+            .unwrap_or(memory_mb);
+        let pools = pool_keys_for(
+            &runner,
+            &run.execution.spec.code,
+            memory_mb,
+            run.needs_pod_network(),
+        );
         Ok(Self {
             validated,
             job: PendingJob::new(job),
             workspace,
+            packages,
             pools,
             start_deadline,
             queue_slot: Some(queue_slot),
@@ -66,8 +85,12 @@ impl Prepared {
     }
 }
 
-async fn read_workspace(run: &Run, deadline: Instant) -> Result<Option<Snapshot>, Verdict> {
-    let (Some(store), Some(id)) = (&run.context.store, run.workspace_id()) else {
+async fn read_workspace(
+    id: Option<WorkspaceId>,
+    run: &Run,
+    deadline: Instant,
+) -> Result<Option<Snapshot>, Verdict> {
+    let (Some(store), Some(id)) = (&run.context.store, id) else {
         return Ok(None);
     };
     if run
@@ -117,7 +140,8 @@ async fn job(run: &Run, validated: &Plan, keeps_files: bool) -> Result<Job, Verd
             saved_output_bytes: (u64::from(limits.saved_output_mb) * MIB) as usize,
         }),
         session: spec.session.is_some(),
-        prune: false,
+        install: proxy::install(&validated.packages, &run.context.settings),
+        ..Job::default()
     })
 }
 

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use tracing::{instrument, warn};
 
 use super::common::Run;
+use super::packages;
 use crate::executions::files_in::digests_after;
 use crate::executions::files_out::{CommittedFiles, FileReceiver};
 use crate::executions::follow::Follower;
@@ -26,11 +27,12 @@ enum NotCommitted {
     NoAnswer,
 }
 
-/// `given` is the workspace as the run was given it.
+/// `given` and `given_packages` are as the run was given them.
 pub async fn conclude(
     follower: Follower,
     bounds: Bounds,
     given: Option<&Snapshot>,
+    given_packages: Option<&Snapshot>,
     mut session: Option<&mut Session>,
     run: &mut Run,
 ) -> Verdict {
@@ -39,13 +41,20 @@ pub async fn conclude(
     };
     let verdict = Verdict::of_exit(&exit, bounds, &mut run.status);
     add_advice(&exit, verdict.outcome, run);
-    // Until a commit says otherwise, what a session's Pod has in /data is not known.
+    // Until a commit says otherwise, what a session's Pod holds is not known.
     if let Some(session) = &mut session {
-        session.interpreter.files = None;
+        session.interpreter.forget_files();
     }
     // The job did not start. Files that were only half copied in would replace the whole ones in the store.
     if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) {
         return verdict;
+    }
+
+    if let Some((receiver, given)) = follower.package_receiver.zip(given_packages) {
+        let held = packages::commit(receiver, given, follower.deadline, run).await;
+        if let Some(session) = &mut session {
+            session.interpreter.packages = held;
+        }
     }
 
     let committed = match follower.receiver {
@@ -101,15 +110,19 @@ pub async fn conclude(
 fn add_advice(exit: &Exit, outcome: Outcome, run: &mut Run) {
     if outcome != Outcome::Ok
         && let Some(stderr) = &run.status.stderr
-        && let Some(runner) = run
-            .context
-            .sandboxes
-            .runners()
-            .iter()
-            .find(|runner| runner.metadata.name == run.status.runner)
+        && let Some(runner) = run.runner()
     {
-        run.notes
-            .extend(hint(&runner.spec, stderr, run.execution.spec.network));
+        let can_install = !run
+            .context
+            .settings
+            .indexes_for(&run.allowance, &runner.spec)
+            .is_empty();
+        run.notes.extend(hint(
+            &runner.spec,
+            stderr,
+            run.execution.spec.network,
+            can_install,
+        ));
     }
     run.notes.extend(
         exit.notes

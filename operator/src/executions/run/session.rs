@@ -71,7 +71,7 @@ fn check_fit(
         .interpreter
         .requested_memory_mb
         .unwrap_or(pod.memory_mb);
-    if spec.network != pod.network
+    if run.needs_pod_network() != pod.network
         || spec
             .memory_mb
             .is_some_and(|mb| mb != requested_mb && mb != pod.memory_mb)

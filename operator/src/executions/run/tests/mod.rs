@@ -2,6 +2,7 @@
 
 mod api_server;
 mod node;
+mod proxy;
 mod world;
 
 use std::collections::BTreeSet;

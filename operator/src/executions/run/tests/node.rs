@@ -1,4 +1,5 @@
 //! Pods whose supervisors follow a script: every job prints a line, deletes `input` and writes `output`.
+//! One that may keep packages also installs `library`.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use sandglass_crds::{Isolation, Runner};
 use sandglass_protocol::frame::{Decoder, encode};
-use sandglass_protocol::{Ending, Exit, FileHeader, Job, Report, Request, Stream};
+use sandglass_protocol::{Access, Ending, Exit, FileHeader, Job, Report, Request, Stream};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::time::sleep;
@@ -19,6 +20,8 @@ use crate::sandbox::{Connection, PoolKey, SessionLabel};
 
 pub const PRINTED: &str = "a line that is longer than the smallest limit on output\n";
 const RUN_TIME: Duration = Duration::from_secs(2);
+/// That of a job with egress, which outlasts a grant.
+pub const LONG_RUN_TIME: Duration = Duration::from_secs(100);
 const PIPE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Default)]
@@ -31,12 +34,18 @@ pub struct Pods {
     pub doomed: usize,
     /// What a supervisor takes over each read of its stream.
     pub read_time: Duration,
+    /// Whether supervisors say that they were set up for the proxy.
+    pub have_proxy: bool,
 }
 
 #[derive(Default)]
 pub struct Pod {
     pub key: PoolKey,
     pub jobs: Vec<Job>,
+    /// Every grant after the job's own.
+    pub renewals: Vec<Access>,
+    /// The names of the files that it was sent.
+    pub files: Vec<String>,
     /// Absent once it is deleted.
     pub presence: Option<Arc<()>>,
 }
@@ -70,7 +79,10 @@ impl Node {
         let (operator, supervisor) = tokio::io::duplex(PIPE_BYTES);
         tokio::spawn(self.clone().supervise(name.into(), supervisor));
         let (reports, requests) = tokio::io::split(operator);
-        Connection::over(requests, reports, None)
+        let mut connection = Connection::over(requests, reports, None);
+        connection.supervisor.egress = self.pods().have_proxy;
+        connection.supervisor.packages = self.pods().have_proxy;
+        connection
     }
 
     async fn supervise(self, name: String, mut stream: DuplexStream) -> std::io::Result<()> {
@@ -81,12 +93,22 @@ impl Node {
         while let length @ 1.. = stream.read(&mut buffer).await? {
             decoder.push(&buffer[..length]);
             while let Some(frame) = decoder.take::<Request>().unwrap() {
-                let Request::Job(job) = frame.message else {
-                    continue;
+                let job = match frame.message {
+                    Request::Job(job) => job,
+                    Request::Access(access) => {
+                        self.with_pod(&name, |pod| pod.renewals.push(access));
+                        continue;
+                    }
+                    Request::File(header) => {
+                        self.with_pod(&name, |pod| pod.files.push(header.name));
+                        continue;
+                    }
+                    _ => continue,
                 };
                 self.with_pod(&name, |pod| pod.jobs.push(*job.clone()));
                 stream.write_all(&frames([(Report::Accepted, "")])).await?;
-                sleep(RUN_TIME).await;
+                let has_egress = job.access.as_ref().is_some_and(|access| access.egress);
+                sleep(if has_egress { LONG_RUN_TIME } else { RUN_TIME }).await;
                 stream.write_all(&reports(&job)).await?;
             }
             let read_time = self.pods().read_time;
@@ -105,24 +127,33 @@ fn reports(job: &Job) -> Vec<u8> {
         too_much_to_keep: false,
         skipped: Vec::new(),
         notes: Vec::new(),
+        installed: Vec::new(),
         session_alive: job.session,
     };
-    frames([
+    let file = |name: &str| {
+        Report::File(FileHeader {
+            name: name.into(),
+            size: 4,
+            executable: false,
+            modified: 1,
+        })
+    };
+    let mut bytes = frames([
         (Report::Head(Stream::Stdout), PRINTED),
         (Report::Exited(exit), ""),
         (Report::Removed("input".into()), ""),
-        (
-            Report::File(FileHeader {
-                name: "output".into(),
-                size: 4,
-                executable: false,
-                modified: 1,
-            }),
-            "",
-        ),
+        (file("output"), ""),
         (Report::Data, "made"),
-        (Report::End, ""),
-    ])
+    ]);
+    if job.keep_packages.is_some() {
+        bytes.extend(frames([
+            (Report::Packages, ""),
+            (file("library"), ""),
+            (Report::Data, "code"),
+        ]));
+    }
+    bytes.extend(frames([(Report::End, "")]));
+    bytes
 }
 
 fn frames<const N: usize>(reports: [(Report, &str); N]) -> Vec<u8> {
@@ -162,8 +193,10 @@ impl Source {
 #[async_trait]
 impl SandboxSource for Source {
     fn runners(&self) -> Vec<Arc<Runner>> {
-        let spec =
-            json!({"image": "", "entrypoint": "main.sh", "launcher": ["sh"], "sessions": true});
+        let spec = json!({
+            "image": "", "entrypoint": "main.sh", "launcher": ["sh"], "sessions": true,
+            "installer": {"command": ["install"], "indexes": ["pypi"]},
+        });
         vec![Arc::new(Runner::new(
             "bash",
             serde_json::from_value(spec).unwrap(),
@@ -180,8 +213,8 @@ impl SandboxSource for Source {
                 name.clone(),
                 Pod {
                     key: request.keys.remove(0),
-                    jobs: Vec::new(),
                     presence,
+                    ..Pod::default()
                 },
             );
             name

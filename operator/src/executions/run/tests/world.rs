@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use object_store::memory::InMemory;
-use sandglass_crds::{ExecutionStatus, FileName, Limits, Settings};
+use sandglass_crds::{ExecutionStatus, FileName, Limits, PackageIndex, Settings};
 use sandglass_store::{Area, LinkKey, Quota, Store, WorkspaceId};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use super::node::{Node, Source};
 use crate::executions::context::Context;
 use crate::executions::run::{Adopted, Run, drive};
 use crate::metrics::Metrics;
+use crate::proxy;
 
 pub struct World {
     pub node: Node,
@@ -59,10 +60,22 @@ impl World {
     }
 
     pub fn leader(&self, limits: Limits) -> Leader {
-        let mut settings = Settings {
+        self.leader_with(Settings {
             limits,
             ..Settings::default()
-        };
+        })
+    }
+
+    /// One with a mirror, whose callers have the rule set `api`.
+    pub fn leader_with_proxy(&self) -> Leader {
+        let mut settings = <Settings>::default();
+        settings.packages.indexes = vec![PackageIndex::Pypi];
+        settings.allowances.default.egress = vec!["api".into()];
+        self.leader_with(settings)
+    }
+
+    fn leader_with(&self, mut settings: Settings) -> Leader {
+        let proxy = settings.has_proxy().then(proxy::tests::proxy);
         settings.sessions.enabled = true;
         let has_crashed = Arc::new(AtomicBool::new(false));
         let source = Arc::new(Source {
@@ -74,6 +87,7 @@ impl World {
             Arc::new(settings),
             source,
             Some(self.store.clone()),
+            proxy,
             Arc::new(Metrics::new()),
         );
         Leader {
@@ -94,6 +108,11 @@ impl World {
             .await
             .unwrap();
         transaction.commit().await.unwrap();
+    }
+
+    pub async fn stored_packages(&self) -> Vec<String> {
+        let head = self.store.snapshot(workspace().packages()).await.unwrap();
+        head.files().keys().map(ToString::to_string).collect()
     }
 
     pub async fn stored(&self, name: &str) -> Option<String> {

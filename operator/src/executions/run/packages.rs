@@ -1,0 +1,89 @@
+//! A conversation's packages. They are a second workspace, which travels after the first and has its own limit.
+
+use sandglass_crds::{MIB, Runner};
+use sandglass_protocol::{KeepLimits, Request};
+use sandglass_store::{Quota, Snapshot, Store, WorkspaceId};
+use tokio::time::{Instant, timeout_at};
+use tracing::warn;
+
+use super::common::Run;
+use crate::executions::files_in::{self, CopyError, digests_after};
+use crate::executions::files_out::FileReceiver;
+use crate::sandbox::Connection;
+use crate::sessions::FileDigests;
+
+/// Where the run's packages are kept, if it has a conversation and may install any.
+pub fn id(runner: &Runner, run: &Run) -> Option<WorkspaceId> {
+    let indexes = run
+        .context
+        .settings
+        .indexes_for(&run.allowance, &runner.spec);
+    Some(
+        run.workspace_id()
+            .filter(|_| !indexes.is_empty())?
+            .packages(),
+    )
+}
+
+pub fn quota(run: &Run) -> Quota {
+    let settings = &run.context.settings;
+    Quota {
+        workspace_bytes: u64::from(settings.packages.conversation_mb) * MIB,
+        output_bytes: 0,
+        ..Quota::new(&settings.limits, run.allowance.storage_mb)
+    }
+}
+
+pub fn keep_limits(run: &Run) -> KeepLimits {
+    let quota = quota(run);
+    KeepLimits {
+        files: quota.workspace_files as usize,
+        bytes: quota.workspace_bytes,
+        saved_output_bytes: 0,
+    }
+}
+
+/// Sends `packages`, or only how they differ from `before` if a session's sandbox has that.
+pub async fn copy_in(
+    store: &Store,
+    packages: &Snapshot,
+    before: Option<&FileDigests>,
+    connection: &mut Connection,
+) -> Result<(), CopyError> {
+    let prune = before.is_none();
+    connection.send(&Request::Packages { prune }, &[]).await?;
+    files_in::copy(store, packages, before, &[], connection).await
+}
+
+/// Stores what the run installed, and gives what its sandbox now holds. A failure is only a note, since the
+/// packages can be installed again.
+pub async fn commit(
+    receiver: FileReceiver,
+    given: &Snapshot,
+    deadline: Instant,
+    run: &mut Run,
+) -> Option<FileDigests> {
+    let cause = match timeout_at(deadline, receiver.commit()).await {
+        Ok(Ok(files)) => {
+            let given = given
+                .files()
+                .iter()
+                .map(|(name, file)| (name, &file.sha256));
+            return Some(digests_after(given, &[], &files.removed, files.written));
+        }
+        Ok(Err(error)) => {
+            if !error.is_limit() {
+                warn!(
+                    error = error.detail(),
+                    "cannot commit a conversation's packages"
+                );
+            }
+            error.to_string()
+        }
+        Err(_) => "the file store did not answer".into(),
+    };
+    run.notes.push(format!(
+        "This run's changes to the conversation's packages were not kept: {cause}"
+    ));
+    None
+}
