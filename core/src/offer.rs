@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use sandglass_crds::{Allowance, Runner};
+use sandglass_crds::{Allowance, PackageIndex, Runner};
 
 use crate::settings::Settings;
 
@@ -23,6 +23,7 @@ impl<'a> Offer<'a> {
     pub fn fullest_settings() -> Settings {
         let mut settings = Settings::default();
         settings.network.enabled = true;
+        settings.packages.indexes = vec![PackageIndex::Pypi, PackageIndex::Npm];
         settings.sessions.enabled = true;
         settings.gateway.list_all_tools = true;
         settings
@@ -47,8 +48,28 @@ impl<'a> Offer<'a> {
             .collect()
     }
 
+    /// Whether a run may ask for network, be that [`Self::hosts`] or a network of its own.
     pub fn network(&self) -> bool {
-        self.settings.network.enabled && self.allowance.network
+        !self.allowance.egress.is_empty()
+            || (self.settings.network.enabled && self.allowance.network)
+    }
+
+    /// Each `HOST:PORT` that network means for this caller. Empty if it has no egress rules.
+    pub fn hosts(&self) -> Vec<String> {
+        self.settings.hosts_for(&self.allowance)
+    }
+
+    /// The indexes that the caller may install from, in the languages that can.
+    pub fn package_indexes(&self) -> &[PackageIndex] {
+        if self.allowance.packages {
+            &self.settings.packages.indexes
+        } else {
+            &[]
+        }
+    }
+
+    pub fn packages(&self) -> bool {
+        !self.package_indexes().is_empty()
     }
 
     pub fn sessions(&self) -> bool {

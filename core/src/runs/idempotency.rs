@@ -142,6 +142,7 @@ mod tests {
                 max_memory_mb: 1,
                 entrypoint: FileName::new("main.py").unwrap(),
                 additional_files: Vec::new(),
+                packages: Vec::new(),
             },
             environment: [("TOKEN".into(), "one".into())].into(),
             idempotency_key: Some("k".into()),

@@ -52,6 +52,7 @@ impl RunReport {
         let useful = self.conversation_was_given
             || status.session.is_some_and(|session| session.alive)
             || !status.files.is_empty()
+            || !status.packages.is_empty()
             || status.file_count.is_some_and(|count| count > 0)
             || status.stdout_file.is_some()
             || status.stderr_file.is_some();

@@ -187,6 +187,7 @@ mod tests {
             max_memory_mb: 256,
             entrypoint: FileName::new("main.py").unwrap(),
             additional_files: Vec::new(),
+            packages: Vec::new(),
         };
         for (phase, slow_transfer, claimed_after, expected) in [
             (None, None, None, 28),

@@ -15,6 +15,8 @@ const LEADING: [&str; 3] = ["python", "bash", "javascript"];
 /// The length of the line of a Runner without a summary.
 const FALLBACK_CHARS: usize = 70;
 const MAX_VERSION_CHARS: usize = 20;
+/// The room for naming allowed hosts.
+const HOSTS_CHARS: usize = 100;
 
 pub fn description(offer: &Offer) -> String {
     let mut description = introduction(offer);
@@ -64,10 +66,15 @@ fn introduction(offer: &Offer) -> String {
     } else {
         "Files are not kept either."
     };
-    let network = if offer.network() {
-        " unless you set `network`"
+    let network = match first_hosts(offer) {
+        Some(hosts) => format!(" unless you set `network`, which reaches only {hosts}"),
+        None if offer.network() => " unless you set `network`".into(),
+        None => String::new(),
+    };
+    let packages = if offer.packages() {
+        ". Install what is missing with `packages`"
     } else {
-        ""
+        ", and packages cannot be installed"
     };
     let has_shell = offer
         .runners
@@ -80,11 +87,31 @@ fn introduction(offer: &Offer) -> String {
     };
     format!(
         "Runs a program in a fresh sandbox and returns its output. Print what you want to see.{shell} {state} \
-         {files} There is no network{network}, and packages cannot be installed. The time limit is {} s unless you \
+         {files} There is no network{network}{packages}. The time limit is {} s unless you \
          raise it. Each output stream is cut to {} characters. list_runners lists all that is installed.",
         offer.default_timeout_seconds(),
         offer.settings.limits.output_chars,
     )
+}
+
+/// As many of the caller's allowed hosts as there is room for, if it has egress rules.
+pub fn first_hosts(offer: &Offer) -> Option<String> {
+    let (hosts, mut used) = (offer.hosts(), 0);
+    let named: Vec<_> = (hosts.iter().map(|host| host.trim_end_matches(":443")))
+        .take_while(|host| {
+            used += host.len() + 2;
+            used <= HOSTS_CHARS
+        })
+        .collect();
+    match (named.len(), hosts.len() - named.len()) {
+        (0, 0) => None,
+        (0, _) => Some("the hosts in list_runners".into()),
+        (_, 0) => Some(named.join(", ")),
+        (_, more) => Some(format!(
+            "{} and {more} more in list_runners",
+            named.join(", ")
+        )),
+    }
 }
 
 fn line(runner: &Runner) -> String {

@@ -133,6 +133,28 @@ impl Argument<'_> for Vec<AdditionalFile> {
     }
 }
 
+impl Argument<'_> for Vec<String> {
+    fn schema() -> Value {
+        json!({"type": "array", "items": {"type": "string", "description": "One item."}})
+    }
+
+    fn read(arguments: &Arguments, name: &str, _: &str) -> Result<Self, Error> {
+        // Models also send a list of one as its only item.
+        if let Ok(Some(item)) = arguments.text(name)
+            && item.starts_with(|first: char| first.is_alphabetic() || first == '@')
+            && !matches!(&*item, "null" | "true" | "false")
+        {
+            return Ok(vec![item.into()]);
+        }
+        let items: Option<Self> = arguments.json(name, "an array of strings")?;
+        Ok(items
+            .into_iter()
+            .flatten()
+            .filter(|item| !item.trim().is_empty())
+            .collect())
+    }
+}
+
 fn missing(name: &str, description: &str) -> Error {
     Error::invalid(format!("`{name}` is required. {description}"))
 }

@@ -28,6 +28,11 @@ pub struct Listing {
     snippets: Vec<Snippet>,
     /// Whether a run may ask for network.
     network: bool,
+    /// All that network reaches for this caller, each as host:port.
+    hosts: Option<Vec<String>>,
+    /// Where packages can be installed from.
+    #[serde(rename = "packageIndexes")]
+    package_indexes: Option<Vec<String>>,
 }
 
 /// A language.
@@ -46,6 +51,8 @@ struct Language {
     image: String,
     /// What is installed.
     packages: Vec<Package>,
+    /// Further packages that the administrator has installed.
+    added_packages: Option<Vec<String>>,
     /// The default name of the file that holds the code.
     entrypoint: String,
     /// Native: as variables of the language. Json: in the file that $SANDGLASS_VARIABLES names.
@@ -125,7 +132,10 @@ impl Listing {
     /// The schema of `T`, which has a listing's fields. The limits on files are there exactly when files are kept.
     pub fn schema_within<T: JsonSchema>(offer: &Offer) -> Schema {
         let on_files = ["uploadMb", "workspaceMb", "workspaceFiles"];
-        Schema::of::<T>().within("limits", |limits| {
+        let schema = Schema::of::<T>()
+            .offer_if(!offer.hosts().is_empty(), &["hosts"])
+            .offer_if(offer.packages(), &["packageIndexes"]);
+        schema.within("limits", |limits| {
             if offer.store {
                 on_files.into_iter().fold(limits, Schema::require)
             } else {
@@ -150,6 +160,14 @@ impl Listing {
             limits: limits(offer),
             snippets: offer.snippets.iter().filter_map(snippet).collect(),
             network: offer.network(),
+            hosts: Some(offer.hosts()).filter(|hosts| !hosts.is_empty()),
+            package_indexes: offer.packages().then(|| {
+                offer
+                    .package_indexes()
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect()
+            }),
         }
     }
 }
@@ -163,6 +181,7 @@ fn language(runner: &Runner, offer: &Offer) -> Language {
         description: spec.description,
         image: spec.image,
         packages: spec.packages,
+        added_packages: Some(spec.install).filter(|added| !added.is_empty()),
         entrypoint: spec.entrypoint,
         variables: spec.variables,
         cpu_millis: spec.resources.cpu_millis,

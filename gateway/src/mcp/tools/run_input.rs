@@ -1,13 +1,16 @@
 //! The arguments that every tool which runs code takes, whether or not it lists them.
 
+use std::sync::Arc;
+
 use kube::ResourceExt;
 use sandglass_core::{
     Error, Offer,
     runs::{RunReport, RunRequest, Source},
 };
-use sandglass_crds::{AdditionalFile, ExecutionSpec, Outcome, SessionAction};
+use sandglass_crds::{AdditionalFile, ExecutionSpec, Outcome, PackageIndex, Runner, SessionAction};
 
 use super::{
+    description::first_hosts,
     environment::Environment,
     input::{RawObject, Text, input},
     schema::Schema,
@@ -29,6 +32,9 @@ input! {
         keep_state: bool,
         /// Like keep_state, but first discards the kept variables. Files stay.
         reset_state: bool,
+        /// Packages to install first, by their names on the index, with optional versions. They last for the
+        /// conversation.
+        packages: Vec<String>,
         /// Text for the program's standard input.
         stdin: Option<Text<'a>>,
         /// The time limit.
@@ -116,6 +122,7 @@ impl Input<'_> {
             timeout_seconds: self.timeout_seconds.or(from_ms).map(saturate),
             memory_mb: self.memory_mb.map(saturate),
             network: self.network,
+            packages: self.packages,
             session: if self.reset_state {
                 Some(SessionAction::Reset)
             } else {
@@ -170,8 +177,10 @@ pub fn schema(offer: &Offer) -> Schema {
             offer.max_memory_mb().into(),
         )
         .offer_if(offer.sessions(), &["keep_state", "reset_state"])
-        .offer_if(offer.network(), &["network"])
+        .explain("packages", &package_forms(offer))
+        .offer_if(offer.packages(), &["packages"])
         .offer_if(offer.store || offer.sessions(), &["conversation_id"]);
+    let schema = with_network(schema, offer);
     if offer.snippets.is_empty() {
         return schema
             .offer_if(false, &["snippet_name"])
@@ -182,6 +191,51 @@ pub fn schema(offer: &Offer) -> Schema {
     schema
         .explain("language", "Required with code.")
         .explain("code", "Required unless you name a snippet.")
+}
+
+/// Leaves `network` out, or says what it means for this caller.
+pub fn with_network(schema: Schema, offer: &Offer) -> Schema {
+    match first_hosts(offer) {
+        Some(hosts) => schema.describe(
+            "network",
+            &format!("Lets the program reach these hosts and no others: {hosts}. No proxy settings are needed."),
+        ),
+        None => schema.offer_if(offer.network(), &["network"]),
+    }
+}
+
+/// For each index, how a package is written and in which languages a bare name means it.
+fn package_forms(offer: &Offer) -> String {
+    let form = |index: &PackageIndex| {
+        let is_default = |runner: &&Arc<Runner>| {
+            runner
+                .spec
+                .installer
+                .as_ref()
+                .and_then(|it| it.indexes.first())
+                == Some(index)
+        };
+        let languages: Vec<_> = offer
+            .runners
+            .iter()
+            .filter(is_default)
+            .map(|runner| runner.name_any())
+            .collect();
+        let example = match index {
+            PackageIndex::Pypi => "humanize>=4",
+            PackageIndex::Npm => "lodash@4",
+        };
+        if languages.is_empty() {
+            format!("From {index}: {index}:{example}.")
+        } else {
+            format!(
+                "From {index}: {example} in {}, or else {index}:{example}.",
+                languages.join(" and ")
+            )
+        }
+    };
+    let forms: Vec<_> = offer.package_indexes().iter().map(form).collect();
+    forms.join(" ")
 }
 
 /// `language` and `code`, both required, and the `others`.
@@ -236,6 +290,33 @@ mod tests {
         assert_eq!(
             (source.code.as_deref(), source.snippet_name),
             (Some("1"), None)
+        );
+    }
+
+    #[test]
+    fn packages_are_read_as_models_write_them() {
+        for (given, expected) in [
+            (
+                r#"["polars>=1,<2", "", "npm:lodash"]"#,
+                &["polars>=1,<2", "npm:lodash"][..],
+            ),
+            (r#""[\"humanize\"]""#, &["humanize"]),
+            (r#""humanize""#, &["humanize"]),
+            (r#""null""#, &[]),
+            ("[]", &[]),
+        ] {
+            assert_eq!(
+                read(&format!(r#""packages": {given}"#)).unwrap().packages,
+                expected,
+                "{given}"
+            );
+        }
+        let error = read(r#""packages": [{"name": "humanize"}]"#).unwrap_err();
+        assert!(
+            error
+                .message
+                .contains("`packages` must be an array of strings"),
+            "{error:?}"
         );
     }
 

@@ -1,7 +1,7 @@
 //! The structured view of a run's result. `run_text.rs` has the text.
 
 use sandglass_core::{Offer, runs::RunReport};
-use sandglass_crds::Outcome;
+use sandglass_crds::{Outcome, Package};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -76,6 +76,8 @@ pub struct RunOutput {
     memory_bytes: u64,
     #[serde(flatten)]
     changed: ChangedFiles,
+    /// The packages that the run installed, or asked for and found.
+    packages: Option<Vec<Package>>,
     /// The kept interpreter, when the call asked for one.
     session: Option<Session>,
     /// When overloaded, how long to wait before trying again.
@@ -144,6 +146,7 @@ impl RunOutput {
             duration_ms: status.duration_ms.unwrap_or(0),
             memory_bytes: status.memory_bytes.unwrap_or(0),
             changed: ChangedFiles::of(report),
+            packages: Some(status.packages.clone()).filter(|packages| !packages.is_empty()),
             session: status.session.map(|session| Session {
                 continued: session.continued,
                 alive: session.alive,
@@ -157,6 +160,7 @@ impl RunOutput {
         Schema::of::<T>()
             .offer_if(offer.store, &["stdoutUrl", "stderrUrl", "folders"])
             .offer_if(offer.store || offer.sessions(), &["conversation_id"])
+            .offer_if(offer.packages(), &["packages"])
             .offer_if(offer.sessions(), &["session"])
     }
 }

@@ -91,6 +91,13 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
     for folder in &status.folders {
         section("\n- ", &folder_line(folder));
     }
+    for (index, package) in status.packages.iter().enumerate() {
+        let version = package.version.as_deref().unwrap_or_default();
+        section(
+            if index == 0 { "\n\nPackages: " } else { ", " },
+            &format!("{} {version}", package.name),
+        );
+    }
     if let Some(state) = status.session {
         section("\n\nSession: ", session_summary(state));
     }

@@ -79,6 +79,12 @@ impl Schema {
         self
     }
 
+    /// Replaces a property's description.
+    pub fn describe(mut self, name: &str, description: &str) -> Self {
+        self.property(name)["description"] = description.into();
+        self
+    }
+
     /// Adds a sentence to a property's description.
     pub fn explain(mut self, name: &str, sentence: &str) -> Self {
         let description = &mut self.property(name)["description"];

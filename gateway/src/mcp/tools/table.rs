@@ -107,6 +107,36 @@ mod tests {
     }
 
     #[test]
+    fn a_caller_with_egress_rules_is_told_its_first_hosts() {
+        let mut settings = Settings::default();
+        let hosts: Vec<_> = (1..=9)
+            .map(|number| format!("api{number}.example.com"))
+            .collect();
+        let rules = json!({"ruleSets": {
+            "ours": [{"hosts": ["db.example.com"], "ports": [5432]}, {"hosts": hosts, "ports": [443]}],
+            "theirs": [{"hosts": ["other.example.com"], "ports": [443]}],
+        }});
+        settings.egress = serde_json::from_value(rules).unwrap();
+        let mut offer = Offer::fullest(&settings);
+        assert!(
+            !json!(as_json(&offer)[0])
+                .to_string()
+                .contains("example.com")
+        );
+
+        offer.allowance.egress = vec!["ours".into()];
+        let tool = &as_json(&offer)[0];
+        let named = "db.example.com:5432, api1.example.com, api2.example.com, api3.example.com, api4.example.com and 5 more";
+        for text in [
+            &tool["description"],
+            &tool["inputSchema"]["properties"]["network"]["description"],
+        ] {
+            assert!(text.as_str().unwrap().contains(named), "{text}");
+        }
+        assert_eq!(offer.hosts().len(), 10);
+    }
+
+    #[test]
     fn only_what_the_installation_allows_is_offered() {
         let settings = Settings::default();
         let tools = as_json(&Offer {
@@ -123,6 +153,8 @@ mod tests {
         for absent in [
             "`network`",
             "\"network\"",
+            "`packages`",
+            "\"packages\"",
             "conversation_id",
             "snippet_name",
             "keep_state",

@@ -37,15 +37,15 @@ struct Output {
 }
 
 fn define(offer: &Offer) -> Option<Definition> {
+    let input = run_input::short_schema(offer, &["conversation_id", "network", "environment"])
+        .rename("conversation_id", "conversationId")
+        .offer_if(offer.store, &["conversationId"]);
     Some(Definition {
         title: "Run code in a conversation",
         description:
             "As execute_code, but gives both streams as one text, and lists all of the conversation's files."
                 .to_owned(),
-        input: run_input::short_schema(offer, &["conversation_id", "network", "environment"])
-            .rename("conversation_id", "conversationId")
-            .offer_if(offer.store, &["conversationId"])
-            .offer_if(offer.network(), &["network"]),
+        input: run_input::with_network(input, offer),
         output: Schema::of::<Output>().offer_if(offer.store, &["conversation_id"]),
         annotations: execute_code::annotations(offer),
     })
