@@ -3,6 +3,8 @@
 mod installation;
 mod policy;
 mod probes;
+mod proxy;
+mod proxy_verdicts;
 #[cfg(test)]
 mod verdict_tests;
 mod verdicts;
@@ -32,6 +34,7 @@ enum Check {
     Memory,
     NetworkPolicy,
     Storage,
+    Proxy,
     Runners,
     Cpu,
 }
@@ -77,6 +80,7 @@ impl Check {
             Self::Cpu => ("cpu", probes::cpu(installation).await),
             Self::NetworkPolicy => ("network-policy", policy::probe(installation).await),
             Self::Storage => ("storage", probes::storage(installation).await),
+            Self::Proxy => return proxy::probe(installation).await,
             Self::Runners if installation.runners.is_empty() => {
                 ("runners", Ok(verdicts::no_runners()))
             }

@@ -3,7 +3,7 @@
 //! A run could not tell: its own network namespace would block it first.
 
 use anyhow::Context;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::{core::v1::Pod, networking::v1::NetworkPolicy};
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, ListParams, PostParams},
@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::{
     installation::{DEADLINE, Installation},
+    probes, proxy_verdicts,
     verdicts::{self, BLOCKED, REACHED, Verdict},
 };
 
@@ -23,23 +24,25 @@ const PROBE_PORT: u16 = 9091;
 
 pub async fn probe(installation: &Installation) -> anyhow::Result<Verdict> {
     let (client, settings) = (&installation.client, &installation.settings);
+    // The Pod below tries one address, so it would miss most of what a widened policy opens.
+    let policies = Api::<NetworkPolicy>::namespaced(client.clone(), &settings.sandbox.namespace);
+    let to_proxy = policies.get_opt(proxy_verdicts::NAME).await?;
+    let spec = to_proxy.and_then(|policy| policy.spec);
+    if let Some(fault) =
+        proxy_verdicts::policy(spec.as_ref(), settings.has_proxy(), &installation.namespace)
+    {
+        return Ok(fault);
+    }
+
     let operators = Api::<Pod>::namespaced(client.clone(), &installation.namespace);
     let operators = operators
         .list(&ListParams::default().labels(OPERATORS))
         .await?;
-    let address = (operators
+    let address = operators
         .into_iter()
-        .filter(|pod| pod.metadata.deletion_timestamp.is_none()))
-    .filter_map(|pod| pod.status)
-    .filter(|status| {
-        status
-            .container_statuses
-            .iter()
-            .flatten()
-            .any(|container| container.ready)
-    })
-    .find_map(|status| status.pod_ip)
-    .context("no operator is ready to be probed")?;
+        .filter(probes::is_serving)
+        .find_map(|pod| pod.status?.pod_ip)
+        .context("no operator is ready to be probed")?;
 
     let pods = Api::<Pod>::namespaced(client.clone(), &settings.sandbox.namespace);
     let pod = pod(&settings.sandbox, &installation.shell()?.spec, &address)?;

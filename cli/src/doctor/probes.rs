@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::{apps::v1::Deployment, node::v1::RuntimeClass};
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod, node::v1::RuntimeClass};
 use kube::{Api, ResourceExt, runtime::wait::await_condition};
 use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef};
 use serde_json::json;
@@ -31,16 +31,10 @@ pub async fn servers(
     connection: &connect::Options,
     installation: &Installation,
 ) -> anyhow::Result<Verdict> {
-    let mut replicas = Vec::new();
-    for name in ["sandglass-operator", "sandglass-gateway"] {
-        let found = deployment(installation, name).await?;
-        let wanted = found.spec.and_then(|spec| spec.replicas).unwrap_or(1);
-        replicas.push(Replicas {
-            name,
-            wanted,
-            ready: found.status.and_then(|it| it.ready_replicas).unwrap_or(0),
-        });
-    }
+    let replicas = [
+        replicas(installation, "sandglass-operator").await?,
+        replicas(installation, "sandglass-gateway").await?,
+    ];
     let answer = async {
         connection
             .connect_as_flags_say()
@@ -162,6 +156,21 @@ fn names_a_failure(runner: Option<&Runner>) -> bool {
     runner
         .and_then(verdicts::unready)
         .is_some_and(|it| it.reason != "Starting")
+}
+
+pub async fn replicas(installation: &Installation, name: &'static str) -> anyhow::Result<Replicas> {
+    let found = deployment(installation, name).await?;
+    Ok(Replicas {
+        name,
+        wanted: found.spec.and_then(|spec| spec.replicas).unwrap_or(1),
+        ready: found.status.and_then(|it| it.ready_replicas).unwrap_or(0),
+    })
+}
+
+/// Whether a server's Pod is ready, and is not being stopped.
+pub fn is_serving(pod: &Pod) -> bool {
+    let mut containers = (pod.status.iter()).flat_map(|it| it.container_statuses.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none() && containers.any(|container| container.ready)
 }
 
 async fn deployment(installation: &Installation, name: &str) -> kube::Result<Deployment> {

@@ -1,7 +1,10 @@
 use sandglass_crds::{ExecutionStatus, Runner, RunnerSpec};
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 
-use super::verdicts::{self, BLOCKED, REACHED, Replicas, Verdict};
+use super::{
+    proxy_verdicts::{self, Finding},
+    verdicts::{self, BLOCKED, REACHED, Replicas, Verdict},
+};
 
 fn run(outcome: &str, stdout: &str) -> ExecutionStatus {
     from_value(json!({"outcome": outcome, "stdout": stdout, "message": "the\u{1b}cause"}))
@@ -146,4 +149,85 @@ fn a_runner_is_judged_by_its_run_and_its_condition() {
         ),
         (judged("NoCapacity", true, "Ok"), "FAIL", "sandbox.quota"),
     ]);
+}
+
+#[test]
+fn the_proxy_needs_a_ready_replica() {
+    let proxy = |wanted, ready| {
+        proxy_verdicts::replicas(&Replicas {
+            name: "proxy",
+            wanted,
+            ready,
+        })
+    };
+    check([
+        (proxy(2, 2), "ok", ""),
+        (proxy(2, 1), "warn", "1 of 2"),
+        (proxy(2, 0), "FAIL", "0 of 2"),
+        (proxy(0, 0), "FAIL", "proxy.replicas"),
+    ]);
+}
+
+#[test]
+fn a_failed_check_of_the_proxys_names_what_to_mend() {
+    let judged = |name: &str, ok, detail: &str| {
+        let (name, detail) = (name.into(), detail.into());
+        Finding { name, ok, detail }.judge().1
+    };
+    let rule = "rule set weather: api.example.com:443";
+    check([
+        (judged("npm mirror", true, "it\u{1b}is"), "ok", "it is"),
+        (judged("npm mirror", false, "503"), "FAIL", "`packages.npm`"),
+        (
+            judged(rule, false, "the name could not be resolved"),
+            "FAIL",
+            "`egress.ruleSets.weather`",
+        ),
+        (
+            judged(rule, false, "the key token of the Secret weather is empty"),
+            "FAIL",
+            "mend that Secret",
+        ),
+        (judged("a newer check", false, ""), "FAIL", "kubectl logs"),
+    ]);
+}
+
+#[test]
+fn the_proxys_policy_may_open_its_port_and_nothing_else() {
+    let peer = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "ours"}},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "sandglass",
+            "app.kubernetes.io/instance": "release", "app.kubernetes.io/component": "proxy"}},
+    });
+    let rule = json!({"ports": [{"protocol": "TCP", "port": 8080}], "to": [peer]});
+    let ours = json!({"podSelector": {}, "ingress": null, "egress": [rule]});
+    let fault = |spec: &Value| {
+        let spec = from_value(spec.clone()).expect("a policy");
+        proxy_verdicts::policy(Some(&spec), true, "ours")
+    };
+    assert_eq!(fault(&ours), None);
+
+    for (pointer, wider) in [
+        ("/ingress", json!([{}])),
+        ("/egress", json!([rule, {}])),
+        ("/egress/0/ports", json!([])),
+        ("/egress/0/ports/0/port", json!(9090)),
+        ("/egress/0/ports/0/protocol", json!("UDP")),
+        ("/egress/0/ports/0", json!({"port": 8080, "endPort": 9090})),
+        ("/egress/0/to", json!([])),
+        (
+            "/egress/0/to",
+            json!([peer, {"ipBlock": {"cidr": "192.0.2.0/24"}}]),
+        ),
+        ("/egress/0/to/0/namespaceSelector", json!({})),
+        ("/egress/0/to/0/podSelector", json!({})),
+    ] {
+        let mut spec = ours.clone();
+        *spec.pointer_mut(pointer).expect(pointer) = wider;
+        check([(fault(&spec).expect(pointer), "FAIL", "opens more")]);
+    }
+
+    assert_eq!(proxy_verdicts::policy(None, false, "ours"), None);
+    let missing = proxy_verdicts::policy(None, true, "ours").expect("a fault");
+    check([(missing, "FAIL", "helm upgrade")]);
 }

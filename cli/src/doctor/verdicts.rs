@@ -27,14 +27,14 @@ impl Verdict {
     }
 }
 
-fn warn(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
+pub fn warn(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
     Verdict::Warn {
         problem: problem.into(),
         fix: fix.into(),
     }
 }
 
-fn fail(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
+pub fn fail(problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
     Verdict::Fail {
         problem: problem.into(),
         fix: fix.into(),
@@ -55,17 +55,20 @@ fn ending(run: &ExecutionStatus) -> String {
         .as_deref()
         .or(run.stderr.as_deref())
         .unwrap_or_default();
-    // Some of this is a program's output, and it goes to a terminal.
-    let cause: String = cause
-        .trim()
+    format!(
+        "the run ended with {}: {}",
+        run.outcome.unwrap_or(Outcome::Lost),
+        printable(cause)
+    )
+}
+
+/// Text from a program or a server, made fit for one line of a terminal.
+pub fn printable(text: &str) -> String {
+    text.trim()
         .chars()
         .map(|it| if it.is_control() { ' ' } else { it })
         .take(600)
-        .collect();
-    format!(
-        "the run ended with {}: {cause}",
-        run.outcome.unwrap_or(Outcome::Lost)
-    )
+        .collect()
 }
 
 pub struct Replicas {
@@ -74,24 +77,27 @@ pub struct Replicas {
     pub ready: i32,
 }
 
-pub fn servers(replicas: &[Replicas], gateway_error: Option<String>) -> Verdict {
-    let state = |it: &Replicas| {
+impl Replicas {
+    pub fn state(&self) -> String {
         format!(
             "{} has {} of {} replicas ready",
-            it.name, it.ready, it.wanted
+            self.name, self.ready, self.wanted
         )
-    };
+    }
+}
+
+pub fn servers(replicas: &[Replicas], gateway_error: Option<String>) -> Verdict {
     let fix = "See `kubectl describe pods` and `kubectl logs` in the release's namespace. Pending Pods usually wait \
                for a volume: set `storage.volume.storageClass`.";
     if let Some(down) = replicas.iter().find(|it| it.ready == 0) {
-        fail(state(down), fix)
+        fail(down.state(), fix)
     } else if let Some(error) = gateway_error {
         fail(
             format!("a call to the gateway failed: {error}"),
             "Check SANDGLASS_URL and SANDGLASS_TOKEN, or --caller.",
         )
     } else if let Some(short) = replicas.iter().find(|it| it.ready < it.wanted) {
-        warn(state(short), fix)
+        warn(short.state(), fix)
     } else {
         Verdict::Pass("all replicas are ready, and the gateway answers a call".into())
     }
