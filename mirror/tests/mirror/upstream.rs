@@ -186,7 +186,11 @@ async fn a_listing_is_bounded_after_decompression() {
 async fn a_private_certificate_is_trusted_only_with_the_ca_bundle() {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let config = ServerConfig::builder()
+    #[allow(deprecated, reason = "the workspace builds only this provider")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_no_client_auth()
         .with_single_cert(vec![identity.cert.der().clone()], key);
     let fake = Fake::listen(Some(Arc::new(config.unwrap()).into())).await;
