@@ -5,6 +5,7 @@ runners:
     description: Runs as a script, so only what it prints is returned. There is only the standard library.
     packages: []
     hints: []
+    installer: {indexes: [pypi]}
     resources: {memoryMb: 256}
     pools: [{name: plain, min: 2, max: 10}]
   bash: {enabled: false}

@@ -8,7 +8,7 @@ spec:
   summary: Has JavaScript's packages, but none of bash's other programs.
   description: >-
     All of TypeScript runs, enums included, but types are not checked. import, require, top-level await and
-    Node's modules work. Variables are globals, and an integer beyond 2^53 is a bigint. Packages cannot be installed.
+    Node's modules work. Variables are globals, and an integer beyond 2^53 is a bigint.
   aliases: [ts, bun]
   extensions: [ts, mts, cts]
   packages:
@@ -34,6 +34,13 @@ spec:
     - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND, FailedToOpenSocket, Unable to connect]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  installer:
+    # In /data, Bun would heed the workspace's bunfig.toml and .env.
+    command: [/usr/local/bin/bun, --cwd=/, --no-install, /opt/sandglass/installer/install.cjs]
+    indexes: [npm]
+    hints:
+      - stderrContains: [Cannot find module, Cannot find package]
+        message: "To install a package, call again with its name on npm in `packages`. These are here already: {packages}."
   canary: console.log((6 as number) * 7)
   resources: {cpuMillis: 500, memoryMb: 256}
   pools:

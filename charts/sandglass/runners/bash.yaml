@@ -11,7 +11,7 @@ spec:
   description: >-
     A shell on the machine that Python, JavaScript, C and C++ run on, with all their packages. git needs no set-up.
     Variables are shell variables, not exported: a string is itself, null is empty, and anything else is JSON
-    text for jq. Programs cannot be installed.
+    text for jq. There is no apt.
   aliases: [sh, shell]
   extensions: [sh, bash]
   # Debian moves LibreOffice and 7-Zip to new releases, so they have no version here. dot and xmllint report odd ones.
@@ -76,6 +76,27 @@ spec:
     - stderrContains: [Network is unreachable, Temporary failure in name resolution, Name or service not known, No route to host, Could not resolve host, EAI_AGAIN]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  installer:
+    command: [/usr/bin/python3, -I, -S, /opt/sandglass/installer/install.py]
+    indexes: [pypi, npm]
+    env:
+      NODE_OPTIONS: --require=/opt/sandglass/packages.cjs
+      PATH: "/opt/sandglass/bin:\
+        /sandglass/packages/python/bin:/sandglass/packages/node/node_modules/.bin:\
+        /sandglass/runner-packages/python/bin:/sandglass/runner-packages/node/node_modules/.bin:\
+        /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    hints:
+      - stderrContains: [ModuleNotFoundError]
+        message: Install a package with `pip install NAME`, or name it in `packages`. Its name on PyPI may differ from the module's.
+      - stderrContains: [Cannot find module, Cannot find package]
+        message: Install a package with `npm install NAME`, or put npm:NAME in `packages`.
+      # These two are repeated from above, as the last one would hide them.
+      - stderrContains: ["$'\\r'", "^M: bad interpreter"]
+        message: A script has Windows line ends. Mend it with sed -i 's/\r$//' FILE.
+      - stderrContains: ["valgrind: command not found", "gdb: command not found"]
+        message: There is no valgrind or gdb. Build with -g -fsanitize=address,undefined, which reports memory errors with their lines.
+      - stderrContains: [command not found]
+        message: "There is no apt, but pip and npm can install the programs that they have. These are here: {packages}."
   canary: echo $((6 * 7))
   resources: {cpuMillis: 1000, memoryMb: 2048}
   pools:

@@ -8,7 +8,7 @@ spec:
   summary: Has docx, pptxgenjs, exceljs, pdf-lib and papaparse.
   description: >-
     import, require and top-level await all work, also together. Variables are globals, and an integer
-    beyond 2^53 is a BigInt. child_process can run every program that bash has. Packages cannot be installed.
+    beyond 2^53 is a BigInt. child_process can run every program that bash has.
   aliases: [js, node, nodejs]
   extensions: [js, mjs, cjs]
   packages:
@@ -30,6 +30,18 @@ spec:
     - stderrContains: [ENETUNREACH, EHOSTUNREACH, EAI_AGAIN, ENOTFOUND]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  installer:
+    command: [/usr/bin/python3, -I, -S, /opt/sandglass/installer/install.py]
+    indexes: [npm, pypi]
+    env:
+      NODE_OPTIONS: --require=/opt/sandglass/packages.cjs
+      PATH: "/opt/sandglass/bin:\
+        /sandglass/packages/python/bin:/sandglass/packages/node/node_modules/.bin:\
+        /sandglass/runner-packages/python/bin:/sandglass/runner-packages/node/node_modules/.bin:\
+        /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    hints:
+      - stderrContains: [Cannot find module, Cannot find package]
+        message: "To install a package, call again with its name on npm in `packages`. These are here already: {packages}."
   canary: console.log(6 * 7)
   resources: {cpuMillis: 1000, memoryMb: 2048}
   pools:

@@ -11,7 +11,7 @@ spec:
     pytesseract, beautifulsoup4, pytest and more. plt.show() returns the figure.
   description: >-
     Runs as a script, so only what it prints is returned. Variables are globals. A matplotlib figure that is shown
-    or left open is saved as figure-N.png. subprocess can run every program that bash has. Packages cannot be installed.
+    or left open is saved as figure-N.png. subprocess can run every program that bash has.
   aliases: [py, python3]
   extensions: [py]
   packages:
@@ -94,6 +94,20 @@ spec:
     - stderrContains: [Network is unreachable, Temporary failure in name resolution, Name or service not known, No route to host]
       withoutNetwork: true
       message: This run had no network, so connections and DNS lookups fail. Pass data in as stdin, variables or files.
+  installer:
+    command: [/usr/bin/python3, -I, -S, /opt/sandglass/installer/install.py]
+    indexes: [pypi, npm]
+    env:
+      NODE_OPTIONS: --require=/opt/sandglass/packages.cjs
+      PATH: "/opt/sandglass/bin:\
+        /sandglass/packages/python/bin:/sandglass/packages/node/node_modules/.bin:\
+        /sandglass/runner-packages/python/bin:/sandglass/runner-packages/node/node_modules/.bin:\
+        /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    hints:
+      - stderrContains: [ModuleNotFoundError, Missing optional dependency]
+        message: >-
+          To install a package, call again with its name on PyPI in `packages`. That name may differ from the
+          module's. list_runners shows what is installed already.
   canary: print(6 * 7)
   resources: {cpuMillis: 1000, memoryMb: 2048}
   pools:

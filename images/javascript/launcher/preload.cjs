@@ -7,6 +7,9 @@ const Module = require("node:module");
 const { isMainThread } = require("node:worker_threads");
 const { readJob } = require("./shared/protocol.cjs");
 
+// The job may have replaced NODE_OPTIONS, which otherwise loads this.
+if (process.env.SANDGLASS_PACKAGES) require("./packages.cjs");
+
 const { entry, variables } = readJob();
 // `fork` passes this file to children that run other scripts too.
 if (!isMainThread || process.argv[1] === entry) {

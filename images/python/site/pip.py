@@ -1,19 +1,23 @@
 #!/usr/bin/python3
-"""Stands in for `pip` and `python -m pip`. Programs often begin by installing what the image already has."""
+"""Stands in for `pip` and `python -m pip`. Programs often begin by installing what the image already has.
 
-import argparse
+Where there is a mirror, installing is left to the installer. That imports this module, and a call waits for
+it, so the slow imports are where they are used.
+"""
+
 import os
 import re
 import sys
 from collections.abc import Iterator
-from importlib import metadata
 
 # Other names for an installed distribution.
-_EQUIVALENTS = {
+EQUIVALENTS = {
     "bs4": "beautifulsoup4",
     "opencv-python": "opencv-python-headless",
     "psycopg2": "psycopg2-binary",
+    "xgboost": "xgboost-cpu",
 }
+_INSTALLER = ("/usr/bin/python3", "-I", "-S", "/opt/sandglass/installer/install.py", "pip")
 _EXAMPLES = ("numpy", "pandas", "matplotlib")
 # Their values must not be taken for the names of packages.
 _OPTIONS_WITH_VALUES = (
@@ -25,22 +29,29 @@ _OPTIONS_WITH_VALUES = (
 
 def main() -> str | None:
     """Does what the command line asks, or returns why it cannot."""
+    has_mirror = "SANDGLASS_PYPI" in os.environ and "SANDGLASS_PACKAGES" in os.environ
+    if has_mirror and {"install", "uninstall"}.intersection(sys.argv):
+        _hand_to_installer()
+
+    import argparse
+    from importlib import metadata
+
+    ability = "installs with uv" if has_mirror else "installs nothing"
     parser = argparse.ArgumentParser("pip", description="Checks and lists packages.", allow_abbrev=False)
     parser.add_argument("command", nargs="?", help="install, show, list or freeze")
     parser.add_argument("packages", nargs="*")
     parser.add_argument("-r", "--requirement", action="append", default=[])
     parser.add_argument("-q", "--quiet", action="count")
     parser.add_argument("-U", "--upgrade", action="store_true", help="has no effect")
-    parser.add_argument("-V", "--version", action="version", version="pip (a stand-in that installs nothing)")
+    parser.add_argument("-V", "--version", action="version", version=f"pip (a stand-in that {ability})")
     parser.add_argument(*_OPTIONS_WITH_VALUES, dest="ignored", help=argparse.SUPPRESS)
     arguments = parser.parse_known_intermixed_args()[0]
 
     match arguments.command:
         case "list" | "freeze":
-            print(
-                *sorted({f"{it.name}=={it.version}" for it in metadata.distributions()}, key=str.lower),
-                sep="\n",
-            )
+            # Of two versions of a package, Python imports the first.
+            found = {_canonical(it.name): it for it in reversed(list(metadata.distributions()))}
+            print(*sorted((f"{it.name}=={it.version}" for it in found.values()), key=str.lower), sep="\n")
             return None
         case "show":
             return _show(arguments.packages)
@@ -48,11 +59,24 @@ def main() -> str | None:
             return "Name at least one requirement to install."
         case "install":
             try:
-                listed = [line for path in arguments.requirement for line in _requirements_in(path)]
+                listed = [line for path in arguments.requirement for line in requirements_in(path)]
             except (OSError, UnicodeError, RecursionError) as error:
                 return f"Could not read the requirements file: {error}"
             return _install([*arguments.packages, *listed], arguments.quiet)
+    if has_mirror:
+        return (
+            "This pip has only install, uninstall, show, list and freeze. A virtual environment's has more."
+        )
     return "Packages cannot be installed in this sandbox. This pip has only install, show, list and freeze."
+
+
+def _hand_to_installer() -> None:
+    # As with the real pip, `python -m pip` installs for the interpreter that runs it.
+    if sys.prefix != sys.base_prefix:
+        os.environ["VIRTUAL_ENV"] = sys.prefix
+    elif __spec__ is not None:
+        os.environ.pop("VIRTUAL_ENV", None)
+    os.execv(_INSTALLER[0], [*_INSTALLER, *sys.argv[1:]])
 
 
 def _install(requirements: list[str], quiet: bool) -> str | None:
@@ -79,13 +103,14 @@ def _show(names: list[str]) -> str | None:
     return f"Package(s) not found: {', '.join(missing)}" if missing else None
 
 
-def _requirements_in(path: str) -> Iterator[str]:
+def requirements_in(path: str) -> Iterator[str]:
+    """The requirements in a file and in those that it includes, without options or hashes."""
     with open(path, encoding="utf-8-sig") as file:
         lines = file.read().replace("\\\n", " ").splitlines()
     for line in lines:
         requirement = re.split(r"(?:^|\s)(?:#|--hash)", line)[0].strip()
         if nested := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", requirement):
-            yield from _requirements_in(os.path.join(os.path.dirname(path), nested[1]))
+            yield from requirements_in(os.path.join(os.path.dirname(path), nested[1]))
         elif requirement and (
             not requirement.startswith("-") or requirement.startswith(("-e", "--editable"))
         ):
@@ -96,9 +121,15 @@ def _name(requirement: str) -> str:
     return re.split(r"[\s\[<>=!~;@]", requirement)[0].lower()
 
 
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def _version(name: str) -> str | None:
+    from importlib import metadata
+
     try:
-        return metadata.version(_EQUIVALENTS.get(name, name)) if name[:1].isalnum() else None
+        return metadata.version(EQUIVALENTS.get(name, name)) if name[:1].isalnum() else None
     except metadata.PackageNotFoundError:
         return None
 

@@ -7,6 +7,12 @@ import _sandglass_site
 
 _sandglass_site.install()
 
+# A virtual environment has only its own packages.
+if "SANDGLASS_PACKAGES" in os.environ and sys.prefix == sys.base_prefix:
+    from _sandglass_site import packages
+
+    packages.install()
+
 _is_worker = any(
     argument.startswith(("from multiprocessing.spawn ", "from multiprocessing.forkserver "))
     for argument in sys.orig_argv

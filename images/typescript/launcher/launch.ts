@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 
 import { passEnvironmentOn } from "./environment.ts";
 import { writeAtOnce } from "./output.ts";
+import { findPackages } from "./packages.ts";
 import { hookScript } from "./script.ts";
 import { prepareCopies, restart, startUpSettings } from "./shared/copies.cjs";
 import { placeScript, redirectPaths } from "./shared/location.cjs";
@@ -21,6 +22,7 @@ function warmUp(): void {
   placeScript("/sandglass/code/index.ts");
   const sample = watchLastValue("console.log(1)");
   prepareCopies(sample);
+  findPackages();
   hookScript(sample, sample);
   passEnvironmentOn();
   console.log("warming up", 1, [{ arguments: process.argv.length }]);

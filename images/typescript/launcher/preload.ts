@@ -2,11 +2,14 @@
 import { readFileSync } from "node:fs";
 
 import { writeAtOnce } from "./output.ts";
+import { findPackages } from "./packages.ts";
 import { hookScript } from "./script.ts";
 import { prepareCopies } from "./shared/copies.cjs";
 import { placeScript, redirectPaths } from "./shared/location.cjs";
 import { readJob } from "./shared/protocol.cjs";
 import { defineVariables } from "./shared/variables.cjs";
+
+findPackages();
 
 const { entry, variables } = readJob();
 // `fork` passes this file to children that run other scripts too.

@@ -8,6 +8,7 @@ import { createInterface } from "node:readline";
 import { isNativeError } from "node:util/types";
 
 import { forgetHolders, holders, watchHolders } from "./holders.ts";
+import { resolveInstalled } from "./packages.ts";
 import { rereadWorkspace } from "./script.ts";
 import { prepareCopies, startUpSettings } from "./shared/copies.cjs";
 import { WORKSPACE, placeScript, script } from "./shared/location.cjs";
@@ -94,7 +95,7 @@ function loaderFor(entry: string): Loader {
   return {
     import(specifier, options) {
       if (!isBuiltin(specifier)) rereadWorkspace();
-      const path = resolveSync(`${specifier}`, WORKSPACE);
+      const path = resolveInstalled(`${specifier}`, script.standIn) ?? resolveSync(`${specifier}`, WORKSPACE);
       imported.add(path);
       return import(path, options) as Promise<Record<string, unknown>>;
     },

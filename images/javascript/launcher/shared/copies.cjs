@@ -46,7 +46,8 @@ function constructWorker(Worker, [file, options], subclass) {
  * @returns {string[]}
  */
 function startUpSettings({ environment }) {
-  const read = IS_BUN ? /^(BUN_|NODE_(?!ENV$)|SSL_CERT_)/ : /^(NODE_(?!ENV$)|UV_|OPENSSL_|SSL_CERT_|LC_|LANG$)/;
+  // UV_ is the prefix of libuv's settings, but UV_DEFAULT_INDEX is for uv, the installer.
+  const read = IS_BUN ? /^(BUN_|NODE_(?!ENV$)|SSL_CERT_)/ : /^(NODE_(?!ENV$)|UV_(?!DEFAULT_INDEX$)|OPENSSL_|SSL_CERT_|LC_|LANG$)/;
   return environment.map(([name]) => name).filter((name) => read.test(name));
 }
 

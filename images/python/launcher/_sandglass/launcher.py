@@ -37,7 +37,13 @@ def main() -> None:
         from . import session
 
         session.serve(job)
-    ending.finish(_run(job), pid)
+    code = _run(job)
+    if preloaded and (replaced := preloaded.intersection(_sandglass_site.replaced_modules())):
+        protocol.note(
+            f"This run kept the old version of {', '.join(sorted(replaced))}, which was loaded before the "
+            "code installed another. The next call gets the new one."
+        )
+    ending.finish(code, pid)
 
 
 def _run(job: protocol.Job) -> int:
@@ -85,6 +91,8 @@ def _rehearse() -> None:
 def _needs_new_interpreter(job: protocol.Job, preloaded: set[str]) -> bool:
     """Whether the job would have changed something that this interpreter has already done."""
     if any(map(environment.is_read_at_start, job.environment)):
+        return True
+    if _sandglass_site.replaced_modules():
         return True
     if not preloaded:
         return False

@@ -1,5 +1,7 @@
 """Recognises what only a notebook takes. It looks only at code that did not compile."""
 
+import os
+
 from . import protocol
 
 # Lines that set up a notebook to do what a sandbox does anyway.
@@ -30,10 +32,16 @@ def explain(source: bytes, error: SyntaxError) -> None:
     """Sends a note if the error is in something that a notebook would have taken."""
     lines = source.splitlines()[(error.lineno or 0) - 1 :]
     if error.lineno and lines and _is_special(lines[0].decode(errors="replace")):
+        has_mirror = "SANDGLASS_PYPI" in os.environ
+        about_pip = (
+            "To install a package, name it in `packages`."
+            if has_mirror
+            else "Installed packages need no pip."
+        )
         protocol.note(
             f"Line {error.lineno} is notebook syntax, and this code ran as a plain script. Magics and ! "
             "commands need a session with IPython (keep_state, where offered). In a script, use "
-            "subprocess.run for a command and time.perf_counter for timing. Installed packages need no pip."
+            f"subprocess.run for a command and time.perf_counter for timing. {about_pip}"
         )
     elif error.msg.endswith(("'await' outside function", "outside async function")):
         protocol.note(

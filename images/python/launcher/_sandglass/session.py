@@ -83,6 +83,7 @@ def _run(job: protocol.Job, name: str, namespace: dict[str, object]) -> int:
     streams.read_from(job.stdin)
     # The folder is a new one, with links to files that were not there before.
     sys.path_importer_cache.pop(os.path.dirname(job.entry), None)
+    _note_replaced_modules()
     code = program.call(cell.execute, compiled, namespace)
     program.call(_finish_call, job, namespace)
     return _INTERRUPTED if code == program.INTERRUPTED else code
@@ -98,3 +99,12 @@ def _finish_call(job: protocol.Job, namespace: dict[str, object]) -> None:
     if figures := sys.modules.get("_sandglass_site.figures"):
         figures.start_over()
     modules.finish_call(job.entry)
+    _note_replaced_modules()
+
+
+def _note_replaced_modules() -> None:
+    if replaced := _sandglass_site.replaced_modules():
+        protocol.note(
+            f"This session keeps the old version of {', '.join(replaced)}, which was loaded before another "
+            "was installed. Send reset_state to start over with the new one."
+        )

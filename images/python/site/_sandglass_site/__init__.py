@@ -55,6 +55,12 @@ def when_imported(name: str, callback: "Callable[[ModuleType], None]") -> None:
         _callbacks[name] = callback
 
 
+def replaced_modules() -> list[str]:
+    """The imported libraries that have been installed in another version since this was last asked."""
+    packages = sys.modules.get(f"{__name__}.packages")
+    return packages.take_replaced() if packages else []
+
+
 def finish_images() -> None:
     """Puts in the workspace the images that the caller would otherwise not get."""
     # An adapter that was never imported has nothing to finish.
