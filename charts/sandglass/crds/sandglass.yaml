@@ -125,8 +125,17 @@ spec:
                 type: string
               network:
                 default: false
-                description: Whether the program may reach the network, which an administrator must have allowed.
+                description: |-
+                  Whether the program may reach the network, which an administrator must have allowed. For a caller with
+                  egress rule sets, that is their hosts.
                 type: boolean
+              packages:
+                description: Packages to install first, such as `polars>=1` or `npm:lodash@4`. They last as long as the workspace.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 64
+                type: array
               session:
                 description: |-
                   Runs in the interpreter that is kept for this workspace and language. `Keep` continues it or
@@ -196,7 +205,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: the spec is immutable, apart from cancel
-              rule: self == oldSelf || self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.network == oldSelf.network && self.streamOutput == oldSelf.streamOutput && has(self.stdin) == has(oldSelf.stdin) && (!has(self.stdin) || self.stdin == oldSelf.stdin) && has(self.variables) == has(oldSelf.variables) && (!has(self.variables) || self.variables == oldSelf.variables) && has(self.additionalFiles) == has(oldSelf.additionalFiles) && (!has(self.additionalFiles) || self.additionalFiles == oldSelf.additionalFiles) && has(self.entrypointFilename) == has(oldSelf.entrypointFilename) && (!has(self.entrypointFilename) || self.entrypointFilename == oldSelf.entrypointFilename) && has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds == oldSelf.timeoutSeconds) && has(self.startTimeoutSeconds) == has(oldSelf.startTimeoutSeconds) && (!has(self.startTimeoutSeconds) || self.startTimeoutSeconds == oldSelf.startTimeoutSeconds) && has(self.memoryMb) == has(oldSelf.memoryMb) && (!has(self.memoryMb) || self.memoryMb == oldSelf.memoryMb) && has(self.environmentNames) == has(oldSelf.environmentNames) && (!has(self.environmentNames) || self.environmentNames == oldSelf.environmentNames) && has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace == oldSelf.workspace) && has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.caller) == has(oldSelf.caller) && (!has(self.caller) || self.caller == oldSelf.caller) && has(self.keepSeconds) == has(oldSelf.keepSeconds) && (!has(self.keepSeconds) || self.keepSeconds == oldSelf.keepSeconds)
+              rule: self == oldSelf || self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.network == oldSelf.network && self.streamOutput == oldSelf.streamOutput && has(self.stdin) == has(oldSelf.stdin) && (!has(self.stdin) || self.stdin == oldSelf.stdin) && has(self.variables) == has(oldSelf.variables) && (!has(self.variables) || self.variables == oldSelf.variables) && has(self.additionalFiles) == has(oldSelf.additionalFiles) && (!has(self.additionalFiles) || self.additionalFiles == oldSelf.additionalFiles) && has(self.entrypointFilename) == has(oldSelf.entrypointFilename) && (!has(self.entrypointFilename) || self.entrypointFilename == oldSelf.entrypointFilename) && has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds == oldSelf.timeoutSeconds) && has(self.startTimeoutSeconds) == has(oldSelf.startTimeoutSeconds) && (!has(self.startTimeoutSeconds) || self.startTimeoutSeconds == oldSelf.startTimeoutSeconds) && has(self.memoryMb) == has(oldSelf.memoryMb) && (!has(self.memoryMb) || self.memoryMb == oldSelf.memoryMb) && has(self.packages) == has(oldSelf.packages) && (!has(self.packages) || self.packages == oldSelf.packages) && has(self.environmentNames) == has(oldSelf.environmentNames) && (!has(self.environmentNames) || self.environmentNames == oldSelf.environmentNames) && has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace == oldSelf.workspace) && has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.caller) == has(oldSelf.caller) && (!has(self.caller) || self.caller == oldSelf.caller) && has(self.keepSeconds) == has(oldSelf.keepSeconds) && (!has(self.keepSeconds) || self.keepSeconds == oldSelf.keepSeconds)
             - message: cancel cannot be taken back
               rule: self.cancel || !oldSelf.cancel
             - message: environmentNames is set only by the gateway
@@ -401,6 +410,22 @@ spec:
                 - null
                 nullable: true
                 type: string
+              packages:
+                description: 'The packages that the run installed, or asked for and found: the first 100.'
+                items:
+                  description: An installed library or program.
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    version:
+                      description: Its version.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               phase:
                 description: '`Running` means that a Pod was claimed, so the code may have been delivered.'
                 enum:
@@ -415,6 +440,12 @@ spec:
                 description: The limits and the workspace version that the run was started with. Written with the claim.
                 nullable: true
                 properties:
+                  installSeconds:
+                    description: The time limit of installing, for a run that asked for packages.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                   memoryMb:
                     description: The Pod's memory limit, in MiB.
                     format: uint32
@@ -424,6 +455,12 @@ spec:
                     description: How many characters of each stream the status holds.
                     format: uint
                     minimum: 0.0
+                    type: integer
+                  packagesVersion:
+                    description: The version of the conversation's packages that the run was given, if it can install any.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
                     type: integer
                   timeoutSeconds:
                     description: The program's time limit.
@@ -690,6 +727,70 @@ spec:
                 nullable: true
                 pattern: ^(Always|IfNotPresent|Never)$
                 type: string
+              install:
+                description: Packages that each Pod installs before it is ready, written as in an Execution's `packages`.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 64
+                type: array
+              installer:
+                description: How packages are installed, where there is a mirror. Without it, this language cannot install any.
+                nullable: true
+                properties:
+                  command:
+                    description: Installs what the file `$SANDGLASS_INSTALL` lists.
+                    items:
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Environment variables with which programs find what is installed.
+                    type: object
+                  hints:
+                    description: Advice for callers who may install. It is tried before the Runner's own.
+                    items:
+                      description: Advice for a failed run.
+                      properties:
+                        message:
+                          description: The advice. `{packages}` stands for the names of the Runner's packages.
+                          maxLength: 1024
+                          type: string
+                        stderrContains:
+                          description: The hint applies if standard error contains any of these.
+                          items:
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                        withoutNetwork:
+                          default: false
+                          description: Limits the hint to runs without network.
+                          type: boolean
+                      required:
+                      - message
+                      - stderrContains
+                      type: object
+                    maxItems: 32
+                    type: array
+                  indexes:
+                    description: The indexes that it can install from. A package without `pypi:` or `npm:` before it is from the first.
+                    items:
+                      description: A kind of package index.
+                      enum:
+                      - pypi
+                      - npm
+                      type: string
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                required:
+                - command
+                - indexes
+                type: object
               launcher:
                 description: 'In place of the three above: a command that starts ahead of the call and speaks the launcher protocol.'
                 items:
@@ -822,6 +923,8 @@ spec:
               rule: has(self.run) != has(self.launcher)
             - message: 'check and compile go with run: a launcher does both itself'
               rule: has(self.run) || !(has(self.check) || has(self.compile))
+            - message: install needs an installer
+              rule: has(self.installer) || !has(self.install) || size(self.install) == 0
           status:
             description: How the Runner's pools are doing.
             nullable: true
