@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use crate::cluster::variable;
 use crate::{Cluster, NAMESPACE, Program, ensure, helm, kubectl, until};
 
-/// One of the two Deployments.
+/// One of the Deployments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Component {
     Gateway,
     Operator,
+    /// Installed only with a mirror or a rule set.
+    Proxy,
 }
 
 impl Component {
@@ -21,6 +23,7 @@ impl Component {
         match self {
             Self::Gateway => "gateway",
             Self::Operator => "operator",
+            Self::Proxy => "proxy",
         }
     }
 
@@ -52,6 +55,26 @@ impl Cluster {
         kubectl(&["logs", "--tail=-1", "--selector", &component.selector()])
             .ok()
             .await
+    }
+
+    /// The metrics of all the component's Pods, one after another, in Prometheus's text format.
+    pub async fn metrics_of(&self, component: Component) -> String {
+        let mut text = String::new();
+        for pod in self.pods_of(component).await {
+            let path = format!(
+                "/api/v1/namespaces/{NAMESPACE}/pods/{}:9090/proxy/metrics",
+                pod.name_any()
+            );
+            let request = http::Request::get(path)
+                .body(Vec::new())
+                .expect("a valid path");
+            text += &self
+                .client
+                .request_text(request)
+                .await
+                .expect("the Pod serves its metrics");
+        }
+        text
     }
 
     /// Replaces the components' Pods gracefully, as an upgrade does.
@@ -102,14 +125,17 @@ impl Cluster {
     /// Waits until only up-to-date, ready Pods are left, and the gateway answers.
     pub async fn settled(&self) {
         let deployments: Api<Deployment> = Api::namespaced(self.client.clone(), NAMESPACE);
-        for component in [Component::Operator, Component::Gateway] {
+        for component in [Component::Operator, Component::Gateway, Component::Proxy] {
             until(
                 &format!("the {} has rolled out", component.name()),
                 async || {
                     let found = deployments
-                        .get(&component.deployment())
+                        .get_opt(&component.deployment())
                         .await
                         .map_err(|error| error.to_string())?;
+                    let Some(found) = found else {
+                        return ensure(component == Component::Proxy, "no Deployment");
+                    };
                     let (wanted, status) = (
                         found.spec.and_then(|spec| spec.replicas),
                         found.status.unwrap_or_default(),
@@ -166,16 +192,19 @@ pub fn installed_values() -> String {
     variable("SANDGLASS_VALUES")
 }
 
-/// The hooks only apply CRDs and make missing Secrets, which values do not change.
+/// The hooks only apply CRDs and make missing Secrets, so only values that add the proxy need them.
 fn upgrade(values: &Value) -> Program {
+    let needs_hooks = ["packages", "egress"]
+        .iter()
+        .any(|key| values.get(key).is_some());
     helm(&[
         "upgrade",
         NAMESPACE,
         "charts/sandglass",
-        "--no-hooks",
         "--reset-values",
         "--history-max=3",
     ])
+    .args((!needs_hooks).then_some("--no-hooks"))
     .args([
         "--values",
         &installed_values(),

@@ -3,6 +3,7 @@
 mod access;
 mod callers;
 mod chart;
+mod chart_proxy;
 mod containment;
 mod endings;
 mod environment;

@@ -34,21 +34,27 @@ pub struct Group {
 pub async fn servers(cluster: &Cluster) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
     for (name, component) in SERVERS {
-        let uids: Vec<_> = cluster
-            .pods_of(component)
-            .await
-            .iter()
-            .filter_map(|pod| pod.uid())
-            .collect();
-        let is_member = |program: &str, cgroups: &str| {
-            program.starts_with("sandglass-") && uids.iter().any(|uid| cgroups.contains(uid))
-        };
-        groups.push(Group::find(name, is_member)?);
+        groups.push(Group::of(cluster, name, component).await?);
     }
     Ok(groups)
 }
 
+/// The most resident memory that each of the proxy's replicas has had, in MiB.
+pub async fn proxy_peaks(cluster: &Cluster) -> Result<Vec<f64>> {
+    Group::of(cluster, "proxy", Component::Proxy)
+        .await?
+        .mib("VmHWM:")
+}
+
 impl Group {
+    async fn of(cluster: &Cluster, name: &'static str, component: Component) -> Result<Self> {
+        let pods = cluster.pods_of(component).await;
+        let uids: Vec<_> = pods.iter().filter_map(|pod| pod.uid()).collect();
+        Self::find(name, |program, cgroups| {
+            program.starts_with("sandglass-") && uids.iter().any(|uid| cgroups.contains(uid))
+        })
+    }
+
     fn find(name: &'static str, is_member: impl Fn(&str, &str) -> bool) -> Result<Self> {
         let all = fs::read_dir("/proc")?
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());

@@ -1,5 +1,7 @@
 //! The targets, and whether the samples meet them.
 
+mod proxy;
+
 use super::{markdown, number, time};
 use crate::results::Results;
 use crate::rows::Row;
@@ -27,6 +29,7 @@ pub fn table(results: &Results) -> String {
     table.throughput();
     table.files();
     table.memory();
+    table.proxy();
     markdown(&table.lines)
 }
 

@@ -5,6 +5,7 @@ pub mod floor;
 mod go;
 mod latency;
 mod load;
+mod proxy;
 mod scale;
 mod sessions;
 mod sustained;
@@ -52,6 +53,12 @@ pub enum Row {
     Paced,
     /// As many calls as the node can take, beside bare Pods
     Sustained,
+    /// A first call that installs a wheel. Reconfigures the release, as the next two do
+    Packages,
+    /// A run with egress, and the proxy's time and memory
+    Egress,
+    /// print(1) with the proxy installed, and without it
+    Unused,
     /// Simulated sandboxes, and then 5,000 finished Executions. Restarts the gateway and the operator
     Scale,
 }
@@ -73,6 +80,9 @@ impl Row {
             Self::Sessions => sessions::measure(bench, samples).await,
             Self::Paced => latency::paced(bench, samples).await,
             Self::Sustained => sustained::measure(bench, samples).await,
+            Self::Packages => proxy::packages(bench, samples).await,
+            Self::Egress => proxy::egress(bench, samples).await,
+            Self::Unused => proxy::unused(bench, samples).await,
             Self::Scale => scale::measure(bench, samples).await,
         }
     }

@@ -60,6 +60,7 @@ fn result_of(job: &Job) -> Vec<u8> {
         skipped: Vec::new(),
         notes: Vec::new(),
         session_alive: false,
+        installed: Vec::new(),
     });
     let output = if job.code == FULL_OUTPUT {
         let text = vec![b'x'; job.output_chars];

@@ -1,0 +1,84 @@
+//! The targets for packages and egress. Each row has its own baseline, so it can be run alone.
+
+use super::{Finding, Table, UNCHANGED};
+use crate::report::{number, time};
+use crate::rows::Row;
+
+impl Table<'_> {
+    pub(super) fn proxy(&mut self) {
+        self.add(
+            "Time added by a small cached wheel",
+            "under 1.00 s",
+            self.added(Row::Packages, "calls", "plain", 1000.0),
+        );
+        self.add(
+            "Warm `print(1)` with egress",
+            "within 1.5x",
+            self.ratio(Row::Egress, "calls", "plain", 1.5),
+        );
+        for (measure, connection) in [
+            ("Time that the proxy adds to a request", "kept"),
+            ("... with a new TLS connection for each", "new"),
+        ] {
+            let (proxied, direct) = (
+                format!("proxied.{connection}"),
+                format!("direct.{connection}"),
+            );
+            self.add(
+                measure,
+                "under 10.0 ms",
+                self.added(Row::Egress, &proxied, &direct, 10.0),
+            );
+        }
+        let memory = self.results.series(Row::Egress, "memory").map(|peaks| {
+            let mib = peaks.largest();
+            (format!("{} MiB at its peak", number(mib)), Some(mib < 64.0))
+        });
+        self.add(
+            "The proxy's memory with 200 streams",
+            "under 64 MiB",
+            memory,
+        );
+        self.add(
+            "Warm `print(1)` beside an unused proxy",
+            "unchanged (within 10%)",
+            self.ratio(Row::Unused, "with.calls", "without.calls", UNCHANGED),
+        );
+    }
+
+    /// The difference between two medians, which must be under `limit_ms`.
+    fn added(&self, row: Row, series: &str, baseline: &str, limit_ms: f64) -> Finding {
+        let (ms, baseline_ms, count) = self.medians(row, series, baseline)?;
+        let added = ms - baseline_ms;
+        let text = format!(
+            "{}: {} against {} (n={count})",
+            time(added),
+            time(ms),
+            time(baseline_ms)
+        );
+        Some((text, Some(added < limit_ms)))
+    }
+
+    /// The ratio of two medians, which must be at most `limit`.
+    fn ratio(&self, row: Row, series: &str, baseline: &str, limit: f64) -> Finding {
+        let (ms, baseline_ms, count) = self.medians(row, series, baseline)?;
+        let ratio = ms / baseline_ms;
+        let text = format!(
+            "p50 {}, {}x the {} without (n={count})",
+            time(ms),
+            number(ratio),
+            time(baseline_ms)
+        );
+        Some((text, Some(ratio <= limit)))
+    }
+
+    /// Both medians, and the size of the first series.
+    fn medians(&self, row: Row, series: &str, baseline: &str) -> Option<(f64, f64, usize)> {
+        let samples = self.results.series(row, series)?;
+        Some((
+            samples.median(),
+            self.results.median(row, baseline)?,
+            samples.count(),
+        ))
+    }
+}
