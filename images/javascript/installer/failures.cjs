@@ -13,7 +13,10 @@ const MAX_NAMED = 3;
 const NO_ROOM = /ENOSPC|NoSpaceLeft|no space left/i;
 const NO_ANSWER = /code (ECONN\w+|EPIPE|E\w*TIME\w*OUT|E50\d)|Connection(Refused|Closed)|ECONN\w+ downloading| - 50\d\b/;
 
-/** @typedef {{package: string, kind: string, message: string}} Refusal */
+/**
+ * Why a package was not served. If it is `partial`, only some versions were left out.
+ * @typedef {{package: string, kind: string, message: string, partial: boolean}} Refusal
+ */
 
 /** Nothing was installed. The text names the cause, for the caller. */
 class InstallError extends Error {
@@ -37,16 +40,24 @@ async function explain(output) {
   // The list may also hold refusals from earlier commands, and about packages that were not the obstacle.
   const words = output.replaceAll(/%2f/gi, "/").match(/(@[\w.~-]+\/)?\w[\w.~-]*(?<!\.)/g);
   const relevant = (await refusals()).filter((it) => words?.includes(it.package));
-  const said = (/** @type {string[]} */ ...kinds) => {
-    const messages = new Set(relevant.filter((it) => kinds.includes(it.kind)).map((it) => it.message));
-    return [...messages].slice(0, MAX_NAMED).map((it) => it.replace(/\.?$/, ".")).join(" ");
-  };
+  const said = (/** @type {string[]} */ ...kinds) =>
+    sentences(relevant.filter((it) => !it.partial && kinds.includes(it.kind)));
 
   if (said("unavailable")) return new InstallError(said("unavailable"), UNAVAILABLE);
   const refused = said("denied", "age-unknown", "unknown");
   if (refused) return new InstallError(refused);
   if (NO_ANSWER.test(output)) return new InstallError("The npm mirror does not answer. Try again later.", UNAVAILABLE);
-  return new InstallError(`${summary(output)} ${said("too-new")}`.trim());
+  const hidden = relevant.filter((it) => it.partial || it.kind === "too-new");
+  return new InstallError(`${summary(output)} ${sentences(hidden)}`.trim());
+}
+
+/**
+ * @param {Refusal[]} refused
+ * @returns {string}
+ */
+function sentences(refused) {
+  const messages = new Set(refused.map((it) => it.message));
+  return [...messages].slice(0, MAX_NAMED).map((it) => it.replace(/\.?$/, ".")).join(" ");
 }
 
 /**

@@ -7,15 +7,55 @@ const { parseArgs } = require("node:util");
 const { InstallError, exitOnFailure } = require("./failures.cjs");
 const { install, uninstall } = require("./operations.cjs");
 
-// The flags that npm is given. The others are about a package.json, or about what is printed.
+// The flags that npm is given.
 const PASSED = ["force", "ignore-scripts", "legacy-peer-deps"];
-// Their values must not be taken for the names of packages.
-const WITH_VALUES = ["cache", "include", "location", "loglevel", "omit"];
+// These are about a package.json, a cache or what is printed. Each may also begin with `no-`.
+const IGNORED_FLAGS = [
+  ...["g", "global", "S", "save", "D", "save-dev", "E", "save-exact", "O", "save-optional", "P", "save-prod"],
+  ...["save-peer", "package-lock", "shrinkwrap", "production", "optional", "prefer-offline", "prefer-online"],
+  ...["audit", "fund", "update-notifier", "progress", "color", "foreground-scripts", "unsafe-perm", "y", "yes"],
+  ...["s", "silent", "q", "quiet", "d", "verbose"],
+];
+const IGNORED_WITH_VALUES = [
+  ...["cache", "include", "location", "loglevel", "omit", "only", "save-prefix"],
+  ...["fetch-retries", "fetch-timeout", "maxsockets"],
+];
+
+/**
+ * The options by name, and the other words. An unknown option is an error, since its value would be taken for a
+ * package.
+ * @returns {{values: Record<string, string | boolean>, positionals: string[]}}
+ */
+function parse() {
+  /** @type {import("node:util").ParseArgsConfig["options"]} */
+  const options = { force: { type: "boolean", short: "f" } };
+  for (const name of IGNORED_WITH_VALUES) options[name] = { type: "string" };
+  /** @type {Record<string, string | boolean>} */
+  const values = {};
+  const positionals = [];
+  let flag = "";
+  for (const token of parseArgs({ options, strict: false, tokens: true }).tokens) {
+    if (token.kind === "option") {
+      const name = token.name.replace(/^no-/, "");
+      if (![...PASSED, ...IGNORED_FLAGS, ...IGNORED_WITH_VALUES].includes(name)) {
+        throw new InstallError(
+          `npm does not take the option ${token.rawName} here. Leave it out, or install in a folder with a package.json.`,
+        );
+      }
+      values[token.name] = token.value !== "false" && (token.value ?? true);
+    } else if (token.kind === "positional") {
+      // As in npm, a flag may be followed by its value.
+      if (flag && ["true", "false"].includes(token.value)) values[flag] = token.value === "true";
+      else positionals.push(token.value);
+    }
+    flag = token.kind === "option" && token.value === undefined ? token.name : "";
+  }
+  return { values, positionals };
+}
 
 /** @returns {Promise<void>} */
 async function main() {
-  const options = Object.fromEntries(WITH_VALUES.map((name) => [name, { type: /** @type {const} */ ("string") }]));
-  const { values, positionals } = parseArgs({ options, strict: false });
+  const { values, positionals } = parse();
   const [command = "", ...given] = positionals;
   const root = String(process.env.SANDGLASS_PACKAGES);
   const isQuiet = values.silent || values.s || values.loglevel === "silent";

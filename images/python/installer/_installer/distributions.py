@@ -1,7 +1,7 @@
 """What is installed, and which requirements it meets. `importlib.metadata` is too slow to import."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 import pip
 from packaging.requirements import InvalidRequirement, Requirement
@@ -102,3 +102,13 @@ def unmet(
             if (found.name, extra) not in visited:
                 visited.add((found.name, extra))
                 pending += [(it, found.name) for it in found.dependencies(extra)]
+
+
+def broken(
+    dependents: Iterable[Distribution], replaced: Container[str], installed: Mapping[str, Distribution]
+) -> Iterator[tuple[Distribution, Requirement]]:
+    """Each dependent that needs another version of a replaced package, with what it needs."""
+    for dependent in dependents:
+        for needed in map(normalize, dependent.dependencies()):
+            if needed.name in replaced and not installed[needed.name].meets(needed):
+                yield dependent, needed

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 from packaging.utils import canonicalize_name
 
@@ -18,13 +19,12 @@ def explain(output: str, refused: list[Refusal]) -> InstallError:
     if "No space left on device" in output:
         return no_room()
     mirror = os.environ["SANDGLASS_PYPI"]
-    # New versions may also have been hidden from packages that were not the obstacle.
+    # Versions may also have been hidden from packages that were not the obstacle.
     words = {canonicalize_name(word) for word in re.findall(r"[A-Za-z0-9][\w.-]*(?<![.-])", output)}
-    refusals = [it for it in refused if it["kind"] != "too-new" or canonicalize_name(it["package"]) in words]
+    hidden = [it for it in refused if _is_notice(it) and canonicalize_name(it["package"]) in words]
 
     def said(*kinds: str) -> str:
-        messages = dict.fromkeys(it["message"] for it in refusals if it["kind"] in kinds)
-        return " ".join(f"{it.rstrip('.')}." for it in list(messages)[:_MAX_NAMED])
+        return _sentences(it for it in refused if it["kind"] in kinds and not _is_notice(it))
 
     if message := said("unavailable"):
         return InstallError(message, UNAVAILABLE)
@@ -32,7 +32,7 @@ def explain(output: str, refused: list[Refusal]) -> InstallError:
         return InstallError(message)
     if mirror in output and re.search(r"error sending request|server error \(5|timed? ?out", output):
         return InstallError("The PyPI mirror does not answer. Try again later.", UNAVAILABLE)
-    return InstallError(f"{_summary(output)} {said('too-new')}".strip())
+    return InstallError(f"{_summary(output)} {_sentences(hidden)}".strip())
 
 
 def no_room() -> InstallError:
@@ -42,6 +42,16 @@ def no_room() -> InstallError:
         f"There is no room: packages may take {status.f_blocks * status.f_frsize // 2**20} MiB in all. "
         "The limit is half of memory_mb, and at most the administrator's `packages.conversationMb`."
     )
+
+
+def _is_notice(refusal: Refusal) -> bool:
+    """Whether uv could go on to other versions, so that this only adds to its own account."""
+    return refusal["partial"] or refusal["kind"] == "too-new"
+
+
+def _sentences(refusals: Iterable[Refusal]) -> str:
+    messages = dict.fromkeys(it["message"] for it in refusals)
+    return " ".join(f"{it.rstrip('.')}." for it in list(messages)[:_MAX_NAMED])
 
 
 def _summary(output: str) -> str:

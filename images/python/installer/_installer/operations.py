@@ -44,6 +44,9 @@ def install(root: str, request: Request) -> Outcome:
     if request.sources or request.upgrades or any(distributions.unmet(request.requirements, present)):
         with folder.change():
             outcome = Outcome(present, _stage(folder, request, lower, own))
+            # A shell gets a warning instead, as it does from pip.
+            if outcome.replaced and not request.is_from_shell:
+                _check_dependents(own, present, outcome)
             if not request.is_dry_run:
                 _unstage_copies(folder, outcome.changed, lower, request)
                 folder.commit(own[it.name] for it in outcome.changed if it.name in own)
@@ -102,6 +105,21 @@ def _upgrades(uv: Uv, requirements: list[Requirement]) -> list[Requirement]:
         print(f"WARNING: No upgrade was looked for. {error}", file=sys.stderr)
         return []
     return [Requirement(f"{name}>={version.partition('+')[0]}") for name, version in latest.items()]
+
+
+def _check_dependents(
+    own: dict[str, Distribution], before: dict[str, Distribution], outcome: Outcome
+) -> None:
+    """Raises if the outcome would break a package that the folder keeps."""
+    kept = [it for name, it in sorted(own.items()) if outcome.visible[name] is it]
+    for dependent, needed in distributions.broken(kept, outcome.replaced, outcome.visible):
+        if before[needed.name].meets(needed):
+            found = outcome.visible[needed.name]
+            raise InstallError(
+                f"The versions conflict: {dependent.name} {dependent.version}, which was installed earlier, "
+                f"needs {needed}, but the request needs {found.name} {found.version}. "
+                f"Ask for {dependent.name} too, to get a version of it that fits, or uninstall it."
+            )
 
 
 def _unstage_copies(

@@ -7,36 +7,22 @@ import sys
 
 import pip
 
-from . import InstallError, distributions, operations, uv
+from . import InstallError, distributions, operations, pip_options, uv
 
-# The options that uv is given, by pip's names for them and uv's.
-_PASSED_WITH_VALUES = {
-    "--constraints": ("-c", "--constraint", "--constraints"),
-    "--default-index": ("-i", "--index-url", "--default-index"),
-    "--index": ("--extra-index-url", "--index"),
-    "--find-links": ("-f", "--find-links"),
-    "--no-binary": ("--no-binary",),
-    "--only-binary": ("--only-binary",),
-    "--prerelease": ("--prerelease",),
-    "--exclude-newer": ("--exclude-newer",),
-    "--target": ("-t", "--target"),
-    "--prefix": ("--prefix",),
-}
-_PASSED_FLAGS = ("--no-deps", "--no-index", "--pre")
-# Their values must not be taken for the names of packages. Any other option is ignored too.
-_IGNORED_WITH_VALUES = (
-    *("--cache-dir", "--progress-bar", "--retries", "--root-user-action", "--timeout", "--default-timeout"),
-    *("--trusted-host", "--upgrade-strategy", "-p", "--python", "--link-mode", "--index-strategy", "--color"),
-)
 _SOURCE = re.compile(r"(?P<path>(?:\.[^[]*|[^;]*/.*?|.*\.(?:whl|zip|tgz|tar\.\w+)))(?P<extras>\[[^]]*\])?")
 _MAX_WARNINGS = 5
+_NO_HASHES = "Hashes are checked only in a virtual environment."
 
 
 def run(command_line: list[str]) -> None:
     """Does what the command line asks."""
-    arguments = _parser().parse_known_intermixed_args(command_line)[0]
+    arguments = pip_options.parse(command_line)
     if (os.environ.get("VIRTUAL_ENV") and not arguments.system) or arguments.target or arguments.prefix:
         _hand_to_uv(arguments)
+    if arguments.require_hashes:
+        raise InstallError(f"This pip does not take the option --require-hashes. {_NO_HASHES}")
+    if arguments.dry_run and arguments.command == "uninstall":
+        raise InstallError("This pip takes the option --dry-run only to install.")
     try:
         listed = [line for path in arguments.requirement for line in pip.requirements_in(path)]
     except (OSError, UnicodeError, RecursionError) as error:
@@ -49,43 +35,17 @@ def run(command_line: list[str]) -> None:
         print(*lines, sep="\n")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("pip", description="Installs for the conversation.", allow_abbrev=False)
-    parser.add_argument("command", choices=("install", "uninstall"))
-    parser.add_argument("packages", nargs="*")
-    parser.add_argument("-r", "--requirement", "--requirements", action="append", default=[])
-    parser.add_argument("-e", "--editable", action="append", default=[])
-    parser.add_argument("-q", "--quiet", action="count")
-    parser.add_argument("-U", "--upgrade", action="store_true")
-    parser.add_argument("-y", "--yes", action="store_true")
-    for flag in ("--dry-run", "--system", *_PASSED_FLAGS):
-        parser.add_argument(flag, action="store_true")
-    for option, names in _PASSED_WITH_VALUES.items():
-        parser.add_argument(*names, dest=_attribute(option), action="append", default=[])
-    parser.add_argument(*_IGNORED_WITH_VALUES, dest="ignored", help=argparse.SUPPRESS)
-    return parser
-
-
-def _attribute(option: str) -> str:
-    return option.removeprefix("--").replace("-", "_")
-
-
-def _uv_options(arguments: argparse.Namespace) -> list[str]:
-    given = vars(arguments)
-    options = [f"{option}={value}" for option in _PASSED_WITH_VALUES for value in given[_attribute(option)]]
-    return options + [flag for flag in _PASSED_FLAGS if given[_attribute(flag)]]
-
-
 def _hand_to_uv(arguments: argparse.Namespace) -> None:
     """Installs into a folder of the caller's, or into an active virtual environment that has no pip."""
-    options = _uv_options(arguments)
+    options = pip_options.for_uv(arguments, "--quiet", "--upgrade", "--dry-run", "--require-hashes")
     options += [f"--requirements={path}" for path in arguments.requirement]
     options += [f"--editable={path}" for path in arguments.editable]
-    options += [flag for flag in ("--quiet", "--upgrade", "--dry-run") if vars(arguments)[_attribute(flag)]]
     os.execv(uv.PROGRAM, ["uv", "pip", arguments.command, *options, "--", *arguments.packages])
 
 
 def _install(given: list[str], arguments: argparse.Namespace) -> list[str]:
+    for path in filter(_has_hashes, arguments.requirement):
+        print(f"WARNING: The hashes in {path} are ignored. {_NO_HASHES}", file=sys.stderr)
     named, sources = [], []
     for text in given:
         editable = re.fullmatch(r"(?:-e|--editable)[ =]*(.+)", text)
@@ -97,7 +57,7 @@ def _install(given: list[str], arguments: argparse.Namespace) -> list[str]:
             named.append(text)
     request = operations.Request(named)
     request.sources = sources
-    request.uv_options = _uv_options(arguments)
+    request.uv_options = pip_options.for_uv(arguments)
     request.upgrades = arguments.upgrade
     request.is_dry_run = arguments.dry_run
     request.is_from_shell = True
@@ -113,14 +73,24 @@ def _install(given: list[str], arguments: argparse.Namespace) -> list[str]:
     return lines
 
 
+def _has_hashes(path: str) -> bool:
+    """Whether a requirements file, or one that it includes, pins any file by its hash."""
+    # A pipe has been read already, and opening it again could wait for ever.
+    if not os.path.isfile(path):
+        return False
+    with open(path, encoding="utf-8-sig") as file:
+        text = re.sub(r"(?:^|\s)#.*", "", file.read())
+    included = re.findall(r"^\s*(?:-r|--requirement)[ =]*(.*\S)", text, flags=re.MULTILINE)
+    return "--hash" in text or any(_has_hashes(os.path.join(os.path.dirname(path), it)) for it in included)
+
+
 def _warn_of_dependents(replaced: set[str]) -> None:
     """Names the packages that needed a version that is now gone, as pip does."""
     visible = operations.visible_from(os.environ["SANDGLASS_PACKAGES"])
     warnings = [
-        f"WARNING: {dependent.name} {dependent.version} needs {needed}, so may fail with {found.version}."
-        for dependent in visible.values()
-        for needed in map(distributions.normalize, dependent.dependencies())
-        if needed.name in replaced and not (found := visible[needed.name]).meets(needed)
+        f"WARNING: {dependent.name} {dependent.version} needs {needed}, "
+        f"so may fail with {visible[needed.name].version}."
+        for dependent, needed in distributions.broken(visible.values(), replaced, visible)
     ]
     for warning in warnings[:_MAX_WARNINGS]:
         print(warning, file=sys.stderr)

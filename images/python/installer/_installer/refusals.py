@@ -3,12 +3,19 @@
 import json
 import os
 import socket
+from typing import TypedDict
 
 _TIMEOUT_SECONDS = 3
 _MAX_BYTES = 65536
 
-# Each has a `package`, a `kind` and a `message`.
-Refusal = dict[str, str]
+
+class Refusal(TypedDict):
+    """Why a package was not served. If it is `partial`, only some versions were left out."""
+
+    package: str
+    kind: str
+    message: str
+    partial: bool
 
 
 def take() -> list[Refusal]:
@@ -29,5 +36,5 @@ def take() -> list[Refusal]:
 
 
 def are_final(refusals: list[Refusal]) -> bool:
-    """Whether a whole package was refused, and not just its newest versions."""
-    return any(it["kind"] in ("denied", "age-unknown", "unknown") for it in refusals)
+    """Whether a whole package was refused, and not just some of its versions."""
+    return any(it["kind"] in ("denied", "age-unknown", "unknown") for it in refusals if not it["partial"])
