@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 
 use crate::failure::Failure;
+use crate::turns::acquire;
 
 /// Nearly all listings are smaller than this. The few that are larger are read one at a time.
 const SMALL_BYTES: usize = 4 << 20;
@@ -57,7 +58,7 @@ impl Budget {
         let is_json = header(CONTENT_TYPE).contains("json");
         let mut decoder = Decoder::new(header(CONTENT_ENCODING).eq_ignore_ascii_case("gzip"));
 
-        let mut turn = acquire(&self.small).await?;
+        let mut turn = acquire(&self.small, 1).await?;
         let mut is_large = false;
         while let Some(chunk) = response.chunk().await? {
             let mut rest = &chunk[..];
@@ -67,7 +68,7 @@ impl Budget {
                     return Err(Failure::TooLarge { limit_bytes });
                 }
                 if decoder.len() > SMALL_BYTES && !is_large {
-                    turn = acquire(&self.large).await?;
+                    turn = acquire(&self.large, 1).await?;
                     is_large = true;
                 }
             }
@@ -79,14 +80,6 @@ impl Budget {
             _turn: turn,
         })
     }
-}
-
-async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Failure> {
-    semaphore
-        .clone()
-        .acquire_owned()
-        .await
-        .map_err(|_| Failure::Busy)
 }
 
 enum Decoder {

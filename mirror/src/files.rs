@@ -14,6 +14,7 @@ use crate::metrics::Metrics;
 use crate::name::Package;
 use crate::refusal::Refusal;
 use crate::transfer::{Origin, Transfer};
+use crate::turns::Turns;
 use crate::upstream::Upstream;
 
 /// Each download has buffers of some hundred KiB, so their number is bounded.
@@ -42,6 +43,7 @@ impl Files {
         package: &Package,
         name: &str,
         file: &File,
+        turns: &Turns,
     ) -> Result<Transfer, Refusal> {
         let key = file.digest.clone().map(|digest| Key {
             package: package.clone(),
@@ -58,7 +60,7 @@ impl Files {
             package.index(),
             if key.is_some() { "miss" } else { "unhashed" },
         );
-        self.download(upstream, package, file, key)
+        self.download(upstream, package, file, key, turns)
             .await
             .map_err(|failure| {
                 tracing::warn!(%package, file = name, %failure, "cannot fetch a file");
@@ -100,7 +102,9 @@ impl Files {
         package: &Package,
         file: &File,
         key: Option<Key>,
+        turns: &Turns,
     ) -> Result<Transfer, Failure> {
+        let own_turn = turns.download().await?;
         let Ok(Ok(turn)) = timeout(
             MAX_WAIT_FOR_DOWNLOAD,
             self.downloads.clone().acquire_owned(),
@@ -121,7 +125,7 @@ impl Files {
         let origin = Origin::Mirror {
             response,
             writer,
-            _turn: turn,
+            _turns: [own_turn, turn],
         };
         Transfer::start(
             origin,

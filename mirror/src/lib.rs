@@ -4,10 +4,12 @@
 //! The mirror's listing of that package is filtered and rewritten, and a file is served only if the
 //! filtered listing has it. The mirror is trusted to say where its files are, and is never named to a sandbox.
 
+mod client;
 mod credentials;
 mod digest;
 mod document;
 mod failure;
+mod fetches;
 mod file_cache;
 mod files;
 mod listing;
@@ -25,6 +27,7 @@ mod route;
 mod settings;
 mod source;
 mod transfer;
+mod turns;
 mod upstream;
 
 use std::collections::HashMap;
@@ -39,13 +42,14 @@ use http_body_util::combinators::UnsyncBoxBody;
 use prometheus_client::registry::Registry;
 use sandglass_protocol::tunnel::Index;
 
+pub use crate::client::Client;
+use crate::fetches::Fetches;
 use crate::file_cache::FileCache;
 use crate::files::Files;
 use crate::listing::Listing;
 use crate::listing_cache::ListingCache;
 use crate::metrics::Metrics;
 use crate::name::Package;
-pub use crate::refusal::Client;
 use crate::refusal::Refusal;
 use crate::route::Route;
 pub use crate::settings::Settings;
@@ -58,6 +62,7 @@ pub type Body = UnsyncBoxBody<Bytes, std::io::Error>;
 pub struct Mirror {
     sources: HashMap<Index, Source>,
     listings: ListingCache,
+    fetches: Fetches,
     files: Files,
     metrics: Metrics,
 }
@@ -82,6 +87,7 @@ impl Mirror {
         Ok(Self {
             sources,
             listings: ListingCache::new(metrics.clone()),
+            fetches: Fetches::default(),
             files: Files::new(cache, metrics.clone()),
             metrics,
         })
@@ -146,23 +152,17 @@ impl Mirror {
             }
             Some(Route::Refusals) => Ok(reply::refusals(&client.take())),
             Some(Route::Listing(package)) => {
-                let listing = self.listing(source, &package).await?;
-                if let Some(refusal) = listing.refusal() {
-                    return Err(refusal);
-                }
-                for notice in listing.notices() {
-                    client.record(&notice);
-                }
-                Ok(reply::listing(index, listing))
+                let document = self.document(source, &package, client).await?;
+                Ok(reply::listing(index, document))
             }
             Some(Route::File(package, name)) => {
-                let file = self.listing(source, &package).await?.file(&name)?;
+                let file = self.listing(source, &package, client).await?.file(&name)?;
                 if request.method == Method::HEAD {
                     return Ok(reply::file(file.size, Body::default()));
                 }
                 let transfer = self
                     .files
-                    .open(&source.upstream, &package, &name, &file)
+                    .open(&source.upstream, &package, &name, &file, &client.turns)
                     .await?;
                 Ok(reply::file(
                     transfer.length(),
@@ -172,12 +172,54 @@ impl Mirror {
         }
     }
 
+    /// A listing's document, once the client has read enough of those that it was sent before.
+    async fn document(
+        &self,
+        source: &Source,
+        package: &Package,
+        client: &Client,
+    ) -> Result<Bytes, Refusal> {
+        let mut held = None;
+        loop {
+            let listing = self.listing(source, package, client).await?;
+            if let Some(refusal) = listing.refusal() {
+                return Err(refusal);
+            }
+            let weight = listing.weight();
+            if let Some(room) = client.turns.try_reply(weight, held.take()) {
+                for notice in listing.notices() {
+                    client.record(&notice);
+                }
+                return Ok(listing.into_document(room));
+            }
+            // A request that kept the listing while it waited would keep its memory too.
+            drop(listing);
+            let room = client.turns.reply(weight).await;
+            held = Some(room.map_err(|failure| Refusal::failed(package, &failure))?);
+        }
+    }
+
     /// Every request for a package passes here, so `allow` and `deny` come before any cache or mirror.
-    async fn listing(&self, source: &Source, package: &Package) -> Result<Arc<Listing>, Refusal> {
+    async fn listing(
+        &self,
+        source: &Source,
+        package: &Package,
+        client: &Client,
+    ) -> Result<Arc<Listing>, Refusal> {
         source.policy.admit(package)?;
-        self.listings
-            .get(package, source.fetch(package))
+        if let Some(listing) = self.listings.get(package) {
+            return Ok(listing);
+        }
+        let fetch = self.fetches.join(package, &client.turns);
+        let update = async {
+            let fetched = source.fetch(package, fetch.turn()).await;
+            self.listings.update(package, fetched)
+        };
+        fetch
+            .outcome
+            .get_or_init(|| update)
             .await
+            .clone()
             .map_err(|failure| Refusal::failed(package, &failure))
     }
 }

@@ -100,8 +100,16 @@ impl Listing {
         self.weight
     }
 
-    pub fn into_document(self: Arc<Self>) -> Bytes {
-        Bytes::from_owner(SharedDocument(self))
+    pub fn document(&self) -> &[u8] {
+        &self.document
+    }
+
+    /// The client's `room` is given back when the last of the bytes has been sent.
+    pub fn into_document(self: Arc<Self>, room: OwnedSemaphorePermit) -> Bytes {
+        Bytes::from_owner(SharedDocument {
+            listing: self,
+            _room: room,
+        })
     }
 
     pub fn file(&self, name: &str) -> Result<File, Refusal> {
@@ -175,11 +183,14 @@ impl Listing {
     }
 }
 
-struct SharedDocument(Arc<Listing>);
+struct SharedDocument {
+    listing: Arc<Listing>,
+    _room: OwnedSemaphorePermit,
+}
 
 impl AsRef<[u8]> for SharedDocument {
     fn as_ref(&self) -> &[u8] {
-        &self.0.document
+        self.listing.document()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Keeps filtered listings in memory, to spare the mirror and to outlast its outages.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lru::LruCache;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::failure::Failure;
@@ -22,12 +21,10 @@ const MAX_CACHED_BYTES: usize = 64 << 20;
 /// The limit with those listings counted that have left the cache, but that a slow sandbox still reads.
 const MAX_LIVE_BYTES: usize = 128 << 20;
 
-type Outcome = Result<Arc<Listing>, Failure>;
+pub type Outcome = Result<Arc<Listing>, Failure>;
 
 pub struct ListingCache {
     entries: Mutex<Entries>,
-    /// Requests for one package share one fetch.
-    fetches: Mutex<HashMap<Package, Weak<OnceCell<Outcome>>>>,
     memory: Arc<Semaphore>,
     metrics: Metrics,
 }
@@ -51,50 +48,29 @@ impl ListingCache {
                 by_use: LruCache::unbounded(),
                 bytes: 0,
             }),
-            fetches: Mutex::default(),
             memory: Arc::new(Semaphore::new(MAX_LIVE_BYTES)),
             metrics,
         }
     }
 
-    /// The package's listing. `fetch` is run only if none is fresh, and no other request is fetching it.
-    pub async fn get(
-        &self,
-        package: &Package,
-        fetch: impl Future<Output = Result<Listing, Failure>>,
-    ) -> Outcome {
-        if let Some(entry) = lock(&self.entries).by_use.get(package)
-            && entry.asked.elapsed() < FRESH
-        {
-            let result = if entry.asked == entry.fetched {
-                "hit"
-            } else {
-                "stale"
-            };
-            self.metrics.listing_lookup(package.index(), result);
-            return Ok(entry.listing.clone());
+    /// The package's listing, unless it is time to ask the mirror.
+    pub fn get(&self, package: &Package) -> Option<Arc<Listing>> {
+        let mut entries = lock(&self.entries);
+        let entry = entries.by_use.get(package)?;
+        if entry.asked.elapsed() >= FRESH {
+            return None;
         }
-        let shared = self.join_fetch(package);
-        shared
-            .get_or_init(|| async { self.update(package, fetch.await) })
-            .await
-            .clone()
+        let result = if entry.asked == entry.fetched {
+            "hit"
+        } else {
+            "stale"
+        };
+        self.metrics.listing_lookup(package.index(), result);
+        Some(entry.listing.clone())
     }
 
-    fn join_fetch(&self, package: &Package) -> Arc<OnceCell<Outcome>> {
-        let mut fetches = lock(&self.fetches);
-        fetches.retain(|_, fetch| fetch.upgrade().is_some_and(|fetch| !fetch.initialized()));
-        fetches
-            .get(package)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| {
-                let fetch = Arc::default();
-                fetches.insert(package.clone(), Arc::downgrade(&fetch));
-                fetch
-            })
-    }
-
-    fn update(&self, package: &Package, fetched: Result<Listing, Failure>) -> Outcome {
+    /// Takes what came of asking the mirror, and returns what to serve.
+    pub fn update(&self, package: &Package, fetched: Result<Listing, Failure>) -> Outcome {
         let outcome = fetched.and_then(|listing| self.charge(listing));
         if let Err(failure) = &outcome
             && !matches!(failure, Failure::NotFound)
@@ -120,7 +96,14 @@ impl ListingCache {
         outcome
     }
 
+    /// Takes memory for a listing, from the least recently used ones if none is free.
     fn charge(&self, mut listing: Listing) -> Outcome {
+        let mut entries = lock(&self.entries);
+        entries.free(
+            listing
+                .weight()
+                .saturating_sub(self.memory.available_permits()),
+        );
         let bytes = u32::try_from(listing.weight()).unwrap_or(u32::MAX);
         let memory = self.memory.clone().try_acquire_many_owned(bytes);
         listing.memory = Some(memory.map_err(|_| Failure::Busy)?);
@@ -148,6 +131,26 @@ impl Entries {
         }
     }
 
+    /// Frees this much memory, or evicts nothing if it cannot. A listing that a reply holds would free none.
+    fn free(&mut self, bytes: usize) {
+        let mut evicted = Vec::new();
+        let mut freed = 0;
+        for (package, entry) in self.by_use.iter().rev() {
+            if freed >= bytes {
+                break;
+            }
+            if Arc::strong_count(&entry.listing) == 1 {
+                freed += entry.listing.weight();
+                evicted.push(package.clone());
+            }
+        }
+        if freed >= bytes {
+            for package in &evicted {
+                self.remove(package);
+            }
+        }
+    }
+
     fn remove(&mut self, package: &Package) {
         if let Some(entry) = self.by_use.pop(package) {
             self.bytes -= entry.listing.weight();
@@ -164,31 +167,40 @@ mod tests {
     use super::*;
     use crate::policy::AgeLimit;
 
-    #[tokio::test]
-    async fn listings_are_bounded_in_the_cache_and_in_replies() {
-        let cache = ListingCache::new(Metrics::default());
-        let document = RawValue::from_string("1".repeat(30 << 20)).unwrap();
-        let get = async |name: &str| {
-            let package = Package::parse(Index::Npm, name).unwrap();
-            let listing = Listing::new(
-                &package,
-                AgeLimit {
-                    days: 0,
-                    now: Timestamp::UNIX_EPOCH,
-                },
-            );
-            cache
-                .get(&package, async { listing.finish(&document) })
-                .await
-        };
+    fn package(name: &str) -> Package {
+        Package::parse(Index::Npm, name).unwrap()
+    }
 
-        let mut replies = Vec::new();
-        for name in ["a", "b", "c", "d"] {
-            replies.push(get(name).await.unwrap().into_document());
-        }
+    fn add(cache: &ListingCache, name: &str, mib: usize) -> Outcome {
+        let document = RawValue::from_string("1".repeat(mib << 20)).unwrap();
+        let age_limit = AgeLimit {
+            days: 0,
+            now: Timestamp::UNIX_EPOCH,
+        };
+        let listing = Listing::new(&package(name), age_limit);
+        cache.update(&package(name), listing.finish(&document))
+    }
+
+    #[test]
+    fn listings_are_bounded_in_the_cache_and_in_replies() {
+        let cache = ListingCache::new(Metrics::default());
+        let replies = ["a", "b", "c", "d"].map(|name| add(&cache, name, 30).unwrap());
         assert_eq!(lock(&cache.entries).by_use.len(), 2);
-        assert!(matches!(get("e").await.err(), Some(Failure::Busy)));
-        replies.clear();
-        assert!(get("e").await.is_ok());
+        add(&cache, "small", 1).unwrap();
+        assert!(matches!(add(&cache, "e", 30).err(), Some(Failure::Busy)));
+        assert!(cache.get(&package("small")).is_some());
+        drop(replies);
+        assert!(add(&cache, "e", 30).is_ok());
+    }
+
+    #[test]
+    fn the_least_recently_used_listing_gives_up_its_memory() {
+        let cache = ListingCache::new(Metrics::default());
+        let _replies = ["a", "b", "c"].map(|name| add(&cache, name, 30).unwrap());
+        for name in ["old", "recent", "new"] {
+            add(&cache, name, 15).unwrap();
+        }
+        let is_cached = ["old", "recent", "new"].map(|name| cache.get(&package(name)).is_some());
+        assert_eq!(is_cached, [false, true, true]);
     }
 }

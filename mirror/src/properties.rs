@@ -1,7 +1,5 @@
 //! What must hold for any input. The property tests and the fuzz target both check it.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use sandglass_protocol::tunnel::Index;
 use serde_json::Value;
@@ -63,13 +61,13 @@ pub fn check_listing(bytes: &[u8]) -> usize {
         .into_iter()
         .filter_map(|(index, listing)| Some((index, listing.ok()?)));
     parsed
-        .map(|(index, listing)| check_links(index, &Arc::new(listing)))
+        .map(|(index, listing)| check_links(index, &listing))
         .sum()
 }
 
-fn check_links(index: Index, listing: &Arc<Listing>) -> usize {
+fn check_links(index: Index, listing: &Listing) -> usize {
     // Fields that are passed on may be valid JSON that `Value` cannot hold, such as the number 1e999.
-    let Ok(document) = serde_json::from_slice::<Value>(&listing.clone().into_document()) else {
+    let Ok(document) = serde_json::from_slice::<Value>(listing.document()) else {
         return 0;
     };
     let files = document["files"]

@@ -1,7 +1,5 @@
 //! Every reply to a sandbox. None has a header or an error text from the mirror.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::header::{ACCEPT_RANGES, ALLOW, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Response, StatusCode};
@@ -10,16 +8,15 @@ use hyper::ext::ReasonPhrase;
 use sandglass_protocol::tunnel::Index;
 use serde_json::json;
 
-use crate::listing::Listing;
 use crate::refusal::{Kind, Refusal};
 use crate::{Body, pypi};
 
-pub fn listing(index: Index, listing: Arc<Listing>) -> Response<Body> {
+pub fn listing(index: Index, document: Bytes) -> Response<Body> {
     let content_type = match index {
         Index::Pypi => pypi::JSON,
         Index::Npm => "application/json",
     };
-    whole(content_type, listing.into_document())
+    whole(content_type, document)
 }
 
 /// Ranges are declined, because part of a file cannot be checked against its hash. uv learns that from

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sandglass_protocol::tunnel::Index;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use crate::document::Budget;
@@ -17,7 +18,8 @@ use crate::settings::IndexSettings;
 use crate::upstream::Upstream;
 use crate::{npm, pypi};
 
-/// The longest that fetching a listing may take, with the wait for its turn.
+/// The longest that the mirror may take to answer, and then the longest that reading a listing may take, with
+/// the wait for a shared turn.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(9);
 
@@ -43,8 +45,13 @@ impl Source {
         })
     }
 
-    /// Asks the mirror for a package's listing, and filters it.
-    pub async fn fetch(&self, package: &Package) -> Result<Listing, Failure> {
+    /// Asks the mirror for a package's listing, and filters it. `turn` is the client's, and is awaited only once
+    /// the answer has begun, so a distant mirror is still asked for many listings at once.
+    pub async fn fetch(
+        &self,
+        package: &Package,
+        turn: impl Future<Output = Result<Option<OwnedSemaphorePermit>, Failure>>,
+    ) -> Result<Listing, Failure> {
         let (path, accept, limit_bytes) = match self.index {
             Index::Pypi => (format!("{package}/"), pypi::ACCEPT, pypi::MAX_PAGE_BYTES),
             Index::Npm => (
@@ -53,14 +60,12 @@ impl Source {
                 npm::MAX_PACKUMENT_BYTES,
             ),
         };
-        let download = async {
-            let response = self
-                .upstream
-                .get(self.upstream.url(&path), accept, "gzip")
-                .await?;
-            self.budget.read(response, limit_bytes).await
-        };
-        let document = timeout(FETCH_TIMEOUT, download)
+        let request = self.upstream.get(self.upstream.url(&path), accept, "gzip");
+        let response = timeout(FETCH_TIMEOUT, request)
+            .await
+            .map_err(|_| Failure::TimedOut)??;
+        let turn = turn.await?;
+        let document = timeout(FETCH_TIMEOUT, self.budget.read(response, limit_bytes))
             .await
             .map_err(|_| Failure::TimedOut)??;
 
@@ -72,8 +77,8 @@ impl Source {
                 Index::Pypi => pypi::from_html(&package, url, bytes, age_limit),
                 Index::Npm => npm::from_json(&package, url, bytes, age_limit),
             };
-            // Naming the whole document moves it here, so that it keeps its turn until it has been parsed.
-            drop(document);
+            // Naming them moves them here, so that both turns are kept until the document has been parsed.
+            drop((document, turn));
             listing
         });
         parsing
@@ -98,7 +103,8 @@ impl Source {
             .first_allowed(self.index)
             .or_else(|| Package::parse(self.index, well_known));
         let package = package.ok_or("there is no package to ask for")?;
-        match self.fetch(&package).await.map(|listing| listing.refusal()) {
+        let fetched = self.fetch(&package, async { Ok(None) }).await;
+        match fetched.map(|listing| listing.refusal()) {
             Ok(Some(refusal)) if refusal.kind == Kind::AgeUnknown => Err(format!(
                 "the mirror gives no dates for {package}, so minimumAgeDays hides all of its versions"
             )),

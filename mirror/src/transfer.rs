@@ -14,12 +14,13 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Body;
+use crate::client::Client;
 use crate::digest::{Digest, Verifier};
 use crate::failure::Failure;
 use crate::file_cache::{CachedFile, FileCache, Key, Writer};
 use crate::metrics::Metrics;
 use crate::name::Package;
-use crate::refusal::{Client, Refusal};
+use crate::refusal::Refusal;
 
 /// How much is read ahead of the sandbox.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -29,7 +30,8 @@ pub enum Origin {
     Mirror {
         response: reqwest::Response,
         writer: Option<Box<Writer>>,
-        _turn: OwnedSemaphorePermit,
+        /// The client's turn, and the shared one.
+        _turns: [OwnedSemaphorePermit; 2],
     },
     Cache {
         cache: Arc<FileCache>,

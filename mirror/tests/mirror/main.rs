@@ -6,4 +6,5 @@ mod fake;
 mod npm;
 mod pypi;
 mod sandbox;
+mod turns;
 mod upstream;

@@ -85,7 +85,10 @@ async fn young_versions_are_hidden_and_tags_mended() {
     );
     assert_eq!(packument["dist-tags"], json!({"latest": "1.0.0"}));
     assert_eq!(packument["time"], json!({"1.0.0": old}));
-    assert_eq!(sandbox.refusals().await, ["a too-new", "a age-unknown"]);
+    assert_eq!(
+        sandbox.refusals().await,
+        ["a too-new in part", "a age-unknown in part"]
+    );
     sandbox
         .get("/a/-/a-2.0.0.tgz")
         .await

@@ -142,7 +142,7 @@ async fn young_and_undated_files_are_hidden_and_refused() {
     assert_eq!(page["files"][0]["filename"], "old.whl");
     assert_eq!(
         sandbox.refusals().await,
-        ["mixed too-new", "mixed age-unknown"]
+        ["mixed too-new in part", "mixed age-unknown in part"]
     );
 
     sandbox

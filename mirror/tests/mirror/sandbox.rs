@@ -46,8 +46,16 @@ impl Sandbox {
     }
 
     pub async fn begin(&self, request: http::request::Builder) -> Response<Body> {
+        self.begin_as(&self.client, request).await
+    }
+
+    pub async fn begin_as(
+        &self,
+        client: &Client,
+        request: http::request::Builder,
+    ) -> Response<Body> {
         let (parts, ()) = request.body(()).unwrap().into_parts();
-        self.mirror.handle(self.index, parts, &self.client).await
+        self.mirror.handle(self.index, parts, client).await
     }
 
     pub async fn send(&self, request: http::request::Builder) -> Reply {
@@ -63,14 +71,19 @@ impl Sandbox {
         self.get(&format!("/files/{name}/{name}.whl")).await
     }
 
-    /// Takes the refusals, each as "PACKAGE KIND".
+    /// Takes the refusals, each as "PACKAGE KIND", with " in part" if some versions were served.
     pub async fn refusals(&self) -> Vec<String> {
         let refusals = self.get("/-/refusals").await.json();
         let describe = |refusal: &Value| {
             let [package, kind, message] =
                 ["package", "kind", "message"].map(|key| refusal[key].as_str().unwrap());
             assert!(message.contains(package), "{message}");
-            format!("{package} {kind}")
+            let extent = if refusal["partial"].as_bool().unwrap() {
+                " in part"
+            } else {
+                ""
+            };
+            format!("{package} {kind}{extent}")
         };
         refusals.as_array().unwrap().iter().map(describe).collect()
     }
