@@ -51,7 +51,7 @@ struct LogWriter;
 
 impl io::Write for LogWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        LOG.with_borrow_mut(|log| log.write(bytes))
+        LOG.with_borrow_mut(|log| io::Write::write(log, bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
