@@ -5,10 +5,11 @@ use std::io;
 use hyper::{client, server};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-/// The size of each buffer between a sandbox and a host. It is also the largest head of a request.
-pub const BUFFER_BYTES: usize = 32 * 1024;
-/// Hosts send larger heads than programs do, with their cookies and policies.
-const MAX_RESPONSE_HEAD_BYTES: usize = 64 * 1024;
+/// The size of each buffer between a sandbox and a host. It is also the largest head of a request or a response.
+const BUFFER_BYTES: usize = 32 * 1024;
+/// What TLS may hold back for a slow reader: one full record.
+pub const TLS_BUFFER_BYTES: usize = 16 * 1024;
+/// Hosts send more headers than programs do, with their cookies and policies.
 const MAX_RESPONSE_HEADERS: usize = 200;
 
 /// Copies both ways until both have ended. When one side closes its half, the other may still answer.
@@ -36,7 +37,7 @@ pub fn http_server() -> server::conn::http1::Builder {
 pub fn http_client() -> client::conn::http1::Builder {
     let mut builder = client::conn::http1::Builder::new();
     builder
-        .max_buf_size(MAX_RESPONSE_HEAD_BYTES)
+        .max_buf_size(BUFFER_BYTES)
         .max_headers(MAX_RESPONSE_HEADERS)
         .preserve_header_case(true);
     builder

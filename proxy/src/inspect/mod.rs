@@ -86,7 +86,7 @@ pub async fn serve(
     let acceptor = TlsAcceptor::from(authority.server_config(&destination.host)?);
     let stream = acceptor
         .accept_with(stream, |tls| {
-            tls.set_buffer_limit(Some(transport::BUFFER_BYTES))
+            tls.set_buffer_limit(Some(transport::TLS_BUFFER_BYTES))
         })
         .await?;
     let (_, tls) = stream.get_ref();

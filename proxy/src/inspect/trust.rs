@@ -74,7 +74,7 @@ pub async fn verify_host(
     let handshake = async {
         let name = ServerName::try_from(host.to_string()).map_err(io::Error::other)?;
         let connecting = TlsConnector::from(config.clone()).connect_with(name, stream, |tls| {
-            tls.set_buffer_limit(Some(transport::BUFFER_BYTES));
+            tls.set_buffer_limit(Some(transport::TLS_BUFFER_BYTES));
         });
         tokio::time::timeout(HANDSHAKE_TIME, connecting).await?
     };
