@@ -4,7 +4,7 @@
 //! a writer, who then sees the decision, or loses to one and leaves that workspace for the next pass.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     time::Duration,
 };
 
@@ -73,10 +73,14 @@ impl Store {
                 ids.extend(WorkspaceId::of_path(&object.location));
             }
         }
+        let conversations: HashMap<_, _> = ids.iter().map(|id| (id.packages(), *id)).collect();
         for id in ids {
+            let conversation = conversations.get(&id).copied();
             done.workspaces += 1;
             if !in_use(id)
-                && let Err(error) = self.collect_one(id, retention, now, &mut done).await
+                && let Err(error) = self
+                    .collect_one(id, conversation, retention, now, &mut done)
+                    .await
             {
                 tracing::warn!(workspace = %id, error = error.detail(), "cannot collect a workspace");
                 done.failed += 1;
@@ -85,9 +89,11 @@ impl Store {
         Ok(done)
     }
 
+    /// `conversation` is the workspace whose packages this one holds, if it holds any.
     async fn collect_one(
         &self,
         id: WorkspaceId,
+        conversation: Option<WorkspaceId>,
         retention: Retention,
         now: Timestamp,
         done: &mut Collected,
@@ -105,6 +111,7 @@ impl Store {
         if head.version > 0
             && head.expired().is_none()
             && older_than(head.manifest.used, retention.idle, now)
+            && self.is_idle(conversation, retention, now).await?
         {
             let marker = Manifest {
                 expired: Some(now),
@@ -162,6 +169,20 @@ impl Store {
             self.objects.delete(&id.manifest(head.version)).await?;
         }
         self.repack(&head, &settled).await
+    }
+
+    async fn is_idle(
+        &self,
+        id: Option<WorkspaceId>,
+        retention: Retention,
+        now: Timestamp,
+    ) -> Result<bool> {
+        let Some(id) = id else { return Ok(true) };
+        Ok(older_than(
+            self.snapshot(id).await?.manifest.used,
+            retention.idle,
+            now,
+        ))
     }
 
     /// Those of the blobs that no readable version names.

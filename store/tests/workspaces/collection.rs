@@ -189,3 +189,20 @@ async fn no_acknowledged_commit_is_lost_to_a_collector_without_grace() {
             .all(|(name, content)| name.as_bytes() == content)
     );
 }
+
+#[tokio::test]
+async fn packages_last_as_long_as_their_conversation() {
+    let mut fixture = Fixture::new().await;
+    let conversation = fixture.id;
+    fixture.id = conversation.packages();
+    fixture.upload("library", "code").await.unwrap();
+    let installed = Timestamp::now();
+    fixture.id = conversation;
+    fixture.upload("data", "later").await.unwrap();
+
+    let pass = fixture
+        .store
+        .collect(Retention::new(IDLE), installed + IDLE, |_| false);
+    assert_eq!(pass.await.unwrap().expired, 0);
+    assert_eq!(fixture.collect_after(IDLE + DAY).await.expired, 2);
+}
