@@ -89,7 +89,11 @@ pub fn may_have_missed_files(
         Some(Outcome::Error) => true,
         _ => return false,
     };
-    if status.session.is_some_and(|session| session.continued) {
+    // Either shows that this is the conversation of an earlier call.
+    let had_packages = status
+        .plan
+        .is_some_and(|plan| plan.packages_version > Some(0));
+    if had_packages || status.session.is_some_and(|session| session.continued) {
         return false;
     }
     let complains = |stream: &String| {
@@ -179,6 +183,12 @@ mod tests {
             ),
             (
                 json!({"outcome": "Error", "session": session}),
+                true,
+                "",
+                false,
+            ),
+            (
+                json!({"outcome": "Error", "plan": {"timeoutSeconds": 1, "memoryMb": 1, "outputChars": 1, "packagesVersion": 1}}),
                 true,
                 "",
                 false,

@@ -52,6 +52,11 @@ impl Arguments {
         ))
     }
 
+    /// Forgets an argument, as if it had not been sent.
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// A string, where `""` counts as absent. A number or boolean counts as its text.
     pub fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>, Error> {
         self.read(name, "a string", |raw| {

@@ -10,9 +10,10 @@ use sandglass_core::{
 use sandglass_crds::{AdditionalFile, ExecutionSpec, Outcome, PackageIndex, Runner, SessionAction};
 
 use super::{
+    arguments::Arguments,
     description::first_hosts,
     environment::Environment,
-    input::{RawObject, Text, input},
+    input::{Argument, RawObject, Text, input},
     schema::Schema,
     tool::Call,
 };
@@ -64,7 +65,12 @@ input! {
 }
 
 /// Reads a call's arguments, lets its tool adjust them, and runs the result. A bad request is a result too.
-pub async fn run(call: Call, adjust: fn(&Call, &mut RunRequest) -> Result<(), Error>) -> RunReport {
+pub async fn run(
+    mut call: Call,
+    adjust: fn(&Call, &mut RunRequest) -> Result<(), Error>,
+) -> RunReport {
+    let has_mirror = !call.app.settings().packages.indexes.is_empty();
+    let ignores_packages = !has_mirror && take_packages(&mut call.arguments);
     let read = || {
         let input = Input::read(&call.arguments)?;
         let timeout_ms = input.timeout.filter(|_| input.timeout_seconds.is_none());
@@ -85,10 +91,22 @@ pub async fn run(call: Call, adjust: fn(&Call, &mut RunRequest) -> Result<(), Er
     } = call;
     drop(arguments);
     let mut report = app.runs.run(&requester, request, waiter).await;
+    if ignores_packages {
+        report.hint =
+            Some("`packages` was ignored, since this installation has no package mirror.".into());
+    }
     if let Some(ms) = timeout_ms {
         explain_milliseconds(&mut report, ms);
     }
     report
+}
+
+/// Without a mirror, `packages` is like any unknown argument, which clients of other servers count on being
+/// ignored. Gives whether it named any.
+fn take_packages(arguments: &mut Arguments) -> bool {
+    let packages = <Vec<String>>::read(arguments, "packages", "");
+    arguments.remove("packages");
+    packages.is_ok_and(|packages| !packages.is_empty())
 }
 
 /// A model that sends `timeout` may have meant seconds.
@@ -259,7 +277,7 @@ pub fn session_languages(offer: &Offer) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::arguments::Arguments, *};
+    use super::*;
 
     fn request(options: &str) -> Result<RunRequest, Error> {
         Input::read(&Arguments::of(&format!("{{{options}}}")))?.into_request()
