@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 256;
+/// uv and npm take a name with one of these for a file.
+const ARCHIVES: [&str; 7] = [".whl", ".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz"];
 
 /// A kind of package index.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +106,9 @@ fn is_npm(text: &str) -> bool {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphanumeric()) && has_only(text, "._-")
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && has_only(text, "._-")
+        && !ARCHIVES.iter().any(|ending| text.ends_with(ending))
 }
 
 /// Whether every character is an ASCII letter, a digit or one of `others`.
@@ -159,6 +163,8 @@ mod tests {
             ".",
             "../x",
             "/tmp/x.whl",
+            "x.whl",
+            "npm:a.tgz",
             "a; touch x",
             "a b",
             "a\nb",
