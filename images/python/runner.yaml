@@ -98,11 +98,11 @@ spec:
     command: [/usr/bin/python3, -I, -S, /opt/sandglass/installer/install.py]
     indexes: [pypi, npm]
     env:
-      NODE_OPTIONS: --require=/opt/sandglass/packages.cjs
+      NODE_OPTIONS: --require=/opt/sandglass/packages.cjs $NODE_OPTIONS
       PATH: "/opt/sandglass/bin:\
         /sandglass/packages/python/bin:/sandglass/packages/node/node_modules/.bin:\
         /sandglass/runner-packages/python/bin:/sandglass/runner-packages/node/node_modules/.bin:\
-        /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+        $PATH"
     hints:
       - stderrContains: [ModuleNotFoundError, Missing optional dependency]
         message: >-

@@ -284,6 +284,9 @@ pub struct Exit {
     /// At most [`crate::MAX_INSTALLED`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub installed: Vec<Installed>,
+    /// The job was refused only after all its files had arrived, so the changes that follow can be kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub install_failed: bool,
     /// The interpreter is waiting for another job.
     pub session_alive: bool,
 }

@@ -114,7 +114,7 @@ impl Pod {
             }
             if grant.run != run.grant.run {
                 self.bytes.store(0, Relaxed);
-                run.mirror_client = Arc::default();
+                run.mirror_client = Arc::new(run.mirror_client.for_next_run());
             }
             run.grant = grant.clone();
             true

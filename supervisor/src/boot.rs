@@ -41,15 +41,27 @@ pub fn run(mut config: Config) -> io::Result<()> {
     Ok(())
 }
 
+enum SetUpError {
+    /// The sandbox can do without inner namespaces, if it proves its NetworkPolicy instead.
+    Namespaces(io::Error),
+    Other(io::Error),
+}
+
+impl From<io::Error> for SetUpError {
+    fn from(error: io::Error) -> Self {
+        Self::Other(error)
+    }
+}
+
 fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
     let (mut proof, mut config) = (proof::of_pod(), config.clone());
     let (program, forwarder) = match set_up(&mut config, listener) {
         Ok(started) => started,
-        Err(error) if config.inner_namespaces => {
+        Err(SetUpError::Namespaces(error)) => {
             eprintln!("sandglass-supervisor: no inner namespaces: {error}");
             return Ok(NAMESPACES_REFUSED);
         }
-        Err(error) => return Err(error),
+        Err(SetUpError::Other(error)) => return Err(error),
     };
     proof.network_namespace = program.has_only_loopback;
     Server::new(listener, &config, proof, program, forwarder)?
@@ -61,24 +73,25 @@ fn serve(listener: &UnixListener, config: &Config) -> io::Result<i32> {
 fn set_up(
     config: &mut Config,
     listener: &UnixListener,
-) -> io::Result<(Program, Option<Forwarder>)> {
+) -> Result<(Program, Option<Forwarder>), SetUpError> {
     if !config.inner_namespaces {
         // The program could read a grant out of the supervisor, so such a sandbox is never given one.
         (config.egress, config.packages) = (None, None);
         return Ok((Program::prepare(config, &[listener.as_fd()])?, None));
     }
-    namespaces::enter_outer(config)?;
+    namespaces::enter_outer(config).map_err(SetUpError::Namespaces)?;
     if let Some(egress) = &config.egress {
         config.env.extend(trust::add_authority(&egress.authority)?);
     }
     if let Some(packages) = &config.packages {
-        config.env.extend(packages::make_folders(packages)?);
+        let variables = packages::make_folders(packages, &config.env)?;
+        config.env.extend(variables);
     }
     let forwarder = Forwarder::start(config, listener)?;
-    namespaces::confine_children()?;
+    namespaces::confine_children().map_err(SetUpError::Namespaces)?;
     let mut sockets = vec![listener.as_fd()];
     sockets.extend(forwarder.as_ref().map(Forwarder::fd));
-    let program = Program::prepare(config, &sockets)?;
+    let program = Program::prepare(config, &sockets).map_err(SetUpError::Namespaces)?;
     if let Some(forwarder) = &forwarder {
         forwarder.listen_beside(program.init)?;
     }

@@ -6,6 +6,7 @@ use nix::sys::statvfs::statvfs;
 use sandglass_protocol::{DATA_DIR, Ending, Exit, TMP_DIR, Usage, Volume};
 
 use crate::collect::{self, Changes};
+use crate::forwarder::Forwarder;
 use crate::outbox::Conclusion;
 use crate::run::Run;
 use crate::staging::Folders;
@@ -21,6 +22,7 @@ pub fn run(
     session_alive: bool,
     earlier_cpu_ms: &mut u64,
     folders: &mut Folders,
+    forwarder: Option<&Forwarder>,
 ) -> Conclusion {
     let workspace = &mut folders.workspace;
     let duration_ms = run
@@ -72,6 +74,10 @@ pub fn run(
             .ok(),
         None => None,
     };
+    // Last, so that a program with many refused hosts still hears of what was not kept.
+    for note in forwarder.into_iter().flat_map(Forwarder::take_notes) {
+        run.note(note);
+    }
     let (skipped, notes) = (changes.skipped.clone(), run.notes.clone());
     Conclusion {
         exit: Exit {
@@ -82,7 +88,8 @@ pub fn run(
             too_much_to_keep,
             skipped,
             notes,
-            installed: installed.filter(|_| has_run).unwrap_or_default(),
+            installed: installed.unwrap_or_default(),
+            install_failed: run.install_failed,
             session_alive,
         },
         changes,

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -92,6 +93,8 @@ impl Installation {
         // The server has had this signal blocked since it started.
         let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
         let exits = SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), flags)?;
+        // Until it execs, the child has a copy of the grant and is in sight of the program.
+        prctl::set_dumpable(false)?;
         let process = sys::fork(|| {
             let confined =
                 namespaces::join_inner(init, config).and_then(|()| init::set_limits(config));

@@ -23,8 +23,16 @@ const INSTALLED_FILE: &str = "installed";
 const MAX_INSTALLED_BYTES: u64 = 64 * 1024;
 
 /// Makes both folders, and gives the variables with which programs find them.
-pub fn make_folders(config: &PackagesConfig) -> io::Result<BTreeMap<String, String>> {
-    let mut variables = config.env.clone();
+/// `env` is the Runner's own.
+pub fn make_folders(
+    config: &PackagesConfig,
+    env: &BTreeMap<String, String>,
+) -> io::Result<BTreeMap<String, String>> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in &config.env {
+        let otherwise = env.get(name).cloned().or_else(|| std::env::var(name).ok());
+        variables.insert(name.clone(), extend(value, name, otherwise.as_deref()));
+    }
     for (name, folder) in [
         ("SANDGLASS_PACKAGES", PACKAGES_DIR),
         ("SANDGLASS_RUNNER_PACKAGES", RUNNER_PACKAGES_DIR),
@@ -34,6 +42,13 @@ pub fn make_folders(config: &PackagesConfig) -> io::Result<BTreeMap<String, Stri
         variables.insert(name.into(), folder.into());
     }
     Ok(variables)
+}
+
+/// `value` with `$NAME` replaced by what the variable would be `otherwise`. An empty entry in a `PATH` would mean
+/// the working directory, so a separator goes with a missing value.
+fn extend(value: &str, name: &str, otherwise: Option<&str>) -> String {
+    let extended = value.replace(&format!("${name}"), otherwise.unwrap_or_default());
+    extended.trim_matches([':', ' ']).into()
 }
 
 /// The variables that point pip, uv, npm and Bun at the mirrors that `access` opens.
@@ -62,11 +77,14 @@ pub fn changes(packages: &mut Workspace, limits: KeepLimits) -> Result<Changes, 
             "an install did not finish".into()
         }
         Some(changes) => return Ok(changes),
-        None => format!(
-            "they may have at most {} files and {} MiB",
-            limits.files,
-            limits.bytes >> 20
-        ),
+        None => {
+            packages.clear();
+            format!(
+                "they may have at most {} files and {} MiB",
+                limits.files,
+                limits.bytes >> 20
+            )
+        }
     };
     Err(format!(
         "This run's changes to the conversation's packages were not kept: {cause}"
@@ -118,6 +136,35 @@ mod tests {
         let found = parse_installed("six 1.15.0\n@types/node 24.1.0\n\nsix 1.17.0\n");
         let found: Vec<_> = found.iter().map(|it| (&*it.name, &*it.version)).collect();
         assert_eq!(found, [("@types/node", "24.1.0"), ("six", "1.17.0")]);
+    }
+
+    #[test]
+    fn an_installers_variable_keeps_the_administrators_value() {
+        assert_eq!(
+            extend("/ours:$PATH", "PATH", Some("/theirs:/bin")),
+            "/ours:/theirs:/bin"
+        );
+        assert_eq!(extend("/ours:$PATH", "PATH", None), "/ours");
+    }
+
+    #[test]
+    fn too_many_files_are_not_kept_and_do_not_count_against_the_next_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut packages = Workspace::of_packages(folder.path()).unwrap();
+        fs::create_dir(folder.path().join("large")).unwrap();
+        for number in 0..=LIMITS.files {
+            fs::write(folder.path().join(format!("large/{number}")), "").unwrap();
+        }
+        assert!(
+            changes(&mut packages, LIMITS)
+                .unwrap_err()
+                .contains("at most 10 files")
+        );
+        fs::write(folder.path().join("small.py"), "").unwrap();
+        assert_eq!(
+            changes(&mut packages, LIMITS).unwrap().written,
+            ["small.py"]
+        );
     }
 
     #[test]

@@ -34,6 +34,7 @@ pub struct Run {
     pub ending: Option<Ending>,
     pub usage: Option<Usage>,
     pub notes: Vec<String>,
+    pub install_failed: bool,
     /// Commands that have yet to start.
     commands: VecDeque<SpawnRequest>,
     is_checking: bool,
@@ -53,6 +54,7 @@ impl Run {
             started,
             started_at: SystemTime::now(),
             notes: Vec::new(),
+            install_failed: false,
             deadline: started + Duration::from_millis(job.timeout_ms),
             ending: None,
             usage: None,
@@ -68,15 +70,15 @@ impl Run {
         }
     }
 
-    /// Stops the clock while packages are installed, which has a deadline of its own.
-    pub fn allow_until(&mut self, installed: Instant) {
-        self.deadline = installed + Duration::from_millis(self.job.timeout_ms);
+    /// Counts the time limit from `start`. While packages are installed, that is the installation's deadline.
+    pub fn count_time_from(&mut self, start: Instant) {
+        self.deadline = start + Duration::from_millis(self.job.timeout_ms);
     }
 
-    /// Starts the clock again, now that they are.
+    /// Starts the run's clock again, once its packages are installed.
     pub fn restart_clock(&mut self) {
         (self.started, self.started_at) = (Instant::now(), SystemTime::now());
-        self.allow_until(self.started);
+        self.count_time_from(self.started);
     }
 
     /// Sets the program going. The job's files must be in place.

@@ -176,6 +176,20 @@ impl Workspace {
             .extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
     }
 
+    /// Removes everything that can be removed, known or not. It follows no link.
+    pub fn clear(&mut self) {
+        for entry in std::fs::read_dir(&self.path)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let _ = std::fs::remove_file(entry.path())
+                .or_else(|_| std::fs::remove_dir_all(entry.path()));
+        }
+        self.known.clear();
+        self.checksums.clear();
+    }
+
     /// Ends the transfer for one job. With `prune`, known files that were not part of it go.
     /// Gives the files that were changed while the session was writing to them.
     pub fn end_staging(&mut self, prune: bool) -> Vec<String> {

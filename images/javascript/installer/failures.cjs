@@ -7,7 +7,7 @@ const { statfsSync } = require("node:fs");
 // The exit code for a mirror that is down, EX_TEMPFAIL.
 const UNAVAILABLE = 75;
 const TIMEOUT_MS = 3000;
-// With the sentence after it, this fits in the 1,000 characters that the supervisor keeps.
+// With the sentence after it, this fits in the 900 bytes that the supervisor keeps.
 const MAX_DETAIL_LENGTH = 500;
 const MAX_NAMED = 3;
 const NO_ROOM = /ENOSPC|NoSpaceLeft|no space left/i;

@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use sandglass_crds::{Diagnostic, ExecutionStatus, MIB, Outcome, Package, RunnerSpec, names};
-use sandglass_protocol::{Ending, Exit, MAX_INSTALLED, Volume};
+use sandglass_protocol::{Ending, Exit, Installed, MAX_INSTALLED, Volume};
 
 use crate::sandbox::data_bytes;
 use crate::sandbox::diagnose::Death;
 use crate::text::clip;
 
 const MAX_DIAGNOSTICS: usize = 20;
+/// The names and versions of the packages in one status, together.
+const MAX_PACKAGES_BYTES: usize = 8 * 1024;
 const MAX_MESSAGE_CHARS: usize = 4000;
 /// No honest figure is near this, and the API server takes no larger integer exactly.
 const MAX_FIGURE: u64 = 1 << 53;
@@ -102,12 +104,7 @@ impl Verdict {
         status.duration_ms = Some(exit.duration_ms.min(MAX_FIGURE));
         status.cpu_ms = exit.usage.map(|usage| usage.cpu_ms.min(MAX_FIGURE));
         status.memory_bytes = exit.usage.map(|usage| usage.peak_bytes.min(MAX_FIGURE));
-        status.packages = (exit.installed.iter().take(MAX_INSTALLED))
-            .map(|it| Package {
-                name: clip(&it.name, 214),
-                version: Some(clip(&it.version, 64)),
-            })
-            .collect();
+        status.packages = packages(&exit.installed);
         let verdict = match &exit.ending {
             Ending::Code(code) => {
                 status.exit_code = Some(*code);
@@ -194,6 +191,26 @@ impl Verdict {
     }
 }
 
+/// As many as fit in a status, and only those that could be real.
+fn packages(installed: &[Installed]) -> Vec<Package> {
+    let is_plain = |text: &str| {
+        text.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"@/._-+!~".contains(&byte))
+    };
+    let mut bytes = 0;
+    (installed.iter().take(MAX_INSTALLED))
+        .filter(|it| is_plain(&it.name) && is_plain(&it.version))
+        .take_while(|it| {
+            bytes += it.name.len() + it.version.len();
+            bytes <= MAX_PACKAGES_BYTES
+        })
+        .map(|it| Package {
+            name: it.name.clone(),
+            version: Some(it.version.clone()),
+        })
+        .collect()
+}
+
 /// The Runner's advice for a failed run, if it has any.
 pub fn hint(runner: &RunnerSpec, stderr: &str, network: bool, can_install: bool) -> Option<String> {
     let installer = runner.installer.iter().filter(|_| can_install);
@@ -242,6 +259,7 @@ mod tests {
             skipped: vec![],
             notes: vec![],
             installed: Vec::new(),
+            install_failed: false,
             session_alive: false,
         };
         let mut status = ExecutionStatus::default();
@@ -308,6 +326,18 @@ mod tests {
         );
         assert!(serde_json::to_vec(&status).unwrap().len() < 70_000);
         assert_eq!(status.duration_ms, Some(MAX_FIGURE));
+    }
+
+    #[test]
+    fn a_forged_list_of_packages_stays_small() {
+        let installed = |name: &str| Installed {
+            name: name.into(),
+            version: "1!2.0+cpu".into(),
+        };
+        let mut listed = vec![installed("@types/node"), installed("\u{1}<")];
+        listed.extend(vec![installed(&"a".repeat(3000)); 98]);
+        let names: Vec<_> = packages(&listed).iter().map(|it| it.name.len()).collect();
+        assert_eq!(names, [11, 3000, 3000]);
     }
 
     #[test]

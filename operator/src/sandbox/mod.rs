@@ -13,4 +13,4 @@ pub use api::SandboxPods;
 pub use connection::{Connection, ConnectionError};
 pub use failure::{Reason, StartFailure};
 pub use labels::SessionLabel;
-pub use template::{PoolKey, Template, data_bytes};
+pub use template::{PoolKey, Template, data_bytes, package_bytes};

@@ -58,6 +58,11 @@ pub fn data_bytes(memory_mb: u32) -> u64 {
     u64::from(memory_mb) * MIB / 2
 }
 
+/// The size of the folder for a conversation's packages, which counts as memory too.
+pub fn package_bytes(memory_mb: u32, settings: &Settings) -> u64 {
+    data_bytes(memory_mb).min(u64::from(settings.packages.conversation_mb) * MIB)
+}
+
 /// A Pod without a name.
 pub struct Template {
     pub pod: Pod,
@@ -348,7 +353,7 @@ fn packages_config(
     Ok(installer.map(|installer| PackagesConfig {
         installer: installer.command.clone(),
         env: installer.env.clone(),
-        bytes: data_bytes(key.memory_mb).min(u64::from(settings.packages.conversation_mb) * MIB),
+        bytes: package_bytes(key.memory_mb, settings),
         install: proxy::install(&requirements, settings),
     }))
 }

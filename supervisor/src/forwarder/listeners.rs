@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::net::UnixDatagram;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,8 +47,8 @@ struct Host {
     address: Ipv4Addr,
     /// Those that are listened on.
     ports: Vec<u16>,
-    /// The access under which the proxy last allowed it.
-    allowed_by: Rc<Access>,
+    /// The last access for which it was found allowed, and all its ports listened on.
+    ready_for: Weak<Access>,
 }
 
 /// The forwarder's whole life.
@@ -107,21 +107,23 @@ impl Listeners {
         })
     }
 
-    /// Listens on each address that is free. On one that is not, the program has a server of its own.
-    fn listen(self: &Rc<Self>, targets: Vec<(SocketAddr, Purpose)>) -> io::Result<()> {
+    /// Listens on each address that it can, and gives their ports. On another, the program may have its own server.
+    fn listen(self: &Rc<Self>, targets: Vec<(SocketAddr, Purpose)>) -> io::Result<Vec<u16>> {
         let bound: Vec<_> = self.in_programs_network(|| {
             let bind =
                 |(address, purpose)| Some((std::net::TcpListener::bind(address).ok()?, purpose));
             targets.into_iter().filter_map(bind).collect()
         })?;
+        let mut ports = Vec::new();
         for (listener, purpose) in bound {
             listener.set_nonblocking(true)?;
+            ports.push(listener.local_addr()?.port());
             spawn_local(
                 self.clone()
                     .accept(TcpListener::from_std(listener)?, purpose),
             );
         }
-        Ok(())
+        Ok(ports)
     }
 
     /// Runs `task` in the background, once there is room for it.
@@ -160,7 +162,7 @@ impl Listeners {
             return Resolution::NoRecord;
         };
         if let Some(known) = self.hosts.borrow().get(&host)
-            && Rc::ptr_eq(&known.allowed_by, &access)
+            && known.ready_for.ptr_eq(&Rc::downgrade(&access))
         {
             return Resolution::Address(known.address);
         }
@@ -200,7 +202,7 @@ impl Listeners {
         let host = hosts.entry(name.into()).or_insert_with(|| Host {
             address: Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + count as u32),
             ports: Vec::new(),
-            allowed_by: access.clone(),
+            ready_for: Weak::new(),
         });
         let wanted = ports.iter().chain(&WEB_PORTS);
         let new: Vec<u16> = wanted
@@ -217,10 +219,16 @@ impl Listeners {
                     },
                 )
             };
-            self.listen(new.iter().map(target).collect())?;
-            host.ports.extend(new);
+            let bound = self.listen(new.iter().map(target).collect())?;
+            host.ports.extend(bound);
         }
-        host.allowed_by = access;
+        match ports.iter().find(|port| !host.ports.contains(port)) {
+            Some(port) => self.proxy.note(format!(
+                "{name}:{port} cannot be reached while a server in the sandbox has port {port} on all addresses. \
+                 Bind that server to 127.0.0.1"
+            )),
+            None => host.ready_for = Rc::downgrade(&access),
+        }
         Ok(host.address)
     }
 

@@ -341,9 +341,6 @@ impl<'a> Server<'a> {
         }
         if let Some(ending) = run.ending.clone() {
             self.installation = None;
-            for note in self.forwarder.iter().flat_map(Forwarder::take_notes) {
-                run.note(note);
-            }
             let is_alive = run.job.session
                 && !run.was_killed()
                 && matches!(self.readiness, Some(Report::Ready(_)));
@@ -353,6 +350,7 @@ impl<'a> Server<'a> {
                 is_alive,
                 &mut self.earlier_cpu_ms,
                 &mut self.folders,
+                self.forwarder.as_ref(),
             ));
             self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
         }

@@ -6,6 +6,7 @@ use sandglass_protocol::frame::Frame;
 use sandglass_protocol::{self as protocol, Access, Ending, Job, PACKAGES_DIR, Report, Request};
 
 use super::Server;
+use crate::forwarder::Forwarder;
 use crate::init::SpawnRequest;
 use crate::installer::{Installation, Site};
 use crate::outbox::Outbox;
@@ -68,10 +69,15 @@ impl<'a> Server<'a> {
                 run.restart_clock();
                 self.start_program();
             }
-            (Some(run), Err(failure)) if failure.is_temporary => {
-                run.end(Ending::NotStarted(failure.message))
+            (Some(run), Err(failure)) => {
+                run.install_failed = true;
+                let ending = if failure.is_temporary {
+                    Ending::NotStarted
+                } else {
+                    Ending::Rejected
+                };
+                run.end(ending(failure.message));
             }
-            (Some(run), Err(failure)) => run.end(Ending::Rejected(failure.message)),
             (None, Ok(())) => {
                 // The Runner's packages are not the first run's.
                 packages::take_installed();
@@ -98,6 +104,11 @@ impl<'a> Server<'a> {
     fn take_job(&mut self, job: Job, stdin: Vec<u8>) {
         self.job_ids.insert(job.id.clone());
         self.set_access(job.access.as_ref());
+        // These are about what a session did between calls.
+        self.forwarder
+            .iter()
+            .flat_map(Forwarder::take_notes)
+            .for_each(drop);
         let (disturbed, written) = self.folders.finish(&job, &stdin);
         let site = self.site(PACKAGES_DIR);
         let run = self.run.insert(Run::new(job, self.operator));
@@ -126,7 +137,7 @@ impl<'a> Server<'a> {
                 None => self.start_program(),
                 Some((install, access)) => match Installation::start(install, access, site) {
                     Ok(installation) => {
-                        run.allow_until(self.installation.insert(installation).deadline)
+                        run.count_time_from(self.installation.insert(installation).deadline)
                     }
                     Err(error) => run.end(Ending::NotStarted(format!(
                         "cannot start the installer: {error}"

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from . import UNAVAILABLE, InstallError
 from .refusals import Refusal
 
-# With the sentence after it, this fits in the 1,000 characters that the supervisor keeps.
+# With the sentence after it, this fits in the 900 bytes that the supervisor keeps.
 _MAX_DETAIL_CHARACTERS = 500
 _MAX_NAMED = 3
 

@@ -9,7 +9,7 @@ use tracing::warn;
 use super::common::Run;
 use crate::executions::files_in::{self, CopyError, digests_after};
 use crate::executions::files_out::FileReceiver;
-use crate::sandbox::Connection;
+use crate::sandbox::{Connection, package_bytes};
 use crate::sessions::FileDigests;
 
 /// Where the run's packages are kept, if it has a conversation and may install any.
@@ -23,6 +23,22 @@ pub fn id(runner: &Runner, run: &Run) -> Option<WorkspaceId> {
             .filter(|_| !indexes.is_empty())?
             .packages(),
     )
+}
+
+/// Leaves out packages that no sandbox of this caller's has room for, as after a limit was lowered. They would
+/// otherwise keep every run of the conversation from starting.
+pub fn if_they_fit(packages: Snapshot, max_memory_mb: u32, run: &mut Run) -> Option<Snapshot> {
+    let room = package_bytes(max_memory_mb, &run.context.settings);
+    if packages.bytes() <= room {
+        return Some(packages);
+    }
+    run.notes.push(format!(
+        "This ran without the conversation's packages, and what it installed is not kept: they take {} MiB, and a \
+         sandbox has room for {}. Start a new conversation to install packages",
+        packages.bytes().div_ceil(MIB),
+        room / MIB
+    ));
+    None
 }
 
 pub fn quota(run: &Run) -> Quota {

@@ -48,6 +48,8 @@ impl Prepared {
             read_workspace(run.workspace_id(), run, start_deadline),
             read_workspace(packages::id(&runner, run), run, start_deadline),
         )?;
+        let packages =
+            packages.and_then(|it| packages::if_they_fit(it, validated.max_memory_mb, run));
         run.notes
             .extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
         let job = Job {
@@ -62,7 +64,7 @@ impl Prepared {
             workspace_bytes,
         )
         .map_err(|cause| Verdict::new(Outcome::Rejected, cause))?;
-        // Packages have a folder of the same size. If they fit in no Pod, the supervisor says so.
+        // Packages have a folder of the same size.
         let package_bytes = packages.as_ref().map_or(0, Snapshot::bytes);
         let memory_mb = files_in::memory_for(memory_mb, validated.max_memory_mb, package_bytes)
             .unwrap_or(memory_mb);

@@ -27,6 +27,13 @@ enum NotCommitted {
     NoAnswer,
 }
 
+/// A run's changes to its workspace, as they are yet to be committed.
+struct Files<'a> {
+    receiver: Option<FileReceiver>,
+    given: Option<&'a Snapshot>,
+    deadline: Instant,
+}
+
 /// `given` and `given_packages` are as the run was given them.
 pub async fn conclude(
     follower: Follower,
@@ -46,19 +53,40 @@ pub async fn conclude(
         session.interpreter.forget_files();
     }
     // The job did not start. Files that were only half copied in would replace the whole ones in the store.
-    if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) {
+    if matches!(verdict.outcome, Outcome::Rejected | Outcome::Unavailable) && !exit.install_failed {
         return verdict;
     }
 
+    // The files come first, so that packages never take the room or the time that they need.
+    let files = Files {
+        receiver: follower.receiver,
+        given,
+        deadline: follower.deadline,
+    };
+    let verdict = keep_files(files, &exit, verdict, session.as_deref_mut(), run).await;
     if let Some((receiver, given)) = follower.package_receiver.zip(given_packages) {
         let held = packages::commit(receiver, given, follower.deadline, run).await;
-        if let Some(session) = &mut session {
+        if let Some(session) = session {
             session.interpreter.packages = held;
         }
     }
+    verdict
+}
 
-    let committed = match follower.receiver {
-        Some(receiver) => commit(receiver, follower.deadline, run).await,
+/// Commits the workspace. Gives `verdict`, or the one that a failure calls for.
+async fn keep_files(
+    Files {
+        receiver,
+        given,
+        deadline,
+    }: Files<'_>,
+    exit: &Exit,
+    verdict: Verdict,
+    session: Option<&mut Session>,
+    run: &mut Run,
+) -> Verdict {
+    let committed = match receiver {
+        Some(receiver) => commit(receiver, deadline, run).await,
         None if exit.too_much_to_keep => {
             let limits = &run.context.settings.limits;
             let cause = format!(

@@ -79,7 +79,8 @@ fn check_fit(
         return Err(format!(
             "this session was started with network: {} and memory_mb: {requested_mb}, which cannot change; ask for \
              the same, or reset the session",
-            pod.network
+            // With egress rules a call may choose, so the one that it chose is no obstacle.
+            pod.network || (spec.network && !run.needs_pod_network())
         ));
     }
     let (needed, room) = (

@@ -61,6 +61,7 @@ fn result_of(job: &Job) -> Vec<u8> {
         notes: Vec::new(),
         session_alive: false,
         installed: Vec::new(),
+        install_failed: false,
     });
     let output = if job.code == FULL_OUTPUT {
         let text = vec![b'x'; job.output_chars];

@@ -1,5 +1,5 @@
 //! Pods whose supervisors follow a script: every job prints a line, deletes `input` and writes `output`.
-//! One that may keep packages also installs `library`.
+//! One that may keep packages also installs `library`, and one that asks for `unknown` is refused.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -119,8 +119,17 @@ impl Node {
 }
 
 fn reports(job: &Job) -> Vec<u8> {
+    let mut requirements = job
+        .install
+        .iter()
+        .flat_map(|it| it.requirements.values().flatten());
+    let install_failed = requirements.any(|name| name == "unknown");
     let exit = Exit {
-        ending: Ending::Code(0),
+        ending: if install_failed {
+            Ending::Rejected("no such package".into())
+        } else {
+            Ending::Code(0)
+        },
         duration_ms: 2000,
         usage: None,
         full: None,
@@ -128,6 +137,7 @@ fn reports(job: &Job) -> Vec<u8> {
         skipped: Vec::new(),
         notes: Vec::new(),
         installed: Vec::new(),
+        install_failed,
         session_alive: job.session,
     };
     let file = |name: &str| {

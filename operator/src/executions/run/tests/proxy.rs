@@ -114,3 +114,30 @@ async fn a_sandbox_that_was_not_set_up_for_the_proxy_gets_no_code_that_needs_it(
         assert!(status.message.unwrap().contains("inner namespaces"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_install_keeps_what_a_session_wrote_in_the_background() {
+    let world = world().await;
+    world.submit(json!({"packages": ["unknown"], "session": "Keep"}));
+    world.leader_with_proxy().serve().await;
+    assert_eq!(world.status().outcome, Some(Outcome::Rejected));
+    assert_eq!(world.stored("output").await.as_deref(), Some("made"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn packages_that_a_lowered_limit_has_no_room_for_are_left_out_and_stay_stored() {
+    let world = world().await;
+    world.store_package("large", &vec![0; 2 << 20]).await;
+    world.submit(json!({}));
+    world.leader_with_proxy().serve().await;
+    let status = world.status();
+    assert_eq!(status.outcome, Some(Outcome::Ok));
+    assert!(
+        status
+            .message
+            .unwrap()
+            .contains("take 2 MiB, and a sandbox has room for 1")
+    );
+    assert_eq!(world.stored_packages().await, ["large"]);
+    assert!(world.node.pods().by_name["pod-00"].files.is_empty());
+}

@@ -66,10 +66,11 @@ impl World {
         })
     }
 
-    /// One with a mirror, whose callers have the rule set `api`.
+    /// One with a mirror and 1 MiB for packages, whose callers have the rule set `api`.
     pub fn leader_with_proxy(&self) -> Leader {
         let mut settings = <Settings>::default();
         settings.packages.indexes = vec![PackageIndex::Pypi];
+        settings.packages.conversation_mb = 1;
         settings.allowances.default.egress = vec!["api".into()];
         self.leader_with(settings)
     }
@@ -99,7 +100,15 @@ impl World {
     }
 
     pub async fn upload(&self, name: &str, content: &[u8]) {
-        let head = self.store.snapshot(workspace()).await.unwrap();
+        self.put(workspace(), name, content).await;
+    }
+
+    pub async fn store_package(&self, name: &str, content: &[u8]) {
+        self.put(workspace().packages(), name, content).await;
+    }
+
+    async fn put(&self, id: WorkspaceId, name: &str, content: &[u8]) {
+        let head = self.store.snapshot(id).await.unwrap();
         let mut transaction = self
             .store
             .begin(&head, Quota::new(&Limits::default(), 1024));
