@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Their tests restart, break or reconfigure the installation, so they run last, in this order, and one at a time.
-const DISRUPTIVE_SUITES: [&str; 4] = [PROXY_SUITE, "faults", SETTINGS_SUITE, MATRIX_SUITE];
+const DISRUPTIVE_SUITES: [&str; 4] = ["faults", SETTINGS_SUITE, PROXY_SUITE, MATRIX_SUITE];
 /// It leaves the release pointed at servers that have ended.
 const PROXY_SUITE: &str = "proxy";
 /// It leaves the release with the values of its last test.
@@ -65,9 +65,6 @@ pub fn everything() -> Result<()> {
     if stages.passed() {
         for suite in suites()?.iter().filter(|suite| *suite != MATRIX_SUITE) {
             stages.run(&format!("e2e {suite}"), || run_suite(suite, &[], &[]));
-            if suite == PROXY_SUITE {
-                stages.run("restore", local::restore_values);
-            }
         }
     }
     leave_cluster(&mut stages, was_running);

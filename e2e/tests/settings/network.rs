@@ -1,81 +1,6 @@
 //! Runs that ask for network, where an administrator has allowed it.
 
-use std::os::unix::fs::PermissionsExt;
-
-use sandglass_e2e::{Cluster, Listener, NODE, Outcome, Server};
-use sandglass_e2e::{ensure, inside, json, unique, until};
-use tempfile::TempDir;
-
-/// A PostgreSQL server on the node, which asks for a password.
-struct Postgres {
-    port: u16,
-    url: String,
-    _server: Server,
-    _folder: TempDir,
-}
-
-impl Postgres {
-    /// PostgreSQL refuses to run as root.
-    const AS_USER: [&str; 3] = ["unshare", "--map-user=1000", "--map-group=1000"];
-
-    async fn start() -> Self {
-        let (port, password) = (rand::random_range(30_000..32_000), unique("password"));
-        let folder = tempfile::tempdir().expect("a temporary folder");
-        let path = |name: &str| folder.path().join(name).display().to_string();
-        let open = std::fs::Permissions::from_mode(0o777);
-        std::fs::set_permissions(folder.path(), open).expect("the folder is ours");
-        std::fs::write(path("password"), &password).expect("a temporary file");
-        std::fs::write(path("hba"), "host all all all scram-sha-256").expect("a temporary file");
-
-        let (data, hba) = (
-            format!("--pgdata={}", path("data")),
-            format!("--hba_file={}", path("hba")),
-        );
-        let initdb = [
-            "initdb",
-            "--no-sync",
-            "--username=analyst",
-            &data,
-            "--pwfile",
-            &path("password"),
-        ];
-        inside(Self::AS_USER[0])
-            .args(&Self::AS_USER[1..])
-            .args(initdb)
-            .ok()
-            .await;
-        let (data, number) = (path("data"), port.to_string());
-        let postgres = [
-            "postgres",
-            "-D",
-            &data,
-            "-h",
-            NODE,
-            "-p",
-            &number,
-            "-k",
-            "",
-            &hba,
-            "--log_min_messages=fatal",
-        ];
-        let server = Server::start(&[&Self::AS_USER[..], &postgres].concat());
-        until("PostgreSQL is ready", async || {
-            let tried = inside("pg_isready")
-                .args(["--host", NODE, "--port", &number])
-                .run()
-                .await;
-            ensure(tried.success, tried)
-        })
-        .await;
-        let url = format!("postgres://analyst:{password}@{NODE}:{port}/postgres");
-        Self {
-            port,
-            url,
-            _server: server,
-            _folder: folder,
-        }
-    }
-}
+use sandglass_e2e::{Cluster, Listener, NODE, Outcome, Postgres, json};
 
 const PYTHON: &str = "import os, psycopg2
 cursor = psycopg2.connect(os.environ['DATABASE_URL']).cursor()
@@ -96,8 +21,11 @@ except OSError: print('resolved, and blocked')";
 #[tokio::test]
 async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_cluster() {
     let cluster = Cluster::connect().await;
-    let (postgres, listed, unlisted) =
-        tokio::join!(Postgres::start(), Listener::start(), Listener::start());
+    let (postgres, listed, unlisted) = tokio::join!(
+        Postgres::start(rand::random_range(30_000..32_000)),
+        Listener::start(),
+        Listener::start()
+    );
     let allow = json!([{"cidr": format!("{NODE}/32"), "ports": [{"port": postgres.port}, {"port": listed.port}]}]);
     let offline = cluster.scratch_namespace().await;
     let allowances = json!({"namespaces": {&offline.name: {"network": false}}});
@@ -108,7 +36,7 @@ async fn a_run_with_network_reaches_what_is_listed_and_nothing_else_in_the_clust
         .await;
     let mcp = cluster.mcp();
     let online = async |language: &str, code: &str| {
-        let environment = json!({"DATABASE_URL": postgres.url});
+        let environment = json!({"DATABASE_URL": postgres.url(NODE)});
         mcp.execute(json!({"language": language, "code": code, "network": true, "environment": environment}))
             .await
     };
