@@ -1,7 +1,8 @@
 //! Installs that fail. Each names its cause, and the code does not run.
 
 use futures::future::join_all;
-use sandglass_e2e::{Outcome, ToolResult, json};
+use sandglass_crds::RunnerSpec;
+use sandglass_e2e::{Outcome, SANDBOX_NAMESPACE, ToolResult, ensure, json, kubectl, until};
 
 use crate::support::{CONVERSATION_MB, NO_PACKAGES_NAMESPACE, Suite};
 
@@ -93,6 +94,71 @@ async fn a_name_that_is_a_flag_a_command_or_an_address_gets_no_pod() {
             "{status:#?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_failed_install_leaves_a_session_and_its_packages_as_they_were() {
+    let chat = Suite::join().await.chat();
+    let cell = async |packages: &[&str], code: &str| {
+        let arguments =
+            json!({"language": "python", "code": code, "packages": packages, "keep_state": true});
+        chat.call("execute_code", arguments).await
+    };
+    cell(&["tiny-greeting==1.0"], "kept = 42").await.ok();
+    cell(&["tiny-words==2.0"], "kept = 0")
+        .await
+        .refused("tiny-greeting 1.0, which was installed earlier");
+    // The option's value is the name of a package on the index.
+    let code = "%pip install --group tiny-pip\nimport importlib.util, tiny_words\n\
+                print(kept, tiny_words.__version__, importlib.util.find_spec('tiny_pip'))";
+    cell(&[], code)
+        .await
+        .printed("42 1.0 None\n")
+        .says("--group");
+    chat.call("end_session", json!({"language": "python"}))
+        .await
+        .ok();
+}
+
+#[tokio::test]
+async fn a_cancel_stops_an_install_and_the_code_does_not_run() {
+    let cluster = Suite::join().await.cluster;
+    let endless = |spec: &mut RunnerSpec| {
+        spec.installer.as_mut().unwrap().command = vec!["sleep".into(), "infinity".into()];
+    };
+    let (runner, executions) = (
+        cluster.scratch_runner("bash", endless).await,
+        cluster.executions(),
+    );
+    let name = executions
+        .start(json!({"language": runner.name, "code": "echo ran", "packages": ["tiny-words"]}))
+        .await;
+    let claimed = executions
+        .reaches(&name, "a Pod", |status| status.pod.is_some())
+        .await;
+    until("the installer runs", async || {
+        let pod = claimed.pod.as_deref().unwrap();
+        let search = kubectl(&[
+            "--namespace",
+            SANDBOX_NAMESPACE,
+            "exec",
+            pod,
+            "--",
+            "sh",
+            "-c",
+            "grep -x sleep /proc/*/comm",
+        ]);
+        let found = search.run().await;
+        ensure(found.success, found)
+    })
+    .await;
+    executions.cancel(&name).await;
+    let status = executions.finished(&name).await;
+    assert_eq!(
+        (status.outcome, status.stdout.as_deref()),
+        (Some(Outcome::Cancelled), Some("")),
+        "{status:#?}"
+    );
 }
 
 /// Tries the mirror's address by itself, and then a missing module.
