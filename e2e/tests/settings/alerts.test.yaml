@@ -1,5 +1,7 @@
 # For `promtool test rules`: no alert fires on a healthy installation, and each does on a broken one.
-rule_files: [../../../charts/sandglass/monitoring/alerts.yaml]
+rule_files:
+  - ../../../charts/sandglass/monitoring/alerts.yaml
+  - ../../../charts/sandglass/monitoring/proxy-alerts.yaml
 tests:
   - name: healthy, with a standby and with programs that fail
     interval: 1m
@@ -15,6 +17,9 @@ tests:
       - {series: 'sandglass_stage_seconds_bucket{stage="queue", le="+Inf"}', values: 0+100x20}
       - {series: sandglass_admission_paused, values: 0x20}
       - {series: 'sandglass_sandbox_pods{stage="stuck"}', values: 0x20}
+      - {series: sandglass_proxy_open_connections, values: 0x20}
+      - {series: 'sandglass_proxy_mirror_requests_total{index="npm", outcome="denied"}', values: 0+100x20}
+      - {series: 'sandglass_proxy_mirror_requests_total{index="npm", outcome="unavailable"}', values: 0+1x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
   - name: broken in every way
@@ -29,7 +34,8 @@ tests:
       - {series: 'sandglass_stage_seconds_bucket{stage="queue", le="+Inf"}', values: 0+100x20}
       - {series: sandglass_admission_paused, values: 1x20}
       - {series: 'sandglass_sandbox_pods{stage="stuck"}', values: 2x20}
+      - {series: 'sandglass_proxy_mirror_requests_total{index="npm", outcome="unavailable"}', values: 0+10x20}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: "{}", value: 8}]
+        exp_samples: [{labels: "{}", value: 10}]

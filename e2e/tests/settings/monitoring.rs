@@ -64,6 +64,7 @@ async fn targets(cluster: &Cluster, monitor: &Value, service: &Value) -> Vec<Str
 async fn each_alert_fires_only_when_it_should() {
     Program::new("promtool")
         .args(["check", "rules", "charts/sandglass/monitoring/alerts.yaml"])
+        .args(["charts/sandglass/monitoring/proxy-alerts.yaml"])
         .ok()
         .await;
     let cases = std::path::Path::new(file!()).with_file_name("alerts.test.yaml");
