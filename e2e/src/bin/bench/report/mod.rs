@@ -12,16 +12,18 @@ use anyhow::{Context, Result, ensure};
 use crate::results::Results;
 
 const PAGE: &str = "docs/performance.md";
+const PROXY_PART: &str = "proxy";
 const CHART: &str = "docs/performance.svg";
 
 /// Every table in Markdown, with the name of its place in the page.
-fn parts(results: &Results) -> [(&'static str, String); 5] {
+fn parts(results: &Results) -> [(&'static str, String); 6] {
     [
         ("machine", format!("{}\n", results.machine)),
         ("targets", targets::table(results)),
         ("stages", costs::stages(results)),
         ("cpu", costs::cpu(results)),
         ("sizing", costs::sizing(results)),
+        (PROXY_PART, targets::proxy::table(results)),
     ]
 }
 
@@ -48,7 +50,8 @@ pub fn save_chart(results: &Results, path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A row that was never run shows as not measured.
+/// The proxy's table and the rest of the page are each left alone if none of their rows was run. Otherwise, a row
+/// that was not shows as not measured.
 pub fn publish(results: &Results) -> Result<()> {
     ensure!(
         !results.rows.is_empty(),
@@ -62,12 +65,24 @@ pub fn publish(results: &Results) -> Result<()> {
         );
     }
     let mut page = fs::read_to_string(PAGE)?;
-    for (name, table) in parts(results) {
+    let has_rows = |of_proxy: bool| {
+        results
+            .rows
+            .keys()
+            .any(|row| targets::proxy::ROWS.contains(row) == of_proxy)
+    };
+    for (name, table) in parts(results)
+        .into_iter()
+        .filter(|(name, _)| has_rows(*name == PROXY_PART))
+    {
         page = replace(&page, name, &table)
             .with_context(|| format!("{PAGE} has no place for '{name}'"))?;
     }
     fs::write(PAGE, page)?;
-    save_chart(results, Path::new(CHART))
+    if has_rows(false) {
+        save_chart(results, Path::new(CHART))?;
+    }
+    Ok(())
 }
 
 /// Puts `content` between the comments that mark its place.

@@ -1,6 +1,6 @@
 //! The targets, and whether the samples meet them.
 
-mod proxy;
+pub mod proxy;
 
 use super::{markdown, number, time};
 use crate::results::Results;
@@ -18,22 +18,23 @@ struct Table<'a> {
 }
 
 pub fn table(results: &Results) -> String {
-    let head = ["Measure", "Result", "Target", "Verdict"]
-        .map(String::from)
-        .into();
-    let mut table = Table {
-        results,
-        lines: vec![head],
-    };
+    let mut table = Table::new(results);
     table.latency();
     table.throughput();
     table.files();
     table.memory();
-    table.proxy();
     markdown(&table.lines)
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    fn new(results: &'a Results) -> Self {
+        let head = ["Measure", "Result", "Target", "Verdict"].map(String::from);
+        Self {
+            results,
+            lines: vec![head.into()],
+        }
+    }
+
     fn latency(&mut self) {
         self.add("The floor", "", self.plain(Row::Floor, "calls"));
         self.near_floor("Warm `print(1)`", Row::Warm, "calls", 50, 1.5);

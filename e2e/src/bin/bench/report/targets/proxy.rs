@@ -1,11 +1,21 @@
 //! The targets for packages and egress. Each row has its own baseline, so it can be run alone.
 
 use super::{Finding, Table, UNCHANGED};
-use crate::report::{number, time};
+use crate::report::{markdown, number, time};
+use crate::results::Results;
 use crate::rows::Row;
 
+pub const ROWS: [Row; 3] = [Row::Packages, Row::Egress, Row::Unused];
+
+/// It names its machine, since it can be published without the other tables.
+pub fn table(results: &Results) -> String {
+    let mut table = Table::new(results);
+    table.proxy();
+    format!("{}\n\n{}", results.machine, markdown(&table.lines))
+}
+
 impl Table<'_> {
-    pub(super) fn proxy(&mut self) {
+    fn proxy(&mut self) {
         self.add(
             "Time added by a small cached wheel",
             "under 1.00 s",
