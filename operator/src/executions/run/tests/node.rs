@@ -9,7 +9,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use sandglass_crds::{Isolation, Runner};
 use sandglass_protocol::frame::{Decoder, encode};
-use sandglass_protocol::{Access, Ending, Exit, FileHeader, Job, Report, Request, Stream};
+use sandglass_protocol::{
+    Access, Ending, Exit, FileHeader, HEARTBEAT, Job, Report, Request, Stream,
+};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::time::sleep;
@@ -107,8 +109,14 @@ impl Node {
                 };
                 self.with_pod(&name, |pod| pod.jobs.push(*job.clone()));
                 stream.write_all(&frames([(Report::Accepted, "")])).await?;
-                let has_egress = job.access.as_ref().is_some_and(|access| access.egress);
-                sleep(if has_egress { LONG_RUN_TIME } else { RUN_TIME }).await;
+                if job.access.as_ref().is_some_and(|access| access.egress) {
+                    for _ in 0..LONG_RUN_TIME.as_secs() / HEARTBEAT.as_secs() {
+                        sleep(HEARTBEAT).await;
+                        stream.write_all(&frames([(Report::Heartbeat, "")])).await?;
+                    }
+                } else {
+                    sleep(RUN_TIME).await;
+                }
                 stream.write_all(&reports(&job)).await?;
             }
             let read_time = self.pods().read_time;
