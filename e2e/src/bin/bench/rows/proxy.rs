@@ -52,7 +52,8 @@ assert all(response.read().endswith(b"end") for response in responses)
 
 /// Each call is the first of its conversation.
 pub async fn packages(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let (_upstreams, release) = install_proxy(bench).await;
+    let upstreams = start_upstreams().await;
+    let release = install_proxy(bench, &upstreams).await;
     let code = "import tiny_words; print(1)";
     let install = json!({"language": "python", "code": code, "packages": ["tiny-words"]});
     // This one fills the proxy's cache.
@@ -63,7 +64,8 @@ pub async fn packages(bench: &Bench, samples: &mut Samples) -> Result<()> {
 }
 
 pub async fn egress(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let (upstreams, release) = install_proxy(bench).await;
+    let upstreams = start_upstreams().await;
+    let release = install_proxy(bench, &upstreams).await;
     let online = json!({"language": "python", "code": "print(1)", "network": true});
     beside_plain_calls(bench, online, samples).await;
     requests(bench, &upstreams, samples).await?;
@@ -72,33 +74,39 @@ pub async fn egress(bench: &Bench, samples: &mut Samples) -> Result<()> {
     Ok(())
 }
 
-/// The `warm` row's calls, first with the proxy and then without it.
+/// The `warm` row's calls, with the proxy and without it. They take turns, since the machine's speed drifts.
 pub async fn unused(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let count = bench.amount(100, 10);
+    let (turns, count) = (bench.amount(4, 1), bench.amount(30, 10));
     let (mut without, mut with) = (Samples::default(), Samples::default());
-    // Both halves start with a new gateway and operator, which no earlier row has aged.
-    let (_upstreams, release) = install_proxy(bench).await;
-    latency::warm(bench, count, &mut with).await?;
-    release.restore().await;
-    ensure!(
-        !bench.mcp.call("list_runners", json!({})).await["packageIndexes"].is_array(),
-        "the release has a mirror of its own, so there is nothing to compare with"
-    );
-    latency::warm(bench, count, &mut without).await?;
+    let upstreams = start_upstreams().await;
+    for _ in 0..turns {
+        // Both sides start with a new gateway and operator, which no earlier call has aged.
+        let release = install_proxy(bench, &upstreams).await;
+        latency::warm(bench, count, &mut with).await?;
+        release.restore().await;
+        ensure!(
+            !bench.mcp.call("list_runners", json!({})).await["packageIndexes"].is_array(),
+            "the release has a mirror of its own, so there is nothing to compare with"
+        );
+        latency::warm(bench, count, &mut without).await?;
+    }
     samples.include("with", with);
     samples.include("without", without);
     Ok(())
 }
 
-/// With one replica, which then has the only cache and carries every stream.
-async fn install_proxy(bench: &Bench) -> (Upstreams, Reconfigured) {
+async fn start_upstreams() -> Upstreams {
     let upstreams = Upstreams::start().await;
     upstreams.create_secrets().await;
+    upstreams
+}
+
+/// With one replica, which then has the only cache and carries every stream.
+async fn install_proxy(bench: &Bench, upstreams: &Upstreams) -> Reconfigured {
     let mut values = upstreams.values();
     values["proxy"] = json!({"replicas": 1});
     values["allowances"] = json!({"default": {"egress": [RULE_SET]}});
-    let release = bench.cluster.reconfigure(values).await;
-    (upstreams, release)
+    bench.cluster.reconfigure(values).await
 }
 
 /// Takes turns between this call, as `calls`, and `print(1)`, as `plain`. Each finds the node at rest.
