@@ -169,6 +169,11 @@ impl Route {
         self.0.iter().any(|rule| rule.needs_inspection())
     }
 
+    /// What verifies the host under the first rule. The others seldom differ.
+    pub fn first_tls(&self) -> Option<Arc<ClientConfig>> {
+        self.0.first().map(|rule| rule.tls.clone())
+    }
+
     /// The rule under which a request goes out: of those that allow it, the first with a credential, or else the first.
     pub fn rule_for(&self, is_tls: bool, method: &Method, path: &str) -> Result<&Rule, Rejection> {
         let mut rules: Vec<&Rule> = self.0.iter().map(Arc::as_ref).collect();

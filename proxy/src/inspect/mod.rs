@@ -22,6 +22,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use rustls::Side;
 use rustls::crypto::CryptoProvider;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -71,15 +72,18 @@ pub async fn serve(
     mut stream: MeteredStream,
     dialled: TcpStream,
 ) -> anyhow::Result<()> {
+    let is_tls = stream.peek().await? == Some(TLS_HANDSHAKE);
+    let likely = destination.route.first_tls().filter(|_| is_tls);
+    let upstream = Upstream::new(&*proxy.network, destination, dialled, likely);
     let connection = |scheme| Connection {
         proxy,
         meter,
         destination,
         scheme,
-        upstream: Mutex::new(Upstream::new(&*proxy.network, destination, dialled)),
+        upstream: Mutex::new(upstream),
         upgrade: Mutex::default(),
     };
-    if stream.peek().await? != Some(TLS_HANDSHAKE) {
+    if !is_tls {
         return connection(Scheme::Http).serve(stream).await;
     }
     let authority = proxy.authority.as_ref().context("there is no authority")?;
@@ -163,7 +167,7 @@ impl Connection<'_> {
             Some(credential) => Some(credential.read().await?),
             None => None,
         };
-        let link = upstream.link(is_tls.then_some(&rule.tls)).await?;
+        let link = upstream.link(is_tls.then(|| rule.tls.clone())).await?;
         Ok((link, credential))
     }
 
@@ -196,8 +200,19 @@ impl Connection<'_> {
 }
 
 #[allow(deprecated, reason = "the workspace builds only this provider")]
-fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+fn provider(side: Side) -> Arc<CryptoProvider> {
+    use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+
+    // Left to itself, rustls prefers P-384. That is slow, and costs a round trip, as peers begin with X25519.
+    let kx_groups = match side {
+        Side::Client => vec![X25519, SECP256R1, SECP384R1],
+        // A server ignores the order.
+        Side::Server => vec![X25519, SECP256R1],
+    };
+    Arc::new(CryptoProvider {
+        kx_groups,
+        ..rustls::crypto::ring::default_provider()
+    })
 }
 
 /// Reads a refused request's body. Closing with unread bytes resets the connection, and the program would miss the cause.

@@ -1,6 +1,5 @@
 //! The host's side of an inspected connection. It is kept between requests, and never shared between sandboxes.
 
-use std::io;
 use std::sync::Arc;
 
 use http::{Request, Response};
@@ -13,6 +12,7 @@ use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Rejection, verify_host};
+use crate::host::Host;
 use crate::network::{self, Network};
 use crate::transport;
 use crate::tunnel::Destination;
@@ -20,73 +20,97 @@ use crate::tunnel::Destination;
 pub struct Upstream<'a> {
     network: &'a dyn Network,
     destination: &'a Destination,
-    /// The socket that was dialled before the sandbox got its answer, until the first request takes it.
-    dialled: Option<TcpStream>,
+    /// The link that began before there was a request, until the first request takes it.
+    opening: Option<Opening>,
     link: Option<Link>,
+}
+
+struct Opening {
+    tls: Tls,
+    task: AbortOnDropHandle<Result<Link, Rejection>>,
 }
 
 /// One HTTP connection to the host.
 pub struct Link {
     sender: SendRequest<Incoming>,
-    /// What verified the host. Absent for plain HTTP.
-    tls: Option<Arc<ClientConfig>>,
+    tls: Tls,
     is_reused: bool,
     _driver: AbortOnDropHandle<hyper::Result<()>>,
 }
 
+/// What verifies the host. Absent for plain HTTP.
+type Tls = Option<Arc<ClientConfig>>;
+
+fn is_same(one: &Tls, other: &Tls) -> bool {
+    one.as_ref().map(Arc::as_ptr) == other.as_ref().map(Arc::as_ptr)
+}
+
 impl<'a> Upstream<'a> {
-    pub fn new(network: &'a dyn Network, destination: &'a Destination, dialled: TcpStream) -> Self {
+    /// Begins a link over `dialled` at once, so that the host's TLS handshake overlaps the program's. `likely` is a
+    /// guess at what the first request's rule will ask for.
+    pub fn new(
+        network: &'a dyn Network,
+        destination: &'a Destination,
+        dialled: TcpStream,
+        likely: Tls,
+    ) -> Self {
+        let open = Link::open(dialled, destination.host.clone(), likely.clone());
         Self {
             network,
             destination,
-            dialled: Some(dialled),
+            opening: Some(Opening {
+                tls: likely,
+                task: AbortOnDropHandle::new(tokio::spawn(open)),
+            }),
             link: None,
         }
     }
 
-    /// A connection that is ready for a request. The last one is reused only if `tls` is what verified it, so that
+    /// A connection that is ready for a request. An earlier one is used only if `tls` is what verified it, so that
     /// one rule's `caBundle` never vouches for another rule's credential.
-    pub async fn link(&mut self, tls: Option<&Arc<ClientConfig>>) -> Result<&mut Link, Rejection> {
+    pub async fn link(&mut self, tls: Tls) -> Result<&mut Link, Rejection> {
+        if let Some(link) = &mut self.link {
+            link.is_reused = true;
+        }
+        if let Some(opening) = self.opening.take()
+            && is_same(&opening.tls, &tls)
+        {
+            self.link = opening.task.await.ok().transpose()?;
+        }
+        // A host may close a connection on which no request has come for a while.
         if let Some(mut link) = self.link.take()
-            && link.tls.as_ref().map(Arc::as_ptr) == tls.map(Arc::as_ptr)
+            && is_same(&link.tls, &tls)
             && link.sender.ready().await.is_ok()
         {
-            link.is_reused = true;
             return Ok(self.link.insert(link));
         }
-        let socket = self.socket().await;
-        let socket = socket.map_err(|error| Rejection::Unreachable(error.kind()))?;
-        let stream = match tls {
-            Some(tls) => Either::Left(verify_host(tls, &self.destination.host, socket).await?),
+        // This is the address that passed the filter. The name is not resolved again.
+        let socket = network::connect(self.network, self.destination.address)
+            .await
+            .map_err(|error| Rejection::Unreachable(error.kind()))?;
+        let link = Link::open(socket, self.destination.host.clone(), tls).await?;
+        Ok(self.link.insert(link))
+    }
+}
+
+impl Link {
+    async fn open(socket: TcpStream, host: Host, tls: Tls) -> Result<Self, Rejection> {
+        let stream = match &tls {
+            Some(tls) => Either::Left(verify_host(tls, &host, socket).await?),
             None => Either::Right(socket),
         };
         let (sender, connection) = transport::http_client()
             .handshake(TokioIo::new(stream))
             .await
             .map_err(Rejection::NoResponse)?;
-        Ok(self.link.insert(Link {
+        Ok(Self {
             sender,
-            tls: tls.cloned(),
+            tls,
             is_reused: false,
             _driver: AbortOnDropHandle::new(tokio::spawn(connection.with_upgrades())),
-        }))
+        })
     }
 
-    /// A new socket goes to the address that passed the filter. The name is not resolved again.
-    async fn socket(&mut self) -> io::Result<TcpStream> {
-        match self.dialled.take().filter(is_open_and_silent) {
-            Some(socket) => Ok(socket),
-            None => network::connect(self.network, self.destination.address).await,
-        }
-    }
-}
-
-/// A host may close a socket on which no request has come for a while.
-fn is_open_and_silent(socket: &TcpStream) -> bool {
-    (socket.try_read(&mut [0])).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-}
-
-impl Link {
     pub async fn send(&mut self, request: Request<Incoming>) -> hyper::Result<Response<Incoming>> {
         self.sender.send_request(request).await
     }

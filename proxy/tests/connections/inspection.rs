@@ -175,6 +175,9 @@ async fn the_credential_goes_only_to_a_host_that_its_own_rule_verifies() {
     let mut client = https(&proxy).await;
     assert_eq!(client.text("GET /public", &[]).await, "200 ");
     assert_reply(client.text("GET /v1", &[]).await, "502", "UnknownIssuer");
+    // Nor does the handshake that the proxy makes before the first request, with the first rule's authorities.
+    let mut client = https(&proxy).await;
+    assert_reply(client.text("GET /v1", &[]).await, "502", "UnknownIssuer");
     assert_eq!(api.credentials(), [""]);
 }
 
@@ -209,6 +212,15 @@ async fn a_leaf_has_what_strict_verifiers_need() {
     for identifier in [AUTHORITY_KEY_IDENTIFIER, SERVER_AUTH] {
         assert!(leaf.windows(identifier.len()).any(|it| it == identifier));
     }
+}
+
+#[tokio::test]
+async fn a_program_that_begins_with_x25519_is_not_asked_to_begin_again() {
+    let (_api, proxy) = start_with(json!({})).await;
+    let config = proxy.authority.client_config();
+    let stream = start_tls(config, proxy.connect(&grant(900)).await).await;
+    let (_, tls) = stream.get_ref();
+    assert_eq!(tls.handshake_kind(), Some(rustls::HandshakeKind::Full));
 }
 
 #[tokio::test]

@@ -26,7 +26,13 @@ use crate::harness::{HOST, in_time, listen};
 
 #[allow(deprecated, reason = "the workspace builds only this provider")]
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+
+    Arc::new(CryptoProvider {
+        // OpenSSL's order.
+        kx_groups: vec![X25519, SECP256R1, SECP384R1],
+        ..rustls::crypto::ring::default_provider()
+    })
 }
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
