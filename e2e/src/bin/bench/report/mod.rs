@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::results::Results;
+use crate::rows::Row;
 
 const PAGE: &str = "docs/performance.md";
 const PROXY_PART: &str = "proxy";
@@ -65,21 +66,24 @@ pub fn publish(results: &Results) -> Result<()> {
         );
     }
     let mut page = fs::read_to_string(PAGE)?;
-    let has_rows = |of_proxy: bool| {
-        results
-            .rows
-            .keys()
-            .any(|row| targets::proxy::ROWS.contains(row) == of_proxy)
-    };
-    for (name, table) in parts(results)
-        .into_iter()
-        .filter(|(name, _)| has_rows(*name == PROXY_PART))
-    {
+    let (proxy_rows, other_rows): (Vec<&Row>, Vec<&Row>) = results
+        .rows
+        .keys()
+        .partition(|row| targets::proxy::ROWS.contains(row));
+    for (name, table) in parts(results) {
+        let rows = if name == PROXY_PART {
+            &proxy_rows
+        } else {
+            &other_rows
+        };
+        if rows.is_empty() {
+            continue;
+        }
         page = replace(&page, name, &table)
             .with_context(|| format!("{PAGE} has no place for '{name}'"))?;
     }
     fs::write(PAGE, page)?;
-    if has_rows(false) {
+    if !other_rows.is_empty() {
         save_chart(results, Path::new(CHART))?;
     }
     Ok(())
