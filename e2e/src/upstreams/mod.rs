@@ -63,7 +63,7 @@ impl Request {
 }
 
 impl Upstreams {
-    /// Returns once all of them answer.
+    /// Returns once all of them answer, and the release's namespace has the Secrets for them.
     pub async fn start() -> Self {
         let cache = repository().join("target/e2e-servers");
         let folder = cache.join("run");
@@ -72,6 +72,7 @@ impl Upstreams {
         }
         fs::create_dir_all(&folder).expect("target is ours");
         let certificates = Certificates::for_hosts(&CERTIFIED_HOSTS, &cache);
+        values::create_secrets().await;
         let servers = tokio::join!(
             start_web(&folder, &certificates.identity),
             indexes::start_pypi(&folder, &cache),

@@ -47,16 +47,16 @@ impl Upstreams {
             "egress": {"ruleSets": {RULE_SET: rules}},
         })
     }
+}
 
-    /// Makes the Secrets that the values name.
-    pub async fn create_secrets(&self) {
-        let login = json!({"username": indexes::USER, "password": indexes::PASSWORD});
-        tokio::join!(
-            apply_secret(MIRROR_SECRET, login),
-            apply_secret(API_SECRET, json!({"key": API_CREDENTIAL})),
-            apply_secret(PLAIN_SECRET, json!({"key": "credential-0000f1a7"})),
-        );
-    }
+/// Makes the Secrets that the values name.
+pub(super) async fn create_secrets() {
+    let login = json!({"username": indexes::USER, "password": indexes::PASSWORD});
+    tokio::join!(
+        apply_secret(MIRROR_SECRET, login),
+        apply_secret(API_SECRET, json!({"key": API_CREDENTIAL})),
+        apply_secret(PLAIN_SECRET, json!({"key": "credential-0000f1a7"})),
+    );
 }
 
 /// Creates or changes a Secret of the release's namespace.

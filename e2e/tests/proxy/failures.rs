@@ -99,25 +99,18 @@ async fn a_name_that_is_a_flag_a_command_or_an_address_gets_no_pod() {
 #[tokio::test]
 async fn a_failed_install_leaves_a_session_and_its_packages_as_they_were() {
     let chat = Suite::join().await.chat();
-    let cell = async |packages: &[&str], code: &str| {
-        let arguments =
-            json!({"language": "python", "code": code, "packages": packages, "keep_state": true});
-        chat.call("execute_code", arguments).await
-    };
-    cell(&["tiny-greeting==1.0"], "kept = 42").await.ok();
-    cell(&["tiny-words==2.0"], "kept = 0")
+    chat.cell(&["tiny-greeting==1.0"], "kept = 42").await.ok();
+    chat.cell(&["tiny-words==2.0"], "kept = 0")
         .await
         .refused("tiny-greeting 1.0, which was installed earlier");
     // The option's value is the name of a package on the index.
     let code = "%pip install --group tiny-pip\nimport importlib.util, tiny_words\n\
                 print(kept, tiny_words.__version__, importlib.util.find_spec('tiny_pip'))";
-    cell(&[], code)
+    chat.cell(&[], code)
         .await
         .printed("42 1.0 None\n")
         .says("--group");
-    chat.call("end_session", json!({"language": "python"}))
-        .await
-        .ok();
+    chat.end_session().await;
 }
 
 #[tokio::test]

@@ -93,7 +93,7 @@ async fn a_session_shares_its_packages_with_one_shot_runs() {
     let suite = Suite::join().await;
     let chat = suite.chat();
     let magic = chat
-        .cell("%pip install --quiet tiny-magic\nimport tiny_magic")
+        .cell(&[], "%pip install --quiet tiny-magic\nimport tiny_magic")
         .await
         .ok();
     assert_packages(&magic["packages"], &["tiny-magic 1.0"]);
@@ -104,12 +104,13 @@ async fn a_session_shares_its_packages_with_one_shot_runs() {
     )
     .await
     .printed("1.0\n");
-    chat.cell("import tiny_greeting; print(tiny_greeting.__version__, tiny_magic.__version__)")
-        .await
-        .printed("2.0 1.0\n");
-    chat.call("end_session", json!({"language": "python"}))
-        .await
-        .ok();
+    chat.cell(
+        &[],
+        "import tiny_greeting; print(tiny_greeting.__version__, tiny_magic.__version__)",
+    )
+    .await
+    .printed("2.0 1.0\n");
+    chat.end_session().await;
 }
 
 #[tokio::test]

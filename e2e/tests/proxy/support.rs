@@ -99,7 +99,7 @@ async fn set_up(cluster: &Cluster) -> Shared {
         cluster.named_namespace(EGRESS_NAMESPACE),
         cluster.named_namespace(NO_PACKAGES_NAMESPACE),
     );
-    let (caller, ()) = tokio::join!(cluster.scratch_caller(&egress), upstreams.create_secrets());
+    let caller = cluster.scratch_caller(&egress).await;
     cluster.configure(values(&upstreams)).await;
     cluster.warm("python", 1).await;
     Shared {
@@ -151,9 +151,16 @@ impl Chat {
     }
 
     /// Runs the code in the conversation's Python session.
-    pub async fn cell(&self, code: &str) -> ToolResult {
-        let arguments = json!({"language": "python", "code": code, "keep_state": true});
+    pub async fn cell(&self, packages: &[&str], code: &str) -> ToolResult {
+        let arguments =
+            json!({"language": "python", "code": code, "packages": packages, "keep_state": true});
         self.call("execute_code", arguments).await
+    }
+
+    pub async fn end_session(&self) {
+        self.call("end_session", json!({"language": "python"}))
+            .await
+            .ok();
     }
 
     /// The names that `list_files` gives.

@@ -52,7 +52,7 @@ assert all(response.read().endswith(b"end") for response in responses)
 
 /// Each call is the first of its conversation.
 pub async fn packages(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let upstreams = start_upstreams().await;
+    let upstreams = Upstreams::start().await;
     let release = install_proxy(bench, &upstreams).await;
     let code = "import tiny_words; print(1)";
     let install = json!({"language": "python", "code": code, "packages": ["tiny-words"]});
@@ -64,7 +64,7 @@ pub async fn packages(bench: &Bench, samples: &mut Samples) -> Result<()> {
 }
 
 pub async fn egress(bench: &Bench, samples: &mut Samples) -> Result<()> {
-    let upstreams = start_upstreams().await;
+    let upstreams = Upstreams::start().await;
     let release = install_proxy(bench, &upstreams).await;
     let online = json!({"language": "python", "code": "print(1)", "network": true});
     beside_plain_calls(bench, online, samples).await;
@@ -78,7 +78,7 @@ pub async fn egress(bench: &Bench, samples: &mut Samples) -> Result<()> {
 pub async fn unused(bench: &Bench, samples: &mut Samples) -> Result<()> {
     let (turns, count) = (bench.amount(4, 1), bench.amount(30, 10));
     let (mut without, mut with) = (Samples::default(), Samples::default());
-    let upstreams = start_upstreams().await;
+    let upstreams = Upstreams::start().await;
     for _ in 0..turns {
         // Both sides start with a new gateway and operator, which no earlier call has aged.
         let release = install_proxy(bench, &upstreams).await;
@@ -93,12 +93,6 @@ pub async fn unused(bench: &Bench, samples: &mut Samples) -> Result<()> {
     samples.include("with", with);
     samples.include("without", without);
     Ok(())
-}
-
-async fn start_upstreams() -> Upstreams {
-    let upstreams = Upstreams::start().await;
-    upstreams.create_secrets().await;
-    upstreams
 }
 
 /// With one replica, which then has the only cache and carries every stream.
