@@ -35,11 +35,14 @@ gateway:
   listAllTools: false
   # Host names to accept besides loopback and those of the Service, publicUrl, ingress and httpRoute.
   allowedHosts: []
-  # Web pages that may call /mcp, such as https://app.example.com.
+  # Web pages that may call /mcp and /v1, such as https://app.example.com.
   allowedOrigins: []
   # The namespace that holds a caller's Executions, by caller. It must exist. The default is a
   # ServiceAccount's own, and the release's for other callers.
   callerNamespaces: {}
+  # Headers that count as Sandglass-User and as Sandglass-Conversation, such as X-OpenWebUI-User-Id.
+  userHeaders: []
+  conversationHeaders: []
   auth:
     # Serves requests without a token, all as one caller. Anyone who reaches the gateway can then run code.
     unsafeAllowAnonymous: false
@@ -258,6 +261,8 @@ sessions:
 limits:
   defaultTimeoutSeconds: 30
   maxTimeoutSeconds: 300
+  # The longest timeout of a run with `background`, and its default.
+  maxBackgroundSeconds: 3600
   # A run waits at least this long for a sandbox. Raise it to wait for an autoscaler, if clients wait too.
   startTimeoutSeconds: 25
   minMemoryMb: 128
@@ -298,7 +303,8 @@ retention:
   workspaceIdleSeconds: 2592000
 
 # Each caller's limits: the default, changed by its namespace's entry, changed by its own.
-# An entry may also have maxMemoryMb and maxTimeoutSeconds, which lower those of `limits`.
+# An entry may also have maxMemoryMb, maxTimeoutSeconds and maxBackgroundSeconds, which lower those of `limits`.
+# Its maxTimeoutSeconds binds background runs too.
 # Each maxMemoryMb below a Runner's default keeps warm Pods of its own, so use few different ones.
 allowances:
   default:
@@ -320,12 +326,22 @@ allowances:
     packages: true
     # At one time. Counts only with sessions.enabled.
     sessions: 8
+    # At one time. They count among concurrentRuns too. 0 turns `background` off.
+    backgroundRuns: 16
+    # Refuses a call that names no user.
+    requireUser: false
+    # The same fields, for each of the caller's users, such as {concurrentRuns: 2, storageMb: 500}.
+    perUser: {}
   namespaces: {}
   callers: {}
 
 storage:
   # volume, s3, gcs, or none, which turns off workspaces and the file tools.
   type: volume
+  # What a download link opens: `conversation` is all of its files, for good; `file` is one, for linkSeconds.
+  # Calls that name a user always get `file`.
+  linkScope: conversation
+  linkSeconds: 86400
   # Raise a caller's number to end every file link that it has been given, as after a stolen token.
   # A name is the namespace of the caller's Executions, a slash, and the caller.
   #   sandglass/ci: 1

@@ -7,10 +7,10 @@ use kube::{
     Api, Client, ResourceExt,
     runtime::{WatchStreamExt, reflector, watcher},
 };
-use sandglass_crds::Runner;
+use sandglass_crds::{Allowance, Runner};
 
 use crate::{
-    caller::Caller,
+    caller::Requester,
     mounted::{Entries, Mounted},
     offer::Offer,
     settings::Settings,
@@ -54,9 +54,31 @@ impl Catalog {
         self.snippets.get()
     }
 
-    /// The part of all this that `caller` may use.
-    pub fn offer(&self, caller: &Caller) -> Offer<'_> {
-        let allowance = self.settings.allowances.of(&caller.tenant());
+    /// The part of all this that `requester` may use.
+    pub fn offer(&self, requester: &Requester) -> Offer<'_> {
+        Offer {
+            has_fixed_conversation: requester.conversation().is_some(),
+            ..self.offer_within(
+                self.settings
+                    .allowances
+                    .of_principal(&requester.principal()),
+            )
+        }
+    }
+
+    /// What may be shown to someone who has no token: the default allowance, with no host and no snippet.
+    pub fn public_offer(&self) -> Offer<'_> {
+        let default = self.settings.allowances.default.clone();
+        Offer {
+            snippets: Vec::new(),
+            ..self.offer_within(Allowance {
+                egress: Vec::new(),
+                ..default
+            })
+        }
+    }
+
+    fn offer_within(&self, allowance: Allowance) -> Offer<'_> {
         let mut runners = self.runners();
         runners.retain(|runner| allowance.allows_language(&runner.name_any()));
         runners.sort_by_key(|runner| runner.name_any());
@@ -67,6 +89,7 @@ impl Catalog {
             store: self.has_store,
             runners,
             snippets,
+            has_fixed_conversation: false,
         }
     }
 }

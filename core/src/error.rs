@@ -85,10 +85,11 @@ impl From<Unresolved> for Error {
 
 impl From<sandglass_store::Error> for Error {
     fn from(error: sandglass_store::Error) -> Self {
-        use sandglass_store::Error::{CallerFootprint, WrongSize};
+        use sandglass_store::Error::{CallerFootprint, Erased, UserFootprint, WrongSize};
         let (kind, advice) = match &error {
-            CallerFootprint(_) => (ErrorKind::TooLarge, ""),
+            CallerFootprint(_) | UserFootprint(_) => (ErrorKind::TooLarge, ""),
             _ if error.is_limit() => (ErrorKind::TooLarge, " Delete files to make room."),
+            Erased => (ErrorKind::NotFound, ""),
             WrongSize { .. } => (ErrorKind::Invalid, ""),
             _ => {
                 tracing::warn!(error = error.detail(), "a file store operation failed");

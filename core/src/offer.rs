@@ -16,6 +16,8 @@ pub struct Offer<'a> {
     pub runners: Vec<Arc<Runner>>,
     /// File names, with their extensions.
     pub snippets: Vec<String>,
+    /// The application has named the conversation, so the model has no say in it.
+    pub has_fixed_conversation: bool,
 }
 
 impl<'a> Offer<'a> {
@@ -38,6 +40,7 @@ impl<'a> Offer<'a> {
             store: true,
             runners: Vec::new(),
             snippets,
+            has_fixed_conversation: false,
         }
     }
 
@@ -74,6 +77,15 @@ impl<'a> Offer<'a> {
 
     pub fn sessions(&self) -> bool {
         self.settings.sessions.enabled && self.allowance.sessions > 0
+    }
+
+    pub fn background(&self) -> bool {
+        self.allowance.background_runs > 0
+    }
+
+    pub fn max_background_seconds(&self) -> u32 {
+        self.allowance
+            .longest_background_seconds(&self.settings.limits)
     }
 
     pub fn max_timeout_seconds(&self) -> u32 {

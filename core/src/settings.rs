@@ -21,6 +21,10 @@ pub struct GatewaySettings {
     pub shutdown_seconds: u64,
     /// Where a caller's Executions go, if not to its default namespace.
     pub caller_namespaces: BTreeMap<String, String>,
+    /// Headers that name the user, besides `Sandglass-User`.
+    pub user_headers: Vec<String>,
+    /// Headers that fix the conversation, besides `Sandglass-Conversation`.
+    pub conversation_headers: Vec<String>,
     pub auth: AuthSettings,
 }
 
@@ -33,6 +37,8 @@ impl Default for GatewaySettings {
             allowed_origins: Vec::new(),
             shutdown_seconds: 20,
             caller_namespaces: BTreeMap::new(),
+            user_headers: Vec::new(),
+            conversation_headers: Vec::new(),
             auth: AuthSettings::default(),
         }
     }

@@ -1,9 +1,12 @@
 //! What a caller asks for.
 
-use kube::{CustomResource, KubeSchema};
+use kube::{CustomResource, KubeSchema, ResourceExt};
 use serde::{Deserialize, Serialize};
 
-use crate::{ExecutionStatus, Outcome};
+use crate::{ExecutionStatus, Outcome, Principal, Tenant};
+
+/// How long a background run's result is kept at the least, from its end.
+pub const BACKGROUND_KEEP_SECONDS: u32 = 3600;
 
 /// One run of one program, in a sandbox of its own. Only `cancel` can change after creation.
 #[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
@@ -107,10 +110,20 @@ pub struct ExecutionSpec {
     #[serde(default)]
     pub stream_output: bool,
 
+    /// Lets the run take up to `limits.maxBackgroundSeconds`, while the workspace's other runs go on. Its output
+    /// is written into the status as it comes, and its result is kept for at least an hour.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+
     /// Who asked. Only the gateway may set it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 320))]
     pub caller: Option<String>,
+
+    /// Which of the caller's users asked. Each has workspaces, sessions and limits of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub user: Option<String>,
 
     /// Keeps the finished Execution for at least this long, ahead of the usual retention.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -138,7 +151,9 @@ fn immutable() -> String {
         "environmentNames",
         "workspace",
         "session",
+        "background",
         "caller",
+        "user",
         "keepSeconds",
     ];
     let same = |field| format!("self.{field} == oldSelf.{field}");
@@ -186,7 +201,7 @@ pub struct AdditionalFile {
     pub content: String,
 }
 
-/// Names a workspace. The same id in another namespace, or from another caller, is another workspace.
+/// Names a workspace. The same id in another namespace, or from another caller or user, is another workspace.
 #[derive(schemars::JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkspaceRef {
@@ -203,7 +218,30 @@ pub struct WorkspaceRef {
     pub base_url: Option<String>,
 }
 
+impl ExecutionSpec {
+    /// How long the finished Execution stays ahead of the usual retention, or 0.
+    pub fn kept_seconds(&self) -> u32 {
+        let least = if self.background {
+            BACKGROUND_KEEP_SECONDS
+        } else {
+            0
+        };
+        self.keep_seconds.unwrap_or(0).max(least)
+    }
+}
+
 impl Execution {
+    /// Whose run it is.
+    pub fn principal(&self) -> Principal {
+        Principal {
+            tenant: Tenant {
+                namespace: self.namespace().unwrap_or_default(),
+                caller: self.spec.caller.clone(),
+            },
+            user: self.spec.user.clone(),
+        }
+    }
+
     /// How the run ended, once it has.
     pub fn outcome(&self) -> Option<Outcome> {
         self.status.as_ref()?.outcome

@@ -4,12 +4,14 @@
 
 mod allowance;
 pub mod deadlines;
+mod erasure;
 mod execution;
 mod file_name;
 mod limits;
 pub mod names;
 mod outcome;
 mod packages;
+mod principal;
 mod requirement;
 mod runner;
 mod script_metadata;
@@ -20,20 +22,25 @@ mod validate;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use allowance::{Allowance, AllowanceOverride, Allowances, Tenant};
-pub use execution::{AdditionalFile, Execution, ExecutionSpec, Mode, SessionAction, WorkspaceRef};
+pub use allowance::{Allowance, AllowanceOverride, Allowances};
+pub use erasure::{Erasure, ErasureSpec};
+pub use execution::{
+    AdditionalFile, BACKGROUND_KEEP_SECONDS, Execution, ExecutionSpec, Mode, SessionAction,
+    WorkspaceRef,
+};
 pub use file_name::{FileName, FileNameError};
 pub use limits::{Limits, MIB, Retention};
 pub use outcome::{Outcome, Phase};
 pub use packages::{PackageRejection, runner_packages};
+pub use principal::{Principal, Tenant};
 pub use requirement::{PackageIndex, Requirement, RequirementError};
 pub use runner::{
     Hint, Installer, Package, Pool, PoolStatus, Resources, Runner, RunnerSpec, RunnerStatus,
     VariableStyle,
 };
 pub use settings::{
-    CanarySettings, EgressRule, EgressSettings, Kernel, NetworkSettings, PackageSettings,
-    PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
+    CanarySettings, EgressRule, EgressSettings, Kernel, LinkScope, LinkSettings, NetworkSettings,
+    PackageSettings, PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
 };
 pub use status::{
     Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus,
@@ -41,7 +48,12 @@ pub use status::{
 };
 pub use validate::{Plan, Rejection, find_runner, find_shared_runner, validate};
 
-/// Every definition that a cluster needs.
+/// The definitions of `Execution` and `Runner`.
 pub fn definitions() -> [CustomResourceDefinition; 2] {
     [Execution::crd(), Runner::crd()]
+}
+
+/// Every definition that a cluster needs.
+pub fn all_definitions() -> Vec<CustomResourceDefinition> {
+    definitions().into_iter().chain([Erasure::crd()]).collect()
 }

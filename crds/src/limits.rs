@@ -13,6 +13,8 @@ pub struct Limits {
     pub default_timeout_seconds: u32,
     /// The longest run time.
     pub max_timeout_seconds: u32,
+    /// The longest run time of a background run, and its default.
+    pub max_background_seconds: u32,
     /// The least time that a run waits for a sandbox, unless it names its own.
     pub start_timeout_seconds: u32,
     /// The least memory that a run may ask for. Below it, the sandbox itself does not fit.
@@ -50,6 +52,7 @@ impl Default for Limits {
         Self {
             default_timeout_seconds: 30,
             max_timeout_seconds: 300,
+            max_background_seconds: 3600,
             start_timeout_seconds: 25,
             min_memory_mb: 128,
             max_memory_mb: 4096,

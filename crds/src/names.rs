@@ -35,6 +35,10 @@ pub const ENVIRONMENT_LABEL: &str = "sandglass.dev/environment";
 
 /// On an Execution that is a Runner's canary: `true`.
 pub const CANARY_LABEL: &str = "sandglass.dev/canary";
+/// On an Execution that the gateway made: [`crate::Principal::id`], by which a caller's runs are listed.
+pub const OWNER_LABEL: &str = "sandglass.dev/owner";
+/// On such an Execution, if it has a workspace: a hash of that.
+pub const WORKSPACE_LABEL: &str = "sandglass.dev/workspace";
 /// On an Execution that has an idempotency key: a hash of its call's arguments.
 pub const ARGUMENTS_ANNOTATION: &str = "sandglass.dev/arguments";
 /// On an Execution whose code never ran: when a call with the same idempotency key last began the next attempt.

@@ -25,6 +25,7 @@ pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub limits: Limits,
     pub retention: Retention,
     pub allowances: Allowances,
+    pub links: LinkSettings,
     /// By `NAMESPACE/CALLER`. Changing a caller's number ends the file links that it was given before.
     #[serde(rename = "linkGenerations")]
     pub link_generations: BTreeMap<String, u32>,
@@ -229,6 +230,41 @@ impl Default for SessionSettings {
             max_seconds: 4 * 3600,
             total: 32,
         }
+    }
+}
+
+/// What a download link opens, and for how long.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct LinkSettings {
+    pub scope: LinkScope,
+    /// The life of a link that opens one file.
+    pub seconds: u32,
+}
+
+/// What the holder of a download link can read.
+#[derive(Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkScope {
+    /// Any file of the conversation whose name it can guess. Such a link never expires.
+    Conversation,
+    /// One file, for [`LinkSettings::seconds`].
+    File,
+}
+
+impl Default for LinkSettings {
+    fn default() -> Self {
+        Self {
+            scope: LinkScope::Conversation,
+            seconds: 24 * 3600,
+        }
+    }
+}
+
+impl LinkSettings {
+    /// A user's links always open one file.
+    pub fn scope_for(&self, is_user: bool) -> LinkScope {
+        if is_user { LinkScope::File } else { self.scope }
     }
 }
 

@@ -131,6 +131,9 @@ pub struct RunPlan {
     /// The version of the workspace that the run was given, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace_version: Option<u64>,
+    /// The version at which that workspace had last been erased, if it ever was. Links to the run's files carry it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_epoch: Option<u64>,
     /// The version of the conversation's packages that the run was given, if it can install any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub packages_version: Option<u64>,

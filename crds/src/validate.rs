@@ -10,11 +10,16 @@ use kube::ResourceExt;
 use serde::de::IgnoredAny;
 
 use crate::packages::{self, PackageRejection};
-use crate::{ExecutionSpec, FileName, FileNameError, Mode, Requirement, Runner, Settings, Tenant};
+use crate::{
+    Allowance, ExecutionSpec, FileName, FileNameError, Limits, Mode, Principal, Requirement,
+    Runner, Settings, Tenant,
+};
 
 const MAX_ADDITIONAL_FILES: usize = 100;
 /// Most MCP clients give up after 60 seconds, so waiting and running should together fit in this.
 const CALL_SECONDS: u32 = 55;
+/// No client holds a connection open for a background run, so it can wait longer for its turn.
+const BACKGROUND_START_SECONDS: u32 = 300;
 
 /// A request that passed every check, with its defaults filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +53,18 @@ pub enum Rejection {
     TooLarge { size: usize, limit: usize },
     #[error("timeout_seconds is {given}, and must be from 1 to {max}")]
     Timeout { given: u32, max: u32 },
+    #[error(
+        "timeout_seconds is {given}, and must be from 1 to {max}; with `background`, it can be up to {in_background}"
+    )]
+    TimeoutNeedsBackground {
+        given: u32,
+        max: u32,
+        in_background: u32,
+    },
+    #[error(
+        "background runs are not allowed: an administrator must raise `backgroundRuns` in `allowances`"
+    )]
+    BackgroundNotAllowed,
     #[error("memory_mb is {given}, and must be from {min} to {max}")]
     Memory { given: u32, min: u32, max: u32 },
     #[error("network is not allowed: an administrator must set the chart value `network.enabled`")]
@@ -128,7 +145,11 @@ pub fn validate<G: Default>(
     tenant: &Tenant,
     settings: &Settings<G>,
 ) -> Result<Plan, Rejection> {
-    let (limits, allowance) = (&settings.limits, settings.allowances.of(tenant));
+    let limits = &settings.limits;
+    let allowance = settings.allowances.of_principal(&Principal {
+        tenant: tenant.clone(),
+        user: spec.user.clone(),
+    });
     if !allowance.allows_language(&runner.name_any()) {
         return Err(Rejection::LanguageNotAllowed {
             given: runner.name_any(),
@@ -157,16 +178,7 @@ pub fn validate<G: Default>(
     }
     check_content(spec, limits.request_bytes)?;
 
-    let max = allowance.longest_run_seconds(limits);
-    let timeout_seconds = spec
-        .timeout_seconds
-        .unwrap_or(allowance.default_run_seconds(limits));
-    if !(1..=max).contains(&timeout_seconds) {
-        return Err(Rejection::Timeout {
-            given: timeout_seconds,
-            max,
-        });
-    }
+    let timeout_seconds = timeout(spec, &allowance, limits)?;
     let (min, max) = (limits.min_memory_mb, allowance.largest_run_mb(limits));
     if let Some(given) = spec.memory_mb.filter(|given| !(min..=max).contains(given)) {
         return Err(Rejection::Memory { given, min, max });
@@ -174,9 +186,12 @@ pub fn validate<G: Default>(
 
     let (entrypoint, additional_files) = file_names(spec, runner)?;
     let packages = packages::of_run(spec, runner, &allowance, settings)?;
-    let default_start = CALL_SECONDS
-        .saturating_sub(timeout_seconds)
-        .max(limits.start_timeout_seconds);
+    let default_start = if spec.background {
+        BACKGROUND_START_SECONDS
+    } else {
+        CALL_SECONDS.saturating_sub(timeout_seconds)
+    };
+    let default_start = default_start.max(limits.start_timeout_seconds);
     Ok(Plan {
         timeout_seconds,
         start_timeout_seconds: spec.start_timeout_seconds.unwrap_or(default_start),
@@ -188,6 +203,32 @@ pub fn validate<G: Default>(
         additional_files,
         packages,
     })
+}
+
+fn timeout(spec: &ExecutionSpec, allowance: &Allowance, limits: &Limits) -> Result<u32, Rejection> {
+    let (default, max) = if spec.background {
+        let longest = allowance.longest_background_seconds(limits);
+        (longest, longest)
+    } else {
+        (
+            allowance.default_run_seconds(limits),
+            allowance.longest_run_seconds(limits),
+        )
+    };
+    match spec.timeout_seconds.unwrap_or(default) {
+        _ if spec.background && allowance.background_runs == 0 => {
+            Err(Rejection::BackgroundNotAllowed)
+        }
+        given if (1..=max).contains(&given) => Ok(given),
+        given => Err(match allowance.background_seconds_beyond(max, limits) {
+            Some(in_background) if given > max => Rejection::TimeoutNeedsBackground {
+                given,
+                max,
+                in_background,
+            },
+            _ => Rejection::Timeout { given, max },
+        }),
+    }
 }
 
 fn check_session(spec: &ExecutionSpec, runner: &Runner, enabled: bool) -> Result<(), Rejection> {

@@ -19,3 +19,9 @@ allowances:
     test-rate: {runsPerMinute: 2}
     test-storage: {storageMb: 1}
     test-serial: {concurrentRuns: 1, queuedRuns: 2}
+    test-users:
+      requireUser: true
+      storageMb: 3
+      backgroundRuns: 2
+      perUser: {storageMb: 2, sessions: 1, backgroundRuns: 1, maxBackgroundSeconds: 90}
+    test-turns: {concurrentRuns: 1}

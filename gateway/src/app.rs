@@ -5,12 +5,13 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, anyhow};
 use kube::Client;
 use sandglass_core::{
-    Catalog, Error, auth::Authenticator, runs::Runs, settings::Settings, workspaces::Workspaces,
+    Catalog, Erasures, Error, auth::Authenticator, runs::Runs, settings::Settings,
+    workspaces::Workspaces,
 };
 use sandglass_store::StoreOptions;
 use tokio_util::task::TaskTracker;
 
-use crate::metrics::Metrics;
+use crate::{http::RequestLimits, metrics::Metrics};
 
 /// Where the installation is described.
 #[derive(clap::Args)]
@@ -36,6 +37,8 @@ pub struct App {
     pub catalog: Arc<Catalog>,
     pub runs: Runs,
     workspaces: Option<Arc<Workspaces>>,
+    pub erasures: Arc<Erasures>,
+    pub requests: RequestLimits,
     pub metrics: Metrics,
     /// Tool calls, which can outlast their connection while they cancel a run.
     pub calls: TaskTracker,
@@ -63,7 +66,14 @@ impl App {
             sources.tokens_dir,
             &client,
         )?;
-        let workspaces = store.map(|store| Arc::new(Workspaces::new(store, &settings)));
+        let erasures = Arc::new(Erasures::start(
+            client.clone(),
+            store.clone(),
+            settings.allowances.clone(),
+        ));
+        let workspaces =
+            store.map(|store| Arc::new(Workspaces::new(store, &settings, erasures.clone())));
+        let requests = RequestLimits::within(&settings.limits);
         let catalog = Arc::new(Catalog::start(
             &client,
             settings,
@@ -75,6 +85,7 @@ impl App {
             &sources.namespace,
             catalog.clone(),
             workspaces.clone(),
+            erasures.clone(),
             metrics.watch.clone(),
         );
         Ok(Arc::new(Self {
@@ -82,9 +93,15 @@ impl App {
             catalog,
             runs,
             workspaces,
+            erasures,
+            requests,
             metrics,
             calls: TaskTracker::new(),
         }))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.catalog.is_ready() && self.erasures.is_ready()
     }
 
     pub fn settings(&self) -> &Settings {

@@ -1,14 +1,17 @@
 //! The doors to `sandglass_core`. Each turns its wire format into calls of the core, and errors into replies.
 //!
-//! [`mcp`] serves the tools, and [`links`] serves files over plain HTTP. [`http`] is what they share.
+//! [`mcp`] serves the tools, [`rest`] serves `/v1`, and [`links`] serves files to whoever holds a link.
+//! [`http`] and [`wire`] are what they share.
 
 mod app;
 mod http;
 mod links;
 mod mcp;
 mod metrics;
+mod rest;
 mod server;
 mod smoke_test;
+mod wire;
 
 use clap::{Parser, Subcommand};
 

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     app::{App, Sources},
     http::{Refusal, connections, health, hosts, metrics, oauth},
-    links, mcp,
+    links, mcp, rest,
 };
 
 /// Time for calls that were cut short to cancel their runs and say so.
@@ -86,16 +86,18 @@ fn routes(app: &Arc<App>) -> Router {
     mcp::routes(app)
         .merge(oauth::routes())
         .merge(links::routes())
+        .merge(rest::routes(app))
         .fallback(async || {
             Refusal::new(
                 StatusCode::NOT_FOUND,
-                "No such route. The MCP endpoint is /mcp.",
+                "No such route. The MCP endpoint is /mcp, and /openapi.json describes the REST API.",
             )
         })
         .layer(middleware::from_fn_with_state(
             app.clone(),
             hosts::check_host,
         ))
+        .layer(middleware::from_fn(rest::errors_as_problems))
         .layer(middleware::from_fn_with_state(
             app.clone(),
             metrics::count_request,

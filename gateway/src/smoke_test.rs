@@ -112,7 +112,9 @@ impl Gateway<'_> {
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> anyhow::Result<Value> {
-        let params = json!({"name": tool, "arguments": arguments});
+        // An allowance may require a user.
+        let meta = json!({"sandglass.dev/user": "helm-test"});
+        let params = json!({"name": tool, "arguments": arguments, "_meta": meta});
         let mut request = (self.http.post(self.url.clone()))
             .json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
         if let Some(token) = self.token {

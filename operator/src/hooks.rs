@@ -54,7 +54,7 @@ impl Hook {
 
 async fn apply_crds(client: Client) -> anyhow::Result<()> {
     let api = Api::<CustomResourceDefinition>::all(client);
-    for definition in sandglass_crds::definitions() {
+    for definition in sandglass_crds::all_definitions() {
         let name = definition.name_any();
         timed(api.patch(
             &name,

@@ -11,6 +11,7 @@ use kube::Client;
 use sandglass_crds::Settings;
 use sandglass_store::StoreOptions;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
 use crate::executions::{self, Context, PoolSource};
@@ -133,8 +134,11 @@ async fn lead(
     let Context {
         client, settings, ..
     } = context.as_ref();
+    let (stop_runs, requests_to_stop) = mpsc::channel(1);
     tokio::select! {
-        () = executions::control(context.clone(), pools.clone(), &health) => {}
+        () = executions::control(context.clone(), pools.clone(), requests_to_stop, &health) => {}
+        () = executions::carry_out_erasures(context.clone(), stop_runs) => {}
+        () = context.meter.keep_ledgers() => {}
         () = executions::collect_garbage(&context) => {}
         () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}
         () = policies::keep(client.clone(), &settings.sandbox) => {}

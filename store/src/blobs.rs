@@ -33,6 +33,7 @@ pub(crate) struct BlobWriter {
     pack: Option<(String, PutPayloadMut)>,
     puts: JoinSet<object_store::Result<()>>,
     disposable: HashSet<String>,
+    kept: Vec<String>,
 }
 
 impl BlobWriter {
@@ -46,6 +47,7 @@ impl BlobWriter {
             pack: None,
             puts: JoinSet::new(),
             disposable: HashSet::new(),
+            kept: Vec::new(),
         }
     }
 
@@ -93,8 +95,13 @@ impl BlobWriter {
     /// Call before offering a manifest that names these: even a write that reports failure may have happened.
     pub fn keep<'a>(&mut self, extents: impl Iterator<Item = &'a Extent>) {
         for extent in extents {
-            self.disposable.remove(&extent.blob);
+            self.kept.extend(self.disposable.take(&extent.blob));
         }
+    }
+
+    /// Undoes [`Self::keep`], once no manifest that names the blobs can be read any more.
+    pub fn take_back(&mut self) {
+        self.disposable.extend(self.kept.drain(..));
     }
 
     async fn put_tail(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use sandglass_crds::FileName;
 
-use crate::{File, MAX_OUTPUTS, manifest::Manifest};
+use crate::{File, MAX_OUTPUTS, OnConflict, manifest::Manifest};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
@@ -15,6 +15,7 @@ pub(crate) struct Changes {
     pub outputs: Vec<(FileName, File)>,
     /// Files that nobody else may have changed since the base.
     pub required: Vec<FileName>,
+    pub on_conflict: OnConflict,
 }
 
 impl Changes {

@@ -10,12 +10,12 @@ use std::{
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use object_store::{ObjectMeta, ObjectStoreExt, path::Path};
+use object_store::{ObjectMeta, ObjectStoreExt};
 
 use crate::{
     Result, Snapshot, Store, WorkspaceId, blobs,
     history::{older_than, version_of},
-    id::{BLOBS, MANIFESTS},
+    id::{BLOBS, CONVERSATIONS, MANIFESTS, whole_tree},
     manifest::Manifest,
 };
 
@@ -37,6 +37,11 @@ impl Retention {
             idle,
             grace: GRACE.min(idle),
         }
+    }
+
+    /// What was replaced or begun before this has no reader or writer left.
+    fn cutoff(&self, now: Timestamp) -> Timestamp {
+        now.checked_sub(self.grace).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
     /// How often to call [`Store::collect`].
@@ -65,13 +70,17 @@ impl Store {
         in_use: impl Fn(WorkspaceId) -> bool,
     ) -> Result<Collected> {
         let mut done = Collected::default();
-        // Blobs too, since a first upload that was interrupted leaves no manifest.
+        // The other trees too, since a first upload that was interrupted leaves no manifest.
         let mut ids = BTreeSet::new();
-        for tree in [MANIFESTS, BLOBS] {
-            let mut listing = self.objects.list(Some(&Path::from(tree)));
+        for folder in [MANIFESTS, BLOBS, CONVERSATIONS]
+            .into_iter()
+            .flat_map(whole_tree)
+        {
+            let mut listing = self.objects.list(Some(&folder));
             while let Some(object) = listing.try_next().await? {
                 ids.extend(WorkspaceId::of_path(&object.location));
             }
+            self.remove_staged(&folder, retention.cutoff(now)).await?;
         }
         let conversations: HashMap<_, _> = ids.iter().map(|id| (id.packages(), *id)).collect();
         for id in ids {
@@ -99,39 +108,39 @@ impl Store {
         done: &mut Collected,
     ) -> Result<()> {
         let mut versions = Vec::new();
-        for object in self.list(id.folder(MANIFESTS)).await? {
-            let written =
-                Timestamp::from_millisecond(object.last_modified.timestamp_millis()).unwrap_or(now);
+        for object in self.list(&id.path(MANIFESTS)).await? {
+            let written = written(&object).unwrap_or(now);
             versions.extend(version_of(&object.location).map(|version| (version, written)));
         }
         versions.sort_unstable();
         let mut head = self
             .snapshot_at(id, versions.last().map_or(0, |(version, _)| *version))
             .await?;
-        if head.version > 0
+        if !head.is_new()
             && head.expired().is_none()
             && older_than(head.manifest.used, retention.idle, now)
             && self.is_idle(conversation, retention, now).await?
         {
             let marker = Manifest {
                 expired: Some(now),
-                fence: head.manifest.fence,
-                ..Manifest::default()
+                ..head.manifest.emptied()
             };
             done.expired += u64::from(self.append(&head, marker).await?.is_some());
             return Ok(());
         }
 
-        let cutoff = now
-            .checked_sub(retention.grace)
-            .unwrap_or(Timestamp::UNIX_EPOCH);
+        if head.is_new() || head.expired().is_some() {
+            self.unregister_if_idle(id, retention, now).await?;
+        }
+
+        let cutoff = retention.cutoff(now);
         let (obsolete, readable) = versions.split_at(count_obsolete(&versions, cutoff));
         // One by one and oldest first: writers rely on that order. On a full volume it also makes room for the fence.
         for (version, _) in obsolete {
-            self.objects.delete(&id.manifest(*version)).await?;
+            self.delete_objects(vec![id.manifest(*version)]).await?;
         }
 
-        let mut settled = self.list(id.folder(BLOBS)).await?;
+        let mut settled = self.list(&id.path(BLOBS)).await?;
         settled.retain(|blob| blobs::began(name(blob)).is_some_and(|began| began < cutoff));
         let garbage = self.unused(settled.clone(), &head, readable).await?;
         if !garbage.is_empty() {
@@ -162,13 +171,27 @@ impl Store {
             done.bytes_deleted += garbage.iter().map(|blob| blob.size).sum::<u64>();
         }
 
-        let forgotten = head
-            .expired()
-            .is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now));
-        if forgotten && garbage.is_empty() && readable.len() == 1 {
-            self.objects.delete(&id.manifest(head.version)).await?;
+        if is_forgotten(&head, now) && garbage.is_empty() && readable.len() == 1 {
+            self.delete_objects(vec![id.manifest(head.version)]).await?;
         }
         self.repack(&head, &settled).await
+    }
+
+    /// Takes a conversation that has no files off its owner's list, unless it was put there lately.
+    async fn unregister_if_idle(
+        &self,
+        id: WorkspaceId,
+        retention: Retention,
+        now: Timestamp,
+    ) -> Result<()> {
+        let record = id.path(CONVERSATIONS);
+        match self.objects.head(&record).await {
+            Ok(found) if older_than(written(&found).unwrap_or(now), retention.idle, now) => {
+                Ok(self.delete_objects(vec![record]).await?)
+            }
+            Ok(_) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(cause) => Err(cause.into()),
+        }
     }
 
     async fn is_idle(
@@ -210,10 +233,21 @@ impl Store {
         }
         Ok(unused)
     }
+}
 
-    async fn list(&self, folder: Path) -> Result<Vec<ObjectMeta>> {
-        Ok(self.objects.list(Some(&folder)).try_collect().await?)
-    }
+/// Whether the marker of an expired or erased workspace can go. Only a user's links are sure to have expired by then,
+/// so any other erased workspace keeps its epoch for good.
+fn is_forgotten(head: &Snapshot, now: Timestamp) -> bool {
+    let was_erased = head.epoch() > 0;
+    let marked = head
+        .expired()
+        .or((was_erased && head.is_new()).then_some(head.manifest.used));
+    marked.is_some_and(|when| older_than(when, REMEMBER_EXPIRY, now))
+        && (!was_erased || head.id.owner().is_user())
+}
+
+fn written(object: &ObjectMeta) -> Option<Timestamp> {
+    Timestamp::from_millisecond(object.last_modified.timestamp_millis()).ok()
 }
 
 fn name(blob: &ObjectMeta) -> &str {

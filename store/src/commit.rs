@@ -9,6 +9,7 @@ use crate::{
     Error, File, Quota, Result, Snapshot, Store,
     blobs::BlobWriter,
     changes::{Changes, rebase},
+    conflict::{OnConflict, set_aside},
     history::ATTEMPTS,
     large,
 };
@@ -23,6 +24,8 @@ pub struct Committed {
     pub clashes: Vec<FileName>,
     /// Files that someone else had written since the base, and whose content this commit replaced.
     pub overwritten: Vec<FileName>,
+    /// With [`OnConflict::KeepBoth`], the new name of that content, for each of `overwritten` in turn.
+    pub set_aside: Vec<FileName>,
 }
 
 impl Committed {
@@ -46,6 +49,7 @@ impl Committed {
             changed: written.into_iter().collect(),
             clashes,
             overwritten: Vec::new(),
+            set_aside: Vec::new(),
         }
     }
 }
@@ -73,7 +77,14 @@ impl Store {
                 turn = Some(self.large.turn_to_write().await);
                 continue;
             }
-            if changes.conflict(&base.manifest, &head.manifest) {
+            if head.epoch() > base.version {
+                blobs.take_back();
+                return Err(Error::Erased);
+            }
+            let overwritten = changes.overwritten(&base.manifest, &head.manifest);
+            if changes.conflict(&base.manifest, &head.manifest)
+                || (changes.on_conflict == OnConflict::Fail && !overwritten.is_empty())
+            {
                 return Err(Error::Conflict);
             }
             let (wanted, seen, newest) = (
@@ -86,6 +97,10 @@ impl Store {
             if next == *head.manifest {
                 return Ok(Committed::new(head, base, changes, clashes));
             }
+            let set_aside = match changes.on_conflict {
+                OnConflict::KeepBoth => set_aside(&overwritten, &head.manifest, &mut next),
+                OnConflict::Overwrite | OnConflict::Fail => Vec::new(),
+            };
             if blobs
                 .began()
                 .is_some_and(|began| began < head.manifest.fence)
@@ -97,9 +112,9 @@ impl Store {
             (next.used, next.expired) = (Timestamp::now(), None);
             blobs.keep(next.extents());
             if let Some(snapshot) = self.append(&head, next).await? {
-                let overwritten = changes.overwritten(&base.manifest, &head.manifest);
                 return Ok(Committed {
                     overwritten,
+                    set_aside,
                     ..Committed::new(snapshot, base, changes, clashes)
                 });
             }

@@ -26,6 +26,14 @@ pub enum Error {
         size(*.0)
     )]
     CallerFootprint(u64),
+    #[error("this user's workspaces would hold more than their storage limit of {}", size(*.0))]
+    UserBytes(u64),
+    #[error(
+        "this user's files, with the versions of them that were replaced or deleted lately, would take more than \
+         {}; those versions are removed within an hour",
+        size(*.0)
+    )]
+    UserFootprint(u64),
     #[error("a saved output may be at most {}", size(*.0))]
     OutputBytes(u64),
     #[error("a file of {declared} bytes was announced, but {received} bytes arrived")]
@@ -38,6 +46,8 @@ pub enum Error {
     Contended,
     #[error("another call changed the file meanwhile; try again")]
     Conflict,
+    #[error("the conversation was erased meanwhile")]
+    Erased,
     #[error(
         "the workspace has storage format {0} and this version reads up to {FORMAT}; upgrade Sandglass"
     )]
@@ -72,6 +82,8 @@ impl Error {
                 | Self::NameBytes(_)
                 | Self::CallerBytes(_)
                 | Self::CallerFootprint(_)
+                | Self::UserBytes(_)
+                | Self::UserFootprint(_)
                 | Self::OutputBytes(_)
         )
     }

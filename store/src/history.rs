@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::TryStreamExt;
 use jiff::Timestamp;
 use object_store::{ObjectStoreExt, PutMode, path::Path};
 use sandglass_crds::FileName;
@@ -29,7 +28,7 @@ pub struct Snapshot {
     /// 0 when nothing is stored.
     pub(crate) version: u64,
     pub(crate) manifest: Arc<Manifest>,
-    taken: Instant,
+    pub(crate) taken: Instant,
 }
 
 impl Snapshot {
@@ -51,6 +50,21 @@ impl Snapshot {
     /// Counts the commits, and is 0 while nothing has been stored.
     pub fn version(&self) -> u64 {
         self.version
+    }
+
+    /// The version that last erased the workspace, or 0.
+    pub fn epoch(&self) -> u64 {
+        self.manifest.epoch
+    }
+
+    /// Counts the commits since the workspace was made or last erased.
+    pub fn commits(&self) -> u64 {
+        self.version.saturating_sub(self.epoch())
+    }
+
+    /// Whether nothing has been stored, or all of it has been erased. A caller cannot tell the two apart.
+    pub fn is_new(&self) -> bool {
+        self.commits() == 0
     }
 
     pub fn files(&self) -> &BTreeMap<FileName, File> {
@@ -86,7 +100,7 @@ impl Snapshot {
         let manifest = Manifest {
             files,
             expired: self.expired(),
-            ..Manifest::default()
+            ..self.manifest.emptied()
         };
         Self {
             manifest: Arc::new(manifest),
@@ -117,14 +131,7 @@ impl Store {
     /// The workspace as it is now. One that was never written is empty.
     pub async fn snapshot(&self, id: WorkspaceId) -> Result<Snapshot> {
         for _ in 0..ATTEMPTS {
-            let newest = |newest: u64, object: object_store::ObjectMeta| {
-                std::future::ready(Ok(newest.max(version_of(&object.location).unwrap_or(0))))
-            };
-            let version = self
-                .objects
-                .list(Some(&id.folder(MANIFESTS)))
-                .try_fold(0, newest)
-                .await?;
+            let version = self.newest_version(id).await?;
             match self.snapshot_at(id, version).await {
                 // Superseded and collected since the listing.
                 Err(Error::Backend(object_store::Error::NotFound { .. })) => {}
@@ -134,12 +141,19 @@ impl Store {
         Err(Error::Contended)
     }
 
+    /// 0 when nothing is stored.
+    pub(crate) async fn newest_version(&self, id: WorkspaceId) -> Result<u64> {
+        let manifests = self.list(&id.path(MANIFESTS)).await?;
+        let versions = manifests.iter().filter_map(|it| version_of(&it.location));
+        Ok(versions.max().unwrap_or(0))
+    }
+
     /// Like [`Self::snapshot`], and counts as a use, which puts off expiry. `idle` is [`crate::Retention::idle`].
     pub async fn visit(&self, id: WorkspaceId, idle: Duration) -> Result<Snapshot> {
         for _ in 0..ATTEMPTS {
             let head = self.snapshot(id).await?;
             let now = Timestamp::now();
-            if head.version == 0
+            if head.is_new()
                 || head.expired().is_some()
                 || !older_than(head.manifest.used, TOUCH_EVERY.min(idle / 10), now)
             {
@@ -209,9 +223,12 @@ impl Store {
                 taken: Instant::now(),
             }));
         }
-        if parent.expired().is_some() && parent.taken.elapsed() < PROMPT {
-            // The expiry marker was forgotten just now, so numbering starts again from 1.
-            self.objects.delete(&id.manifest(version)).await?;
+        // Either a marker was forgotten just now, so that numbering starts again from 1, or an erasure freed the number.
+        let was_marker = parent.expired().is_some() || (parent.is_new() && parent.epoch() > 0);
+        if (was_marker && parent.taken.elapsed() < PROMPT)
+            || self.snapshot(id).await?.epoch() > parent.version
+        {
+            self.delete_objects(vec![id.manifest(version)]).await?;
             return Ok(None);
         }
         Err(Error::TooSlow)
@@ -223,11 +240,7 @@ impl Store {
         if parent.version == 0 {
             return Ok(parent.taken.elapsed() < PROMPT);
         }
-        match self.objects.head(&parent.id.manifest(parent.version)).await {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            Err(cause) => Err(cause.into()),
-        }
+        self.exists(&parent.id.manifest(parent.version)).await
     }
 }
 

@@ -4,88 +4,219 @@ use std::fmt;
 
 use object_store::path::Path;
 use ring::digest::{Context, SHA256};
+use sandglass_crds::{ErasureSpec, Principal};
 
-const HALF: usize = 10;
+type Hash = [u8; HASH_BYTES];
+
+const HASH_BYTES: usize = 10;
+/// Holds a copy of each tree for users. A server that knows no users never looks in it.
+const USERS: &str = "users";
 pub(crate) const MANIFESTS: &str = "manifests";
 pub(crate) const BLOBS: &str = "blobs";
+/// One object for each workspace, which holds its conversation's id.
+pub(crate) const CONVERSATIONS: &str = "conversations";
+/// One object for each user, which holds that user's id.
+pub(crate) const NAMES: &str = "names";
+/// One object for each owner, which holds its [`crate::Ledger`].
+pub(crate) const LEDGERS: &str = "usage";
 
-/// A hash of the owner followed by a hash of the conversation. No text from a caller reaches a storage
-/// path, and one owner's workspaces share a prefix, which is how their total size is found.
+/// Hashes of a tenant and, for a user, of that user. One owner's workspaces share a prefix, which is how they are
+/// measured and erased.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct WorkspaceId(pub(crate) [u8; Self::BYTES]);
+pub struct Owner {
+    tenant: Hash,
+    user: Option<Hash>,
+}
 
-/// The part of a [`WorkspaceId`] that all of one owner's workspaces share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Owner([u8; HALF]);
+/// An owner, and a hash of the conversation. No text from a caller reaches a storage path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WorkspaceId {
+    owner: Owner,
+    conversation: Hash,
+}
+
+/// What an erasure takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Conversation(WorkspaceId),
+    User(Owner),
+}
+
+impl Owner {
+    pub fn of(Principal { tenant, user }: &Principal) -> Self {
+        let tenant = hash(&tenant_fields(&tenant.namespace, tenant.caller.as_deref()));
+        let user = (user.as_ref()).map(|user| hash(&["/user", &hex::encode(tenant), user]));
+        Self { tenant, user }
+    }
+
+    /// The owner itself, or for a user the tenant that names it.
+    pub fn tenant(self) -> Self {
+        Self { user: None, ..self }
+    }
+
+    pub fn is_user(self) -> bool {
+        self.user.is_some()
+    }
+
+    /// `tree/TENANT`, or `users/tree/TENANT/USER`.
+    pub(crate) fn path(self, tree: &str) -> Path {
+        match self.user {
+            Some(user) => self.users_folder(tree).join(hex::encode(user)),
+            None => Path::from(tree).join(hex::encode(self.tenant)),
+        }
+    }
+
+    /// Where all users of its tenant are.
+    pub(crate) fn users_folder(self, tree: &str) -> Path {
+        Path::from_iter([USERS, tree, &hex::encode(self.tenant)])
+    }
+}
 
 impl WorkspaceId {
-    pub(crate) const BYTES: usize = 2 * HALF;
-
-    /// `caller` is `None` for an Execution made with kubectl.
+    /// For a conversation that belongs to no user. `caller` is `None` for an Execution made with kubectl.
     pub fn new(namespace: &str, caller: Option<&str>, conversation: &str) -> Self {
-        let owner: Vec<&str> = [Some(namespace), caller].into_iter().flatten().collect();
-        let mut id = [0; Self::BYTES];
-        id[..HALF].copy_from_slice(&hash(&owner));
-        id[HALF..].copy_from_slice(&hash(&[&owner[..], &[conversation]].concat()));
-        Self(id)
+        let fields = tenant_fields(namespace, caller);
+        Self {
+            owner: Owner {
+                tenant: hash(&fields),
+                user: None,
+            },
+            conversation: hash(&[&fields[..], &[conversation]].concat()),
+        }
+    }
+
+    pub fn of(principal: &Principal, conversation: &str) -> Self {
+        let (tenant, owner) = (&principal.tenant, Owner::of(principal));
+        match owner.user {
+            Some(user) => Self {
+                owner,
+                conversation: hash(&["/conversation", &hex::encode(user), conversation]),
+            },
+            None => Self::new(&tenant.namespace, tenant.caller.as_deref(), conversation),
+        }
     }
 
     /// Where the conversation's packages are kept: a second workspace of the same owner, which no conversation id
     /// leads to.
     pub fn packages(&self) -> Self {
-        let mut id = self.0;
-        // No namespace has a slash in its name.
-        id[HALF..].copy_from_slice(&hash(&["/packages", &self.to_string()]));
-        Self(id)
+        Self {
+            // No namespace has a slash in its name.
+            conversation: hash(&["/packages", &self.to_string()]),
+            ..*self
+        }
     }
 
     pub fn owner(&self) -> Owner {
-        Owner(*self.0.first_chunk().expect("it is the first half"))
+        self.owner
     }
 
-    /// The workspace that holds the object at `tree/owner/conversation/...`.
+    /// Two hashes, or for a user's workspace three.
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        let Owner { tenant, user } = self.owner;
+        [Some(tenant), user, Some(self.conversation)]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect()
+    }
+
+    /// Reads the start of `bytes`, and also gives the rest.
+    pub(crate) fn from_bytes(bytes: &[u8], is_users: bool) -> Option<(Self, &[u8])> {
+        let (tenant, rest) = bytes.split_first_chunk()?;
+        let (user, rest) = match is_users {
+            true => rest
+                .split_first_chunk()
+                .map(|(user, rest)| (Some(*user), rest))?,
+            false => (None, rest),
+        };
+        let (conversation, rest) = rest.split_first_chunk()?;
+        let owner = Owner {
+            tenant: *tenant,
+            user,
+        };
+        Some((
+            Self {
+                owner,
+                conversation: *conversation,
+            },
+            rest,
+        ))
+    }
+
+    /// The workspace that holds the object at `path`.
     pub(crate) fn of_path(path: &Path) -> Option<Self> {
-        let mut parts = path.parts().skip(1);
-        let mut id = [0; Self::BYTES];
-        for half in id.chunks_mut(HALF) {
-            hex::decode_to_slice(parts.next()?.as_ref(), half).ok()?;
+        let is_users = path.parts().next()?.as_ref() == USERS;
+        let (skipped, count) = if is_users { (2, 3) } else { (1, 2) };
+        let mut bytes = vec![0; count * HASH_BYTES];
+        let mut parts = path.parts().skip(skipped);
+        for hash in bytes.chunks_mut(HASH_BYTES) {
+            hex::decode_to_slice(parts.next()?.as_ref(), hash).ok()?;
         }
-        Some(Self(id))
+        Some(Self::from_bytes(&bytes, is_users)?.0)
     }
 
-    pub(crate) fn owner_folder(&self, tree: &str) -> Path {
-        Path::from(tree).join(hex::encode(&self.0[..HALF]))
-    }
-
-    pub(crate) fn folder(&self, tree: &str) -> Path {
-        self.owner_folder(tree).join(hex::encode(&self.0[HALF..]))
+    pub(crate) fn path(&self, tree: &str) -> Path {
+        self.owner.path(tree).join(hex::encode(self.conversation))
     }
 
     pub(crate) fn blob(&self, name: &str) -> Path {
-        self.folder(BLOBS).join(name)
+        self.path(BLOBS).join(name)
     }
 
     pub(crate) fn manifest(&self, version: u64) -> Path {
-        self.folder(MANIFESTS).join(format!("{version:012}.json"))
+        self.path(MANIFESTS).join(format!("{version:012}.json"))
     }
 }
 
-/// 40 hex digits: safe in a log, a label or a path.
+/// 40 hex digits, or for a user's workspace 60: safe in a log, a label or a path.
 impl fmt::Display for WorkspaceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        f.write_str(&hex::encode(self.to_bytes()))
     }
+}
+
+impl Scope {
+    /// Gives nothing for a spec that names neither a user nor a conversation.
+    pub fn of(spec: &ErasureSpec) -> Option<Self> {
+        let principal = spec.principal();
+        match &spec.conversation {
+            Some(conversation) => Some(Self::Conversation(WorkspaceId::of(
+                &principal,
+                conversation,
+            ))),
+            None => Some(Owner::of(&principal))
+                .filter(|owner| owner.is_user())
+                .map(Self::User),
+        }
+    }
+
+    /// Whether it takes a run or a call of `owner` in `workspace`.
+    pub fn covers(&self, owner: Owner, workspace: Option<WorkspaceId>) -> bool {
+        match *self {
+            Self::Conversation(id) => workspace == Some(id),
+            Self::User(user) => owner == user,
+        }
+    }
+}
+
+/// The two folders that hold `tree` for all owners.
+pub(crate) fn whole_tree(tree: &str) -> [Path; 2] {
+    [Path::from(tree), Path::from_iter([USERS, tree])]
+}
+
+fn tenant_fields<'a>(namespace: &'a str, caller: Option<&'a str>) -> Vec<&'a str> {
+    [Some(namespace), caller].into_iter().flatten().collect()
 }
 
 /// Each field is preceded by its length, so that ("ab", "c") and ("a", "bc") differ.
-fn hash(fields: &[&str]) -> [u8; HALF] {
+fn hash(fields: &[&str]) -> Hash {
     let mut context = Context::new(&SHA256);
     for field in fields {
         context.update(&(field.len() as u64).to_be_bytes());
         context.update(field.as_bytes());
     }
-    let mut short = [0; HALF];
-    short.copy_from_slice(&context.finish().as_ref()[..HALF]);
+    let mut short = [0; HASH_BYTES];
+    short.copy_from_slice(&context.finish().as_ref()[..HASH_BYTES]);
     short
 }
 

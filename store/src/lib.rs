@@ -10,24 +10,30 @@ mod blobs;
 mod changes;
 mod collect;
 mod commit;
+mod conflict;
+mod directory;
+mod erase;
 mod error;
 mod format;
 mod history;
 mod id;
 mod large;
+mod ledger;
 mod links;
 mod manifest;
+mod measure;
 mod objects;
 mod open;
 mod quota;
 mod read;
 mod repack;
+mod staged;
 mod transaction;
 mod tree;
 mod usage;
 mod usage_cache;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use object_store::ObjectStore;
 
@@ -35,14 +41,17 @@ pub use crate::{
     blobs::MAX_BUFFER_BYTES,
     collect::{Collected, Retention},
     commit::Committed,
+    conflict::OnConflict,
+    directory::Page,
     error::{Error, Result},
     format::MAX_LINK_TARGET_BYTES,
     history::Snapshot,
-    id::{Owner, WorkspaceId},
-    links::{Area, LinkKey},
+    id::{Owner, Scope, WorkspaceId},
+    ledger::{CountedRun, Day, LEDGER_DAYS, Ledger},
+    links::{Area, DownloadGrant, LinkKey},
     manifest::{File, MAX_OUTPUTS},
     open::StoreOptions,
-    quota::Quota,
+    quota::{Quota, StorageLimits},
     read::{ByteStream, Piece},
     transaction::{NewFile, Transaction},
     tree::{TOOL_FOLDERS, Unresolved},
@@ -52,6 +61,8 @@ pub use crate::{
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
+    /// The folder that holds the objects, if they are on a volume.
+    volume: Option<Arc<Path>>,
     links: LinkKey,
     usage: Arc<usage_cache::Cache>,
     large: Arc<large::LargeManifests>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    format::{FORMAT, FORMAT_WITHOUT_LINKS},
+    format::{FIRST_FORMAT, FORMAT},
 };
 
 /// How many saved outputs a workspace keeps. The oldest make room for the newest.
@@ -58,6 +58,10 @@ pub(crate) struct Manifest {
     /// Set on the empty manifest that stands in for an expired workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expired: Option<Timestamp>,
+    /// The number of the version that last erased the workspace, or 0. Links and transactions are good for one
+    /// epoch only.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub epoch: u64,
     /// The collector may delete blobs begun before this, so no commit may introduce one.
     pub fence: Timestamp,
     pub files: BTreeMap<FileName, File>,
@@ -70,9 +74,10 @@ pub(crate) struct Manifest {
 impl Default for Manifest {
     fn default() -> Self {
         Self {
-            format: FORMAT_WITHOUT_LINKS,
+            format: FIRST_FORMAT,
             used: Timestamp::UNIX_EPOCH,
             expired: None,
+            epoch: 0,
             fence: Timestamp::UNIX_EPOCH,
             files: BTreeMap::new(),
             directories: BTreeSet::new(),
@@ -89,17 +94,30 @@ impl Manifest {
             format: u32,
         }
         match serde_json::from_slice::<Header>(bytes)?.format {
-            FORMAT_WITHOUT_LINKS..=FORMAT => Ok(serde_json::from_slice(bytes)?),
+            FIRST_FORMAT..=FORMAT => Ok(serde_json::from_slice(bytes)?),
             other => Err(Error::Format(other)),
         }
     }
 
-    /// The oldest format that can hold these files.
+    /// An empty manifest to follow this one.
+    pub fn emptied(&self) -> Self {
+        let empty = Self {
+            epoch: self.epoch,
+            fence: self.fence,
+            ..Self::default()
+        };
+        Self {
+            format: empty.least_format(),
+            ..empty
+        }
+    }
+
+    /// The oldest format that can hold it.
     pub fn least_format(&self) -> u32 {
-        if self.files.values().any(|file| file.link.is_some()) {
+        if self.epoch > 0 || self.files.values().any(|file| file.link.is_some()) {
             FORMAT
         } else {
-            FORMAT_WITHOUT_LINKS
+            FIRST_FORMAT
         }
     }
 
@@ -138,4 +156,8 @@ impl Manifest {
             .values()
             .chain(self.outputs.iter().map(|(_, file)| file))
     }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }

@@ -1,4 +1,4 @@
-//! Writing and deleting objects.
+//! Reading, writing and deleting single objects.
 //!
 //! On a volume, deleting a folder's last object removes the folder. A write or a delete in that folder
 //! at the same moment then fails with "no such file", although nothing is wrong.
@@ -6,8 +6,11 @@
 use std::{io, time::Duration};
 
 use backon::{ConstantBuilder, Retryable};
-use futures::{StreamExt, stream};
-use object_store::{PutMode, PutPayload, PutResult, Result, path::Path};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::{
+    ObjectMeta, ObjectStoreExt, PutMode, PutPayload, PutResult, Result, path::Path,
+};
 
 use crate::{Store, error::io_kind};
 
@@ -16,6 +19,19 @@ const PUT_RETRIES: ConstantBuilder = ConstantBuilder::new()
     .with_max_times(5);
 
 impl Store {
+    pub(crate) async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        self.objects.list(Some(folder)).try_collect().await
+    }
+
+    /// The whole of a small object, if it exists.
+    pub(crate) async fn get_object(&self, path: &Path) -> Result<Option<Bytes>> {
+        match self.objects.get(path).await {
+            Ok(found) => found.bytes().await.map(Some),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(cause) => Err(cause),
+        }
+    }
+
     pub(crate) async fn put_object(
         &self,
         path: &Path,
@@ -39,5 +55,6 @@ impl Store {
 }
 
 fn is_gone(error: &object_store::Error) -> bool {
-    io_kind(error) == Some(io::ErrorKind::NotFound)
+    matches!(error, object_store::Error::NotFound { .. })
+        || io_kind(error) == Some(io::ErrorKind::NotFound)
 }

@@ -38,9 +38,10 @@ impl StoreOptions {
                 path.display()
             ))
         })?;
-        Store::new(backend(url)?, LinkKey::new(secret.trim_ascii())?)
-            .await
-            .map(Some)
+        let store = Store::new(backend(url)?, LinkKey::new(secret.trim_ascii())?).await?;
+        let on_volume = Url::parse(url).ok().filter(|url| url.scheme() == "file");
+        let volume = on_volume.and_then(|url| Some(url.to_file_path().ok()?.into()));
+        Ok(Some(Store { volume, ..store }))
     }
 }
 
@@ -56,7 +57,7 @@ impl Store {
         match second {
             Err(object_store::Error::AlreadyExists { .. }) => {
                 deleted?;
-                Ok(Self { objects, links, usage: Arc::default(), large: Arc::default() })
+                Ok(Self { objects, volume: None, links, usage: Arc::default(), large: Arc::default() })
             }
             Err(cause) => Err(cause.into()),
             Ok(_) => Err(Error::Configuration(

@@ -5,8 +5,8 @@ use ring::digest::{Context, SHA256, digest};
 use sandglass_crds::FileName;
 
 use crate::{
-    Area, Committed, Error, File, MAX_LINK_TARGET_BYTES, Quota, Result, Snapshot, Store,
-    blobs::BlobWriter, changes::Changes,
+    Area, Committed, Error, File, MAX_LINK_TARGET_BYTES, OnConflict, Quota, Result, Snapshot,
+    Store, blobs::BlobWriter, changes::Changes,
 };
 
 /// What is known about a file before its content.
@@ -189,6 +189,16 @@ impl Transaction {
         self.changes.required.push(name);
     }
 
+    /// Says what to do about a written file that someone else has changed since the base.
+    pub fn on_conflict(&mut self, policy: OnConflict) {
+        self.changes.on_conflict = policy;
+    }
+
+    /// Whether a commit would have anything to write.
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty(&self.base.manifest)
+    }
+
     /// Drops earlier changes to `name`, and gives whether `file` is a change, which is then known to have room.
     fn admit(&mut self, name: &FileName, file: &File) -> Result<bool> {
         self.changes.removed.remove(name);
@@ -229,13 +239,18 @@ impl Transaction {
             output_bytes,
             workspace_bytes,
             caller_bytes,
+            user_bytes,
             ..
         } = self.quota;
         match area {
             Area::Outputs if size > output_bytes => Err(Error::OutputBytes(output_bytes)),
             Area::Files if total > workspace_bytes => Err(Error::WorkspaceBytes(workspace_bytes)),
             Area::Files if total > caller_bytes => Err(Error::CallerBytes(caller_bytes)),
-            _ => Ok(()),
+            Area::Files => match user_bytes {
+                Some(limit) if total > limit => Err(Error::UserBytes(limit)),
+                _ => Ok(()),
+            },
+            Area::Outputs => Ok(()),
         }
     }
 }

@@ -1,22 +1,12 @@
 //! Holds a commit to its quota, measuring what its owner has stored when need be.
 
-use std::{collections::BTreeMap, time::Instant};
-
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectMeta;
-
 use crate::{
-    Error, Quota, Result, Snapshot, Store, WorkspaceId,
-    history::version_of,
-    id::{BLOBS, MANIFESTS},
+    Error, Owner, Quota, Result, Snapshot, Store,
     manifest::Manifest,
-    usage_cache::Usage,
+    measure::{BLOCK_BYTES, MAX_QUICK_OBJECTS},
+    quota::OwnerQuota,
+    usage_cache::{Next, Usage},
 };
-
-const MAX_REMEMBERED_SIZES: usize = 50_000;
-const READS_AT_ONCE: usize = 8;
-/// What a file system takes for an object at the least.
-const BLOCK_BYTES: u64 = 4096;
 
 impl Store {
     /// `added_bytes` is the size of what the commit writes, or `None` if it only deletes.
@@ -44,75 +34,53 @@ impl Store {
             content: next.stored_bytes().saturating_sub(before.stored_bytes()),
             footprint: added_bytes + next.name_bytes() + 2 * BLOCK_BYTES,
         };
-        if self.usage.admit_on_estimate(head.id.owner(), growth, quota) {
-            return Ok(());
+        let owner = head.id.owner();
+        if let Some(of_user) = quota.of_user() {
+            self.check_owner(owner, of_user, growth).await?;
         }
-        // The commit's blobs are in the store by now, so the footprint has them already.
-        let mut usage = self.measure(head.id).await?;
-        usage.content += growth.content;
-        self.usage
-            .lock()
-            .estimates
-            .insert(head.id.owner(), (Instant::now(), usage));
-        if growth.content > 0 && usage.content > quota.caller_bytes {
-            return Err(Error::CallerBytes(quota.caller_bytes));
-        }
-        if usage.footprint > quota.caller_footprint_bytes {
-            return Err(Error::CallerFootprint(quota.caller_footprint_bytes));
-        }
-        Ok(())
+        self.check_owner(owner.tenant(), quota.of_caller(), growth)
+            .await
     }
 
-    /// Measures all workspaces of the owner of `id`: two listings, and a read of each manifest not seen before.
-    async fn measure(&self, id: WorkspaceId) -> Result<Usage> {
-        let on_disk = |object: &ObjectMeta| object.size.next_multiple_of(BLOCK_BYTES);
-        let blobs = self.objects.list(Some(&id.owner_folder(BLOBS)));
-        let mut footprint = blobs
-            .try_fold(0, |sum, blob| std::future::ready(Ok(sum + on_disk(&blob))))
-            .await?;
+    async fn check_owner(&self, owner: Owner, quota: OwnerQuota, growth: Usage) -> Result<()> {
+        let max_objects = match self.usage.book(owner, growth, quota) {
+            Next::Admit => return Ok(()),
+            Next::AdmitAndMeasure => {
+                self.measure_in_background(owner, quota);
+                return Ok(());
+            }
+            Next::Refuse(error) => return Err(error),
+            Next::MeasureIfQuick => MAX_QUICK_OBJECTS,
+            Next::Measure => u64::MAX,
+        };
+        let Some(mut measured) = self
+            .measure(owner, max_objects, quota.most.content / 2)
+            .await?
+        else {
+            self.usage.expect_large(owner, growth);
+            self.measure_in_background(owner, quota);
+            return Ok(());
+        };
+        let before = measured;
+        // The commit's blobs are in the store by now, so the footprint has them already.
+        measured.usage.content += growth.content;
+        let verdict = quota.check(measured.usage, growth);
+        self.usage
+            .record(owner, if verdict.is_ok() { measured } else { before });
+        verdict
+    }
 
-        let mut heads = BTreeMap::<WorkspaceId, (u64, Option<String>)>::new();
-        let mut listing = self.objects.list(Some(&id.owner_folder(MANIFESTS)));
-        while let Some(object) = listing.try_next().await? {
-            footprint += on_disk(&object);
-            if let Some((id, version)) =
-                WorkspaceId::of_path(&object.location).zip(version_of(&object.location))
-            {
-                let head = heads.entry(id).or_default();
-                if version > head.0 {
-                    *head = (version, object.e_tag);
+    fn measure_in_background(&self, owner: Owner, quota: OwnerQuota) {
+        let store = self.clone();
+        tokio::spawn(async move {
+            match store.measure(owner, u64::MAX, quota.most.content / 2).await {
+                Ok(Some(measured)) => store.usage.record(owner, measured),
+                Ok(None) => {}
+                Err(error) => {
+                    tracing::warn!(error = error.detail(), "cannot measure a caller's storage");
+                    store.usage.forget(owner);
                 }
             }
-        }
-        let content = stream::iter(heads)
-            .map(|(id, (_, tag))| self.size_of(id, tag))
-            .buffer_unordered(READS_AT_ONCE)
-            .try_fold(0, |sum, size| std::future::ready(Ok(sum + size)))
-            .await?;
-        Ok(Usage { content, footprint })
-    }
-
-    async fn size_of(&self, id: WorkspaceId, tag: Option<String>) -> Result<u64> {
-        if let Some((_, size)) = self
-            .usage
-            .lock()
-            .sizes
-            .get(&id)
-            .filter(|(seen, _)| tag.is_some() && *seen == tag)
-        {
-            return Ok(*size);
-        }
-        let size = match self.snapshot(id).await {
-            Ok(snapshot) => snapshot.manifest.stored_bytes(),
-            // One unreadable workspace must not stop its owner from writing to the others.
-            Err(Error::Damaged(_) | Error::Format(_)) => 0,
-            Err(error) => return Err(error),
-        };
-        let mut known = self.usage.lock();
-        if known.sizes.len() >= MAX_REMEMBERED_SIZES {
-            known.sizes.clear();
-        }
-        known.sizes.insert(id, (tag, size));
-        Ok(size)
+        });
     }
 }

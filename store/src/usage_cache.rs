@@ -1,23 +1,48 @@
 //! Recent measurements of what owners store, so that most commits need not list the store.
+//!
+//! A small owner is measured before each commit once it is past half of a limit. A large one is judged by its last
+//! measurement plus what this process has added since, and is measured again in the background.
 
 use std::{
     collections::HashMap,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use crate::{Owner, Quota, WorkspaceId};
+use tokio::time::Instant;
 
-/// How long an owner who is far below the limit goes without being measured again.
+use crate::{Error, Owner, WorkspaceId, measure::MAX_QUICK_OBJECTS, quota::OwnerQuota};
+
+/// How long a small owner who is far below the limit goes without being measured again.
 const ESTIMATE_LIFE: Duration = Duration::from_secs(10);
+/// What each object adds to that for a large owner, so that listing takes a small and steady share of the time.
+const LIFE_PER_OBJECT: Duration = Duration::from_millis(2);
+/// A large owner that has not written for this long is forgotten.
+const LARGE_MEMORY: Duration = Duration::from_secs(3600);
 
 /// What an owner has stored, or what a commit adds to that.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Usage {
-    /// Held against [`Quota::caller_bytes`].
+    /// The files as their owner sees them.
     pub content: u64,
-    /// Held against [`Quota::caller_footprint_bytes`].
+    /// All the space that they take, with manifests and content that has yet to be collected.
     pub footprint: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Measured {
+    pub usage: Usage,
+    pub objects: u64,
+}
+
+/// What to do about a commit.
+#[derive(Debug)]
+pub(crate) enum Next {
+    Admit,
+    AdmitAndMeasure,
+    Refuse(Error),
+    MeasureIfQuick,
+    Measure,
 }
 
 #[derive(Default)]
@@ -25,10 +50,27 @@ pub(crate) struct Cache(Mutex<Known>);
 
 #[derive(Default)]
 pub(crate) struct Known {
-    /// By owner: when it was measured, and the result plus what this process has added since.
-    pub estimates: HashMap<Owner, (Instant, Usage)>,
+    estimates: HashMap<Owner, Estimate>,
     /// By workspace: a manifest's tag and the size that it describes. Manifests never change.
     pub sizes: HashMap<WorkspaceId, (Option<String>, u64)>,
+}
+
+struct Estimate {
+    /// The measurement, plus what this process has added since.
+    usage: Usage,
+    objects: u64,
+    taken: Instant,
+    is_being_renewed: bool,
+}
+
+impl Estimate {
+    fn is_large(&self) -> bool {
+        self.objects > MAX_QUICK_OBJECTS
+    }
+
+    fn life(&self) -> Duration {
+        ESTIMATE_LIFE + LIFE_PER_OBJECT * u32::try_from(self.objects).unwrap_or(u32::MAX)
+    }
 }
 
 impl Cache {
@@ -36,18 +78,121 @@ impl Cache {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Books `growth` if a recent measurement shows that the owner stays under half of each limit with it.
-    pub fn admit_on_estimate(&self, owner: Owner, growth: Usage, quota: Quota) -> bool {
+    /// Decides about `growth`, and adds it to the estimate if it is admitted.
+    pub fn book(&self, owner: Owner, growth: Usage, quota: OwnerQuota) -> Next {
         let mut known = self.lock();
-        known
-            .estimates
-            .retain(|_, (measured, _)| measured.elapsed() < ESTIMATE_LIFE);
-        let Some((_, usage)) = known.estimates.get_mut(&owner) else {
-            return false;
+        known.estimates.retain(|_, estimate| {
+            estimate.taken.elapsed()
+                < if estimate.is_large() {
+                    LARGE_MEMORY
+                } else {
+                    ESTIMATE_LIFE
+                }
+        });
+        let Some(estimate) = known.estimates.get_mut(&owner) else {
+            return Next::MeasureIfQuick;
         };
-        usage.content += growth.content;
-        usage.footprint += growth.footprint;
-        (growth.content == 0 || usage.content <= quota.caller_bytes / 2)
-            && usage.footprint <= quota.caller_footprint_bytes / 2
+        let after = Usage {
+            content: estimate.usage.content + growth.content,
+            footprint: estimate.usage.footprint + growth.footprint,
+        };
+        if !estimate.is_large() {
+            estimate.usage = after;
+            let is_under_half = (growth.content == 0 || after.content <= quota.most.content / 2)
+                && after.footprint <= quota.most.footprint / 2;
+            return if is_under_half {
+                Next::Admit
+            } else {
+                Next::Measure
+            };
+        }
+        let age = estimate.taken.elapsed();
+        let may_renew = !estimate.is_being_renewed;
+        match quota.check(after, growth) {
+            // The owner may have deleted files since.
+            Err(_) if may_renew && age >= ESTIMATE_LIFE => {
+                estimate.taken = Instant::now();
+                Next::Measure
+            }
+            Err(error) => Next::Refuse(error),
+            Ok(()) => {
+                estimate.usage = after;
+                if may_renew && age >= estimate.life() {
+                    estimate.is_being_renewed = true;
+                    return Next::AdmitAndMeasure;
+                }
+                Next::Admit
+            }
+        }
+    }
+
+    pub fn record(&self, owner: Owner, Measured { usage, objects }: Measured) {
+        self.insert(owner, usage, objects, false);
+    }
+
+    /// For an owner whose first measurement is under way. Until that ends, only its growth is known.
+    pub fn expect_large(&self, owner: Owner, growth: Usage) {
+        self.insert(owner, growth, MAX_QUICK_OBJECTS + 1, true);
+    }
+
+    pub fn forget(&self, owner: Owner) {
+        self.lock().estimates.remove(&owner);
+    }
+
+    fn insert(&self, owner: Owner, usage: Usage, objects: u64, is_being_renewed: bool) {
+        let estimate = Estimate {
+            usage,
+            objects,
+            taken: Instant::now(),
+            is_being_renewed,
+        };
+        self.lock().estimates.insert(owner, estimate);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sandglass_crds::{Limits, MIB, Principal};
+
+    use super::*;
+    use crate::Quota;
+
+    fn mib(count: u64) -> Usage {
+        Usage {
+            content: count * MIB,
+            footprint: count * MIB,
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_large_owner_waits_for_a_measurement_only_at_its_limit() {
+        let (cache, owner) = (Cache::default(), Owner::of(&Principal::default()));
+        let book = |count| {
+            cache.book(
+                owner,
+                mib(count),
+                Quota::new(&Limits::default(), 100).of_caller(),
+            )
+        };
+        cache.record(
+            owner,
+            Measured {
+                usage: mib(80),
+                objects: 100_000,
+            },
+        );
+        assert!(matches!(book(10), Next::Admit));
+        assert!(matches!(book(11), Next::Refuse(Error::CallerBytes(_))));
+
+        tokio::time::advance(ESTIMATE_LIFE).await;
+        assert!(matches!(book(11), Next::Measure));
+        assert!(
+            matches!(book(11), Next::Refuse(_)),
+            "one measurement is enough"
+        );
+
+        tokio::time::advance(Duration::from_secs(300)).await;
+        assert!(matches!(book(1), Next::AdmitAndMeasure));
+        assert!(matches!(book(1), Next::Admit));
     }
 }

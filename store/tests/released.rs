@@ -141,14 +141,14 @@ async fn every_kind_of_entry_is_read() {
 async fn links_lead_where_they_did() {
     let released = Released::open().await;
     let key = released.store.links();
-    assert_eq!(
-        key.resolve(released.link("file").0),
-        Some((released.id, Area::Files))
-    );
-    assert_eq!(
-        key.resolve(released.link("output").0),
-        Some((released.id, Area::Outputs))
-    );
+    for (kind, area) in [("file", Area::Files), ("output", Area::Outputs)] {
+        let (token, name) = released.link(kind);
+        let grant = key.resolve(token, name).unwrap();
+        assert_eq!(
+            (grant.id, grant.area, grant.epoch, grant.expires),
+            (released.id, area, 0, None)
+        );
+    }
     let (token, name) = released.link("upload");
     assert_eq!(
         key.unseal(&format!("upload/{name}"), token)
@@ -168,11 +168,11 @@ async fn an_old_link_is_void_if_altered_or_of_an_earlier_generation() {
             "0"
         };
         let altered = [&token[..index], other_digit, &token[index + 1..]].concat();
-        assert_eq!(key.resolve(&altered), None);
+        assert_eq!(key.resolve(&altered, ""), None);
     }
     let owner = ["namespace", "caller"].map(|name| released.links[name].as_str().unwrap());
     let next = key.clone().with_generations(&[(owner.join("/"), 1)].into());
-    assert_eq!(next.resolve(token), None);
+    assert_eq!(next.resolve(token, ""), None);
 }
 
 #[tokio::test]

@@ -69,6 +69,11 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              background:
+                description: |-
+                  Lets the run take up to `limits.maxBackgroundSeconds`, while the workspace's other runs go on. Its output
+                  is written into the status as it comes, and its result is kept for at least an hour.
+                type: boolean
               caller:
                 description: Who asked. Only the gateway may set it.
                 maxLength: 320
@@ -172,6 +177,12 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              user:
+                description: Which of the caller's users asked. Each has workspaces, sessions and limits of their own.
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
               variables:
                 description: A JSON object whose members become variables. It is text, so that no number is rounded on the way.
                 maxLength: 1048576
@@ -205,7 +216,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: the spec is immutable, apart from cancel
-              rule: self == oldSelf || self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.network == oldSelf.network && self.streamOutput == oldSelf.streamOutput && has(self.stdin) == has(oldSelf.stdin) && (!has(self.stdin) || self.stdin == oldSelf.stdin) && has(self.variables) == has(oldSelf.variables) && (!has(self.variables) || self.variables == oldSelf.variables) && has(self.additionalFiles) == has(oldSelf.additionalFiles) && (!has(self.additionalFiles) || self.additionalFiles == oldSelf.additionalFiles) && has(self.entrypointFilename) == has(oldSelf.entrypointFilename) && (!has(self.entrypointFilename) || self.entrypointFilename == oldSelf.entrypointFilename) && has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds == oldSelf.timeoutSeconds) && has(self.startTimeoutSeconds) == has(oldSelf.startTimeoutSeconds) && (!has(self.startTimeoutSeconds) || self.startTimeoutSeconds == oldSelf.startTimeoutSeconds) && has(self.memoryMb) == has(oldSelf.memoryMb) && (!has(self.memoryMb) || self.memoryMb == oldSelf.memoryMb) && has(self.packages) == has(oldSelf.packages) && (!has(self.packages) || self.packages == oldSelf.packages) && has(self.environmentNames) == has(oldSelf.environmentNames) && (!has(self.environmentNames) || self.environmentNames == oldSelf.environmentNames) && has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace == oldSelf.workspace) && has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.caller) == has(oldSelf.caller) && (!has(self.caller) || self.caller == oldSelf.caller) && has(self.keepSeconds) == has(oldSelf.keepSeconds) && (!has(self.keepSeconds) || self.keepSeconds == oldSelf.keepSeconds)
+              rule: self == oldSelf || self.language == oldSelf.language && self.code == oldSelf.code && self.mode == oldSelf.mode && self.network == oldSelf.network && self.streamOutput == oldSelf.streamOutput && has(self.stdin) == has(oldSelf.stdin) && (!has(self.stdin) || self.stdin == oldSelf.stdin) && has(self.variables) == has(oldSelf.variables) && (!has(self.variables) || self.variables == oldSelf.variables) && has(self.additionalFiles) == has(oldSelf.additionalFiles) && (!has(self.additionalFiles) || self.additionalFiles == oldSelf.additionalFiles) && has(self.entrypointFilename) == has(oldSelf.entrypointFilename) && (!has(self.entrypointFilename) || self.entrypointFilename == oldSelf.entrypointFilename) && has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds == oldSelf.timeoutSeconds) && has(self.startTimeoutSeconds) == has(oldSelf.startTimeoutSeconds) && (!has(self.startTimeoutSeconds) || self.startTimeoutSeconds == oldSelf.startTimeoutSeconds) && has(self.memoryMb) == has(oldSelf.memoryMb) && (!has(self.memoryMb) || self.memoryMb == oldSelf.memoryMb) && has(self.packages) == has(oldSelf.packages) && (!has(self.packages) || self.packages == oldSelf.packages) && has(self.environmentNames) == has(oldSelf.environmentNames) && (!has(self.environmentNames) || self.environmentNames == oldSelf.environmentNames) && has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace == oldSelf.workspace) && has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.background) == has(oldSelf.background) && (!has(self.background) || self.background == oldSelf.background) && has(self.caller) == has(oldSelf.caller) && (!has(self.caller) || self.caller == oldSelf.caller) && has(self.user) == has(oldSelf.user) && (!has(self.user) || self.user == oldSelf.user) && has(self.keepSeconds) == has(oldSelf.keepSeconds) && (!has(self.keepSeconds) || self.keepSeconds == oldSelf.keepSeconds)
             - message: cancel cannot be taken back
               rule: self.cancel || !oldSelf.cancel
             - message: environmentNames is set only by the gateway
@@ -466,6 +477,12 @@ spec:
                     description: The program's time limit.
                     format: uint32
                     minimum: 0.0
+                    type: integer
+                  workspaceEpoch:
+                    description: The version at which that workspace had last been erased, if it ever was. Links to the run's files carry it.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
                     type: integer
                   workspaceVersion:
                     description: The version of the workspace that the run was given, if it has one.
@@ -1020,3 +1037,73 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: erasures.sandglass.dev
+spec:
+  group: sandglass.dev
+  names:
+    categories:
+    - sandglass
+    kind: Erasure
+    plural: erasures
+    singular: erasure
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.caller
+      name: Caller
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'Erases a conversation or a user: its runs, sessions, links, packages and files. Their calls are held back while it exists. The operator deletes it when the work is done, so that no name is left.'
+        properties:
+          spec:
+            description: What to erase. It cannot change after creation.
+            properties:
+              caller:
+                description: The caller. Leave it out for what was made with kubectl.
+                maxLength: 320
+                minLength: 1
+                nullable: true
+                type: string
+              conversation:
+                description: 'The one conversation to erase: the user''s, or without `user` the caller''s own.'
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
+              namespace:
+                description: The namespace of the caller's Executions.
+                maxLength: 63
+                minLength: 1
+                type: string
+              user:
+                description: One of the caller's users. Without `conversation`, all that is theirs is erased.
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
+            required:
+            - namespace
+            type: object
+            x-kubernetes-validations:
+            - message: the spec is immutable
+              rule: self == oldSelf
+            - message: name a user, a conversation or both
+              rule: has(self.user) || has(self.conversation)
+        required:
+        - spec
+        title: Erasure
+        type: object
+    served: true
+    storage: true

@@ -34,11 +34,14 @@ egress:
       {{- end }}
     {{- end }}
 {{- end }}
+links:
+  scope: {{ .Values.storage.linkScope | default "conversation" }}
+  seconds: {{ .Values.storage.linkSeconds | default 86400 | int }}
 {{- with .Values.storage.linkGenerations }}
 linkGenerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 gateway:
-  {{- pick .Values.gateway "listAllTools" "allowedOrigins" "callerNamespaces" "shutdownSeconds" | toYaml | nindent 2 }}
+  {{- pick .Values.gateway "listAllTools" "allowedOrigins" "callerNamespaces" "shutdownSeconds" "userHeaders" "conversationHeaders" | toYaml | nindent 2 }}
   publicUrl: {{ trimSuffix "/" .Values.gateway.publicUrl | quote }}
   allowedHosts: {{- include "sandglass.hosts" . | nindent 4 }}
   auth: {{- omit .Values.gateway.auth "tokens" | toYaml | nindent 4 }}

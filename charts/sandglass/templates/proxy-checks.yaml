@@ -18,7 +18,7 @@
 {{- end }}
 {{- $ruleSets := include "sandglass.ruleSets" . | fromYaml }}
 {{- range $path, $allowance := $allowances }}
-  {{- range ($allowance).egress }}
+  {{- range concat (($allowance).egress | default list) ((($allowance).perUser).egress | default list) }}
     {{- if not (hasKey $ruleSets .) }}
       {{- fail (printf "allowances.%s.egress names the rule set %q, which is not in egress.ruleSets" $path .) }}
     {{- end }}

@@ -14,6 +14,8 @@ metadata: {{- include "sandglass.clusterMetadata" (list . "sandglass-gateway") |
 rules:
   # Runners are the languages on offer.
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
+  # Asks for an erasure, and holds back the calls that one covers.
+  - {apiGroups: [sandglass.dev], resources: [erasures], verbs: [create, list, watch]}
   {{- if $accounts }}
   # Finds whose token it was given.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

@@ -13,6 +13,8 @@ metadata: {{- include "sandglass.clusterMetadata" (list . "sandglass-operator") 
 rules:
   # Executions may be in any namespace, and are deleted when they expire.
   - {apiGroups: [sandglass.dev], resources: [executions], verbs: [get, list, watch, delete]}
+  # An Erasure is deleted once it has been carried out.
+  - {apiGroups: [sandglass.dev], resources: [erasures], verbs: [get, list, watch, delete]}
   # Runners say which pools to keep.
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
   # Results and the pools' health are reported in the status.

@@ -6,7 +6,9 @@ use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use kube::{
     Api, Client, Resource,
-    api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams},
+    api::{
+        GetParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, WatchEvent, WatchParams,
+    },
     core::Request,
 };
 use sandglass_crds::{Execution, ExecutionStatus, WorkspaceRef, names};
@@ -29,13 +31,17 @@ pub struct Observed {
 pub struct Metadata {
     pub name: String,
     pub resource_version: String,
+    pub creation_timestamp: Option<Timestamp>,
     pub annotations: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize, Clone, Debug, Default)]
 #[serde(default)]
 pub struct Spec {
+    pub language: String,
     pub caller: Option<String>,
+    pub user: Option<String>,
+    pub background: bool,
     pub workspace: Option<WorkspaceRef>,
     pub cancel: bool,
 }
@@ -158,15 +164,14 @@ impl Executions {
     }
 
     pub async fn names(&self, label_selector: &str) -> Result<Vec<String>, ApiError> {
-        let list = in_time(
-            self.typed
-                .list_metadata(&ListParams::default().labels(label_selector)),
-        )
-        .await?;
-        Ok(list
-            .into_iter()
-            .filter_map(|execution| execution.metadata.name)
-            .collect())
+        let found = self.metadata(label_selector).await?;
+        Ok(found.into_iter().filter_map(|it| it.name).collect())
+    }
+
+    pub async fn metadata(&self, label_selector: &str) -> Result<Vec<ObjectMeta>, ApiError> {
+        let selected = ListParams::default().labels(label_selector);
+        let list = in_time(self.typed.list_metadata(&selected)).await?;
+        Ok(list.into_iter().map(|it| it.metadata).collect())
     }
 
     /// A resource version for the present, from a list that selects nothing.

@@ -1,6 +1,6 @@
 //! Makes a repeated call find the first one's Execution, from any replica.
 //!
-//! The Execution's name comes from the caller and the key, so the API server settles a race between two
+//! The Execution's name comes from the caller, the user and the key, so the API server settles a race between two
 //! replicas. An attempt that never ran does not use the key up: the next has the next number.
 
 use kube::ResourceExt;
@@ -51,9 +51,11 @@ impl Key {
             .map(|it| &it.id);
         // Sixteen bits notice a changed value, and are too few to confirm a guess at a secret.
         let environment = &hash(json!([key, submission.environment]))[..4];
+        let (caller, user) = (&submission.caller.name, &submission.spec.user);
+        let fields: Vec<_> = [caller].into_iter().chain(user).chain([key]).collect();
         Some(Self {
-            caller: submission.caller.name.clone(),
-            hash: hash(json!([submission.caller.name, key]))[..32].to_owned(),
+            caller: caller.clone(),
+            hash: hash(json!(fields))[..32].to_owned(),
             arguments: format!("{}-{environment}", hash(json!([spec, conversation]))),
         })
     }

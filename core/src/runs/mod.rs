@@ -2,7 +2,10 @@
 
 mod advice;
 mod api;
+mod collect;
+mod cursor;
 mod idempotency;
+mod list;
 mod program;
 mod report;
 mod service;
@@ -13,9 +16,13 @@ mod watch;
 
 pub use self::{
     advice::ESCAPED_LINE_BREAKS,
+    collect::{DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS, WaitRequest},
+    cursor::Cursor,
+    list::{RunPage, RunSummary},
     program::{Source, runner_of},
-    report::RunReport,
+    report::{RUNNING, RunReport},
     service::{RunRequest, Runs, Waiter},
     wait::Progress,
     watch::WatchMetrics,
 };
+pub(crate) use self::{api::in_time, list::find_runs};

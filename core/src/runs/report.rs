@@ -1,19 +1,33 @@
 //! All that there is to tell a caller about one run.
 
+use jiff::Timestamp;
 use sandglass_crds::{ExecutionStatus, Outcome};
 
 use super::{
     advice,
+    cursor::Cursor,
     submission::{RunResult, Verdict},
+    wait::was_claimed,
 };
 use crate::{
-    error::Error,
+    error::{Error, ErrorKind},
     workspaces::{NEW_CONVERSATION, RunFiles},
 };
 
+/// What replies give in place of an outcome, for a run that has not ended.
+pub const RUNNING: &str = "Running";
+
 #[derive(Default)]
 pub struct RunReport {
+    /// While the run goes on, it has only the output that the caller had not seen.
     pub status: ExecutionStatus,
+    /// How much of the output the caller will have seen with this report.
+    pub cursor: Cursor,
+    pub is_being_cancelled: bool,
+    /// When the Execution was made, if this call read it.
+    pub created: Option<Timestamp>,
+    /// The kind of error for which the gateway itself refused the request, if it did.
+    pub refusal: Option<ErrorKind>,
     /// The Execution's name, if one was made.
     pub execution: Option<String>,
     /// Present when the caller named one, or has files or a session to come back to.
@@ -36,7 +50,15 @@ pub struct RunReport {
 /// A bad request is an outcome like any other.
 impl From<Error> for RunReport {
     fn from(error: Error) -> Self {
-        Self::default().ended(Verdict(Outcome::Rejected, error.message).into())
+        let outcome = match error.kind {
+            ErrorKind::Unavailable => Outcome::Unavailable,
+            _ => Outcome::Rejected,
+        };
+        let report = Self {
+            refusal: Some(error.kind),
+            ..Self::default()
+        };
+        report.ended(Verdict(outcome, error.message).into())
     }
 }
 
@@ -46,10 +68,15 @@ impl RunReport {
         RunResult {
             execution,
             conversation,
-            status,
+            mut status,
         }: RunResult,
     ) -> Self {
+        let cursor = self.cursor.after(&status);
+        if status.outcome.is_none() {
+            [status.stdout, status.stderr] = self.cursor.unseen(&status).map(Some);
+        }
         let useful = self.conversation_was_given
+            || status.outcome.is_none()
             || status.session.is_some_and(|session| session.alive)
             || !status.files.is_empty()
             || !status.packages.is_empty()
@@ -60,12 +87,24 @@ impl RunReport {
             execution,
             conversation: conversation.filter(|_| useful),
             status,
+            cursor,
             ..self
         }
     }
 
-    pub fn outcome(&self) -> Outcome {
-        self.status.outcome.unwrap_or(Outcome::Lost)
+    /// Absent while the run goes on.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.status.outcome
+    }
+
+    /// The outcome as replies give it, which can be [`RUNNING`].
+    pub fn outcome_name(&self) -> String {
+        self.outcome()
+            .map_or(RUNNING.into(), |outcome| outcome.to_string())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.outcome().is_none()
     }
 
     pub fn stdout(&self) -> &str {
@@ -85,6 +124,14 @@ impl RunReport {
             .chain(&self.hint)
             .cloned()
             .collect();
+        if self.is_running() {
+            let state = match (self.is_being_cancelled, was_claimed(&self.status)) {
+                (true, _) => "The run has been cancelled, and has yet to stop.",
+                (false, true) => "The run goes on.",
+                (false, false) => "The run is waiting for a sandbox.",
+            };
+            notes.insert(0, state.to_owned());
+        }
         if self.was_fenced {
             notes.push("The Markdown fence around the code was removed.".to_owned());
         }

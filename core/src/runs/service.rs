@@ -1,10 +1,12 @@
 //! From a caller's request to the report of its run.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use kube::{Client, ResourceExt};
-use sandglass_crds::{ExecutionSpec, Mode, SessionAction, WorkspaceRef, validate};
+use sandglass_crds::{ExecutionSpec, Mode, Outcome, SessionAction, WorkspaceRef, validate};
+use sandglass_store::{Owner, WorkspaceId};
 use serde::de::IgnoredAny;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -12,26 +14,28 @@ use super::{
     api::Executions,
     program::{Program, Source},
     report::RunReport,
-    submission::{RunResult, Submission},
-    submit::Submitter,
+    submission::{RunResult, Submission, Verdict},
+    submit::{Submitted, Submitter},
     wait::{Progress, Wait},
     watch::{WatchMetrics, Watches},
 };
 use crate::{
-    caller::Requester,
+    caller::{MAX_ID_BYTES, Requester},
     catalog::Catalog,
+    erasures::Erasures,
     error::Error,
     workspaces::{Workspaces, new_conversation_id},
 };
 
-const MAX_ID_BYTES: usize = 256;
+/// How long the call that starts a background run waits for its end. Clients give up after as little as 30 s.
+const BACKGROUND_WAIT: Duration = Duration::from_secs(8);
 /// A placeholder for `spec.code`, which is required even of an Execution that only ends a session.
 const NO_CODE: &str = "(end of session)";
 
 #[derive(Debug, Default)]
 pub struct RunRequest {
     pub source: Source,
-    /// The options of the run. Its language, code, caller, workspace and environment are filled in here.
+    /// The options of the run. Its language, code, caller, user, workspace and environment are filled in here.
     pub spec: ExecutionSpec,
     pub conversation: Option<String>,
     pub environment: BTreeMap<String, String>,
@@ -42,15 +46,18 @@ pub struct RunRequest {
 #[derive(Default)]
 pub struct Waiter {
     pub progress: Option<Box<dyn Progress>>,
-    /// Fires when it goes away, which cancels a run that has no idempotency key.
+    /// Fires when it goes away. That cancels its run, unless that is a background one or has an idempotency key.
     pub disconnected: CancellationToken,
+    /// It polls for background runs, so it is answered as soon as one is recorded.
+    pub polls: bool,
 }
 
 pub struct Runs {
-    catalog: Arc<Catalog>,
+    pub(super) catalog: Arc<Catalog>,
     workspaces: Option<Arc<Workspaces>>,
-    submitter: Submitter,
-    stopping: CancellationToken,
+    pub(super) erasures: Arc<Erasures>,
+    pub(super) submitter: Submitter,
+    pub(super) stopping: CancellationToken,
 }
 
 impl Runs {
@@ -60,6 +67,7 @@ impl Runs {
         namespace: &str,
         catalog: Arc<Catalog>,
         workspaces: Option<Arc<Workspaces>>,
+        erasures: Arc<Erasures>,
         metrics: WatchMetrics,
     ) -> Self {
         let submitter = Submitter {
@@ -70,19 +78,21 @@ impl Runs {
         Self {
             catalog,
             workspaces,
+            erasures,
             submitter,
             stopping: CancellationToken::new(),
         }
     }
 
-    /// Runs the code and waits for its end.
+    /// Runs the code and waits for its end, or for a background run only a few seconds.
     pub async fn run(
         &self,
         requester: &Requester,
         request: RunRequest,
         waiter: Waiter,
     ) -> RunReport {
-        let (mut submission, mut report) = match self.check(requester, request) {
+        let began = Instant::now();
+        let (mut submission, mut report) = match self.admit(requester, request).await {
             Ok(checked) => checked,
             Err(error) => return error.into(),
         };
@@ -92,11 +102,8 @@ impl Runs {
             advice::lists_files(&submission.spec.code),
         );
 
-        let result = self.submit_and_wait(submission, waiter).await;
+        let result = self.submit_and_wait(submission, began, waiter).await;
         if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &result.conversation) {
-            report.files = workspaces
-                .of_run(requester, conversation, &result.status)
-                .await;
             report.expected_missing_files = is_run
                 && advice::may_have_missed_files(
                     &result.status,
@@ -104,8 +111,23 @@ impl Runs {
                     lists_files,
                 )
                 && workspaces
-                    .was_empty_before(&requester.caller, conversation, &result.status)
+                    .was_empty_before(requester, conversation, &result.status)
                     .await;
+        }
+        self.with_files(requester, report, result).await
+    }
+
+    /// Completes the report, with links to the run's files and its images.
+    pub(super) async fn with_files(
+        &self,
+        requester: &Requester,
+        mut report: RunReport,
+        result: RunResult,
+    ) -> RunReport {
+        if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &result.conversation) {
+            report.files = workspaces
+                .of_run(requester, conversation, &result.status)
+                .await;
         }
         report.ended(result)
     }
@@ -139,6 +161,21 @@ impl Runs {
         self.stopping.cancel();
     }
 
+    async fn admit(
+        &self,
+        requester: &Requester,
+        request: RunRequest,
+    ) -> Result<(Submission, RunReport), Error> {
+        let principal = requester.admitted(&self.catalog.settings.allowances)?;
+        let (submission, report) = self.check(requester, request)?;
+        let workspace =
+            (submission.spec.workspace.as_ref()).map(|it| WorkspaceId::of(&principal, &it.id));
+        self.erasures
+            .wait_for(Owner::of(&principal), workspace)
+            .await?;
+        Ok((submission, report))
+    }
+
     /// Completes the spec, and applies the rules that the operator will. Also begins the report.
     fn check(
         &self,
@@ -167,11 +204,17 @@ impl Runs {
                 )));
             }
         }
+        let can_keep = self.workspaces.is_some() || spec.session.is_some();
+        let conversation = match requester.conversation() {
+            Some(fixed) => can_keep.then(|| fixed.to_owned()),
+            None => conversation,
+        };
         let conversation_was_given = conversation.is_some();
         spec.workspace = self.workspace(requester, conversation, &spec)?;
         spec.language = runner.name_any();
         spec.code = code;
         spec.caller = Some(requester.caller.name.clone());
+        spec.user = requester.user().map(str::to_owned);
         spec.environment_names = environment.keys().cloned().collect();
         let plan = validate(
             &spec,
@@ -234,16 +277,30 @@ impl Runs {
         })
     }
 
-    async fn submit_and_wait(&self, submission: Submission, waiter: Waiter) -> RunResult {
+    async fn submit_and_wait(
+        &self,
+        submission: Submission,
+        began: Instant,
+        waiter: Waiter,
+    ) -> RunResult {
         let api = Executions::new(&self.submitter.client, &submission.caller.namespace);
         let (plan, detachable) = (
             submission.plan.clone(),
             submission.idempotency_key.is_some(),
         );
+        let is_background = submission.spec.background;
         let submitted = match self.submitter.submit(&api, submission).await {
             Ok(submitted) => submitted,
             Err(verdict) => return verdict.into(),
         };
+        if is_background {
+            let deadline = if waiter.polls {
+                began
+            } else {
+                began + BACKGROUND_WAIT
+            };
+            return self.wait_briefly(&api, submitted, deadline, waiter).await;
+        }
         let wait = Wait {
             api: &api,
             name: &submitted.name,
@@ -259,6 +316,35 @@ impl Runs {
             execution: Some(submitted.name),
             conversation: submitted.conversation,
             status,
+        }
+    }
+
+    async fn wait_briefly(
+        &self,
+        api: &Executions,
+        submitted: Submitted,
+        deadline: Instant,
+        waiter: Waiter,
+    ) -> RunResult {
+        let Submitted {
+            name,
+            conversation,
+            status,
+            subscription,
+        } = submitted;
+        match self
+            .follow(api, subscription, status, deadline, |_| false, waiter)
+            .await
+        {
+            Ok(status) => RunResult {
+                execution: Some(name),
+                conversation,
+                status,
+            },
+            Err(_) => {
+                let message = "The Execution was deleted before it ended. The code may have run.";
+                Verdict(Outcome::Lost, message.into()).into()
+            }
         }
     }
 }

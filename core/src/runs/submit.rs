@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::{
     api::{ApiError, Executions, Observed, in_time},
     idempotency::{Key, Prior},
+    list,
     submission::{Submission, Verdict},
     watch::{Subscription, Watches},
 };
@@ -112,6 +113,9 @@ impl Submitter {
                 .insert(names::TRACEPARENT_ANNOTATION.into(), parent);
         }
         execution.metadata.namespace = Some(submission.caller.namespace.clone());
+        let conversation = execution.spec.workspace.as_ref().map(|it| it.id.as_str());
+        let labels = list::labels(&execution.principal(), conversation);
+        execution.labels_mut().extend(labels);
         let name = execution.name_any();
         if let Some(secret) = secret(submission, &execution) {
             // The gateway may not delete Secrets, so one whose Execution is refused would stay until the operator's

@@ -13,7 +13,7 @@ use super::{
 };
 
 /// A watch can die without a sign, so a call that has had no news for this long reads for itself.
-const POLL: Duration = Duration::from_secs(5);
+pub(super) const POLL: Duration = Duration::from_secs(5);
 /// Lets the operator's own verdict, which names the cause, arrive first.
 const START_GRACE: Duration = Duration::from_secs(3);
 /// The same for a run that the operator has shown to be in its queue. Under load, its verdict comes later.

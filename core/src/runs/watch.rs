@@ -176,6 +176,10 @@ fn supersede(latest: &mut News, news: News) -> bool {
 }
 
 impl Subscription {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub async fn next(&mut self) -> News {
         // The sender lives as long as any subscription to it.
         let _ = self.news.changed().await;

@@ -5,13 +5,13 @@ use super::{
     names::{file_name, folder_name},
     service::Workspaces,
 };
-use crate::{caller::Caller, error::Error};
+use crate::{caller::Requester, error::Error};
 
 impl Workspaces {
     /// Gives a sentence that says what was deleted.
     pub async fn delete(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         conversation: &str,
         path: &str,
         is_recursive: bool,
@@ -26,9 +26,9 @@ impl Workspaces {
                 "/data itself cannot be deleted. Name a file or folder in it, or start a new conversation.",
             )
         })?;
-        let snapshot = self.open(caller, conversation).await?;
+        let snapshot = self.open(requester, conversation).await?;
         let name = snapshot.resolve_folders(&name)?;
-        let mut transaction = self.store.begin(&snapshot, self.quota(caller));
+        let mut transaction = self.store.begin(&snapshot, self.quota(requester));
 
         let message = if snapshot.files().contains_key(&name) {
             transaction.remove(name.clone());

@@ -1,18 +1,22 @@
-//! Opens a file for whoever holds its link.
+//! Opens a file for its owner, or for whoever holds its link.
 
 use std::ops::Range;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use sandglass_crds::FileName;
 use sandglass_process::Share;
-use sandglass_store::{Area, ByteStream, File, Owner, Snapshot, Store};
+use sandglass_store::{Area, ByteStream, File, Owner, Snapshot, Store, WorkspaceId};
 
 use super::{
     lookup::{follow, missing},
     names::file_name,
     service::Workspaces,
 };
-use crate::error::Error;
+use crate::{
+    caller::Requester,
+    error::{Error, ErrorKind},
+};
 
 /// A file that counts among its owner's downloads until it, or its stream, is dropped.
 pub struct Download {
@@ -25,16 +29,55 @@ pub struct Download {
 }
 
 impl Workspaces {
-    pub async fn download(&self, token: &str, filename: &str) -> Result<Download, Error> {
-        let resolved = self.store.links().resolve(token);
-        let (id, area) = resolved
-            .ok_or_else(|| Error::not_found("This link is not valid, or has been revoked."))?;
+    pub async fn download(
+        &self,
+        requester: &Requester,
+        conversation: &str,
+        filename: &str,
+    ) -> Result<Download, Error> {
         let name = file_name(filename)?;
-        let slot = self
-            .downloads
-            .try_acquire(&id.owner(), 1)
-            .ok_or_else(|| Error::busy("downloads"))?;
-        let snapshot = self.visit(id).await?;
+        let slot = self.download_slot(self.locate(requester, conversation)?)?;
+        let snapshot = self.open(requester, conversation).await?;
+        self.open_file(snapshot, Area::Files, name, slot)
+    }
+
+    pub async fn download_by_link(&self, token: &str, filename: &str) -> Result<Download, Error> {
+        let revoked = || Error::not_found("This link is not valid, or has been revoked.");
+        let grant = self
+            .store
+            .links()
+            .resolve(token, filename)
+            .ok_or_else(revoked)?;
+        if grant
+            .expires
+            .is_some_and(|expires| expires <= Timestamp::now())
+        {
+            return Err(Error::new(
+                ErrorKind::Gone,
+                "This link has expired. Ask for a new one.",
+            ));
+        }
+        let name = file_name(filename)?;
+        let slot = self.download_slot(grant.id)?;
+        let snapshot = self
+            .visit_by_link(grant.id, grant.epoch)
+            .await?
+            .ok_or_else(revoked)?;
+        self.open_file(snapshot, grant.area, name, slot)
+    }
+
+    fn download_slot(&self, id: WorkspaceId) -> Result<Share<Owner>, Error> {
+        (self.downloads.try_acquire(&id.owner().tenant(), 1))
+            .ok_or_else(|| Error::busy("downloads"))
+    }
+
+    fn open_file(
+        &self,
+        snapshot: Snapshot,
+        area: Area,
+        name: FileName,
+        slot: Share<Owner>,
+    ) -> Result<Download, Error> {
         let file = match area {
             Area::Files => follow(&snapshot, &name)?.1,
             Area::Outputs => snapshot

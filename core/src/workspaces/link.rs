@@ -4,8 +4,10 @@ use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sandglass_crds::FileName;
-use sandglass_store::File;
+use sandglass_store::{DownloadGrant, File, LinkKey};
 use serde::Serialize;
+
+use crate::caller::BaseUrl;
 
 /// More than a URL needs, so that a link also survives Markdown and a shell.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -26,13 +28,19 @@ pub struct FileLink {
     pub link: Option<String>,
 }
 
-impl FileLink {
-    /// `folder` is from `Workspaces::folder_url`.
-    pub(super) fn new(folder: &str, name: &str, size: u64) -> Self {
-        let url = format!("{folder}/{}", escape(name));
-        Self {
+/// Makes the links of one area of one workspace.
+pub(super) struct Links {
+    pub base: BaseUrl,
+    pub key: LinkKey,
+    pub grant: DownloadGrant,
+}
+
+impl Links {
+    pub fn to(&self, name: &str, size: u64) -> FileLink {
+        let token = self.key.token(self.grant, name);
+        FileLink {
             name: name.to_owned(),
-            url,
+            url: format!("{}/files/{token}/{}", self.base.0, escape(name)),
             size,
             mime_type: mime_type(name).to_owned(),
             link: None,
@@ -40,10 +48,10 @@ impl FileLink {
     }
 
     /// For an entry of a workspace, which may be a symbolic link.
-    pub(super) fn of(folder: &str, name: &FileName, file: &File) -> Self {
-        let plain = Self::new(folder, name.as_str(), file.size);
+    pub fn to_entry(&self, name: &FileName, file: &File) -> FileLink {
+        let plain = self.to(name.as_str(), file.size);
         match &file.link {
-            Some(target) => Self {
+            Some(target) => FileLink {
                 mime_type: "inode/symlink".to_owned(),
                 link: Some(target.clone()),
                 ..plain
@@ -95,14 +103,28 @@ pub fn mime_type(name: &str) -> &'static str {
 
 #[cfg(test)]
 mod tests {
+    use sandglass_store::{Area, WorkspaceId};
+
     use super::*;
 
     #[test]
     fn a_link_escapes_its_name_and_knows_its_type() {
-        let link = FileLink::new("http://h/files/t", "d/ñ #2 (50%)?.CSV", 3);
+        let id = WorkspaceId::new("n", None, "c");
+        let links = Links {
+            base: BaseUrl("http://h".into()),
+            key: LinkKey::new(b"sixteen or more bytes").unwrap(),
+            grant: DownloadGrant {
+                id,
+                area: Area::Files,
+                epoch: 0,
+                expires: None,
+            },
+        };
+        let link = links.to("d/ñ #2 (50%)?.CSV", 3);
+        let token = links.key.token(links.grant, "");
         assert_eq!(
             link.url,
-            "http://h/files/t/d/%C3%B1%20%232%20%2850%25%29%3F.CSV"
+            format!("http://h/files/{token}/d/%C3%B1%20%232%20%2850%25%29%3F.CSV")
         );
         assert_eq!(link.mime_type, "text/csv");
         assert_eq!(

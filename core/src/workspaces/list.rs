@@ -4,7 +4,7 @@ use sandglass_crds::{FileName, OutputFolder};
 use sandglass_store::{Area, Snapshot};
 
 use super::{
-    link::FileLink,
+    link::{FileLink, Links},
     lookup::{NEW_CONVERSATION, missing},
     names::folder_name,
     overview::{Entry, Overview, folder_line},
@@ -51,18 +51,18 @@ impl Workspaces {
     ) -> Result<Listing, Error> {
         let folder = request.folder.map(folder_name).transpose()?.flatten();
         let pattern = request.pattern.map(Pattern::new).transpose()?;
-        let snapshot = self.open(&requester.caller, conversation).await?;
+        let snapshot = self.open(requester, conversation).await?;
         let folder = match folder {
             Some(name) => self.find_folder(&snapshot, &name).await?,
             None => None,
         };
-        let (url, offset) = (
-            self.folder_url(&requester.base_url, snapshot.id(), Area::Files),
+        let (links, offset) = (
+            self.links(&requester.base_url, &snapshot, Area::Files),
             request.offset,
         );
         self.reserve_for_text(0)
             .await?
-            .run(move || page(&snapshot, &url, folder, pattern.as_ref(), offset))
+            .run(move || page(&snapshot, &links, folder, pattern.as_ref(), offset))
             .await
     }
 
@@ -84,7 +84,7 @@ impl Workspaces {
 
 fn page(
     snapshot: &Snapshot,
-    url: &str,
+    links: &Links,
     folder: Option<FileName>,
     pattern: Option<&Pattern>,
     offset: usize,
@@ -120,7 +120,7 @@ fn page(
     };
     let wanted = listed.iter().chain(&summarised).take(end).skip(offset);
     let files = take_bytes(
-        wanted.map(|(name, file)| FileLink::of(url, name, file)),
+        wanted.map(|(name, file)| links.to_entry(name, file)),
         PAGE_BYTES,
         |link| {
             link.name.len()
@@ -142,7 +142,7 @@ fn page(
         has_expired: snapshot.expired().is_some(),
         notice: snapshot
             .expiry_notice()
-            .or((snapshot.version() == 0).then(|| NEW_CONVERSATION.to_owned())),
+            .or(snapshot.is_new().then(|| NEW_CONVERSATION.to_owned())),
         folder: folder.clone(),
         files,
         folders,

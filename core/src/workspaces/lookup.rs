@@ -68,7 +68,7 @@ impl Workspaces {
         snapshot: &Snapshot,
         name: &FileName,
     ) -> Error {
-        let advice = if snapshot.version() == 0 {
+        let advice = if snapshot.is_new() {
             Some(NEW_CONVERSATION.to_owned())
         } else if snapshot.files().contains_key(name) || snapshot.is_folder(name.as_str()) {
             None

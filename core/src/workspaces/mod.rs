@@ -1,6 +1,7 @@
 //! Conversations' files as callers see them. [`Workspaces`] has one file for each of its operations.
 
 mod budget;
+mod conversations;
 mod delete;
 mod download;
 mod edit;
@@ -21,7 +22,9 @@ mod save;
 mod service;
 mod text;
 mod upload_link;
+mod usage;
 
+pub(crate) use self::names::check_conversation;
 pub use self::{
     download::Download,
     edit::{EditReport, EditRequest, MAX_EDIT_BYTES},
@@ -37,4 +40,5 @@ pub use self::{
     save::{Saved, Upload},
     service::Workspaces,
     upload_link::{UPLOAD_LINK_LIFE, UploadLink},
+    usage::{Usage, UsageReport, UsageRequest},
 };

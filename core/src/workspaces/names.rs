@@ -1,9 +1,8 @@
 //! Checks the names that a caller gives: of conversations, files and folders.
 
 use sandglass_crds::FileName;
-use sandglass_store::WorkspaceId;
 
-use crate::{caller::Caller, error::Error, text::excerpt};
+use crate::{error::Error, text::excerpt};
 
 /// As long as an Execution allows.
 pub const MAX_CONVERSATION_CHARS: usize = 256;
@@ -11,10 +10,6 @@ pub const MAX_CONVERSATION_CHARS: usize = 256;
 /// Short enough for a model to copy. It needs only be unique among one caller's conversations.
 pub fn new_conversation_id() -> String {
     hex::encode(rand::random::<[u8; 10]>())
-}
-
-pub fn workspace(caller: &Caller, conversation: &str) -> WorkspaceId {
-    WorkspaceId::new(&caller.namespace, Some(&caller.name), conversation)
 }
 
 /// Refuses an id that no run could name, before files are stored under it.

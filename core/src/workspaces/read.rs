@@ -62,18 +62,16 @@ impl Workspaces {
         selection: &Selection,
     ) -> Result<(FileLink, Content), Error> {
         let name = file_name(filename)?;
-        let snapshot = self.open(&requester.caller, conversation).await?;
+        let snapshot = self.open(requester, conversation).await?;
         let (area, file) = match snapshot.get(Area::Outputs, &name) {
             Some(output) if !snapshot.files().contains_key(&name) => {
                 (Area::Outputs, output.clone())
             }
             _ => (Area::Files, self.find(&snapshot, &name).await?.1),
         };
-        let link = FileLink::new(
-            &self.folder_url(&requester.base_url, snapshot.id(), area),
-            name.as_str(),
-            file.size,
-        );
+        let link = self
+            .links(&requester.base_url, &snapshot, area)
+            .to(name.as_str(), file.size);
         let reader = Reader {
             workspaces: self,
             snapshot: snapshot.narrowed_to(&name),

@@ -6,16 +6,12 @@ use sandglass_store::{Area, Snapshot, WorkspaceId};
 use super::{
     image::{Image, MAX_IMAGE_BYTES, Room},
     link::{FileLink, mime_type},
-    names::{file_name, workspace},
+    names::file_name,
     overview::Overview,
     reduce::NotShown,
     service::Workspaces,
 };
-use crate::{
-    caller::{Caller, Requester},
-    error::Error,
-    terminal,
-};
+use crate::{caller::Requester, error::Error, terminal};
 
 /// The images in one result. Further ones are links only, and `read_file` shows them.
 const MAX_IMAGES: usize = 8;
@@ -26,6 +22,8 @@ const MAX_IMAGES_NAMED: usize = 3;
 #[derive(Default)]
 pub struct RunFiles {
     pub files: Vec<FileLink>,
+    /// Whether the links differ only in the name at their end.
+    pub links_start_alike: bool,
     pub images: Vec<Image>,
     /// Which images were reduced or left out, and why.
     pub notes: Vec<String>,
@@ -41,17 +39,17 @@ impl Workspaces {
     /// What the run added or changed. Only images, and truncated streams with control codes, cost any I/O.
     pub(crate) async fn of_run(
         &self,
-        Requester {
-            caller,
-            base_url: base,
-        }: &Requester,
+        requester: &Requester,
         conversation: &str,
         status: &ExecutionStatus,
     ) -> RunFiles {
-        let id = workspace(caller, conversation);
-        let link = |area, file: &OutputFile| {
-            FileLink::new(&self.folder_url(base, id, area), &file.name, file.size)
-        };
+        let id = WorkspaceId::of(&requester.principal(), conversation);
+        let epoch = status
+            .plan
+            .and_then(|plan| plan.workspace_epoch)
+            .unwrap_or(0);
+        let links = |area| self.links_in_epoch(&requester.base_url, id, epoch, area);
+        let link = |area, file: &OutputFile| links(area).to(&file.name, file.size);
         let mut run = RunFiles {
             files: status
                 .files
@@ -72,6 +70,7 @@ impl Workspaces {
             stderr_screen: self
                 .screen(id, &status.stderr, status.stderr_bytes, &status.stderr_file)
                 .await,
+            links_start_alike: links(Area::Files).grant.expires.is_none(),
             ..RunFiles::default()
         };
         let is_image =
@@ -89,15 +88,12 @@ impl Workspaces {
     /// The first `limit` regular files of the workspace, and the number of them all.
     pub async fn first_files(
         &self,
-        Requester {
-            caller,
-            base_url: base,
-        }: &Requester,
+        requester: &Requester,
         conversation: &str,
         limit: usize,
     ) -> Result<(Vec<FileLink>, usize), Error> {
-        let snapshot = self.visit(workspace(caller, conversation)).await?;
-        let folder = self.folder_url(base, snapshot.id(), Area::Files);
+        let snapshot = self.open(requester, conversation).await?;
+        let links = self.links(&requester.base_url, &snapshot, Area::Files);
         let mut entries: Vec<_> = snapshot
             .files()
             .iter()
@@ -107,25 +103,25 @@ impl Workspaces {
             let overview = Overview::new(&entries, None);
             entries = [overview.listed, overview.summarised].concat();
         }
-        let links = entries
+        let first = entries
             .iter()
             .take(limit)
-            .map(|(name, file)| FileLink::of(&folder, name, file));
-        Ok((links.collect(), entries.len()))
+            .map(|(name, file)| links.to_entry(name, file));
+        Ok((first.collect(), entries.len()))
     }
 
     /// Whether the run that has just ended was the first to see its workspace, and found it empty.
     pub(crate) async fn was_empty_before(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         conversation: &str,
         status: &ExecutionStatus,
     ) -> bool {
         let made_files = status.file_count.is_some_and(|count| count > 0);
         self.store
-            .snapshot(workspace(caller, conversation))
+            .snapshot(WorkspaceId::of(&requester.principal(), conversation))
             .await
-            .is_ok_and(|now| match now.version() {
+            .is_ok_and(|now| match now.commits() {
                 0 => true,
                 // The only commit is this run's own, or holds no file.
                 1 => made_files || now.files().is_empty(),

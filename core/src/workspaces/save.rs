@@ -5,16 +5,12 @@ use std::{pin::pin, time::Duration};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
-use sandglass_crds::FileName;
-use sandglass_store::{Area, File, MAX_BUFFER_BYTES, NewFile, Quota, WorkspaceId};
+use sandglass_crds::{FileName, Principal};
+use sandglass_store::{Area, File, MAX_BUFFER_BYTES, NewFile, Quota, StorageLimits, WorkspaceId};
 
-use super::{
-    link::FileLink,
-    names::{check_conversation, file_name, workspace},
-    service::Workspaces,
-};
+use super::{link::FileLink, names::file_name, service::Workspaces, upload_link::invalid_link};
 use crate::{
-    caller::{BaseUrl, Caller},
+    caller::{BaseUrl, Requester},
     error::{Error, ErrorKind},
 };
 
@@ -25,12 +21,23 @@ const QUEUE_TIME: Duration = Duration::from_secs(30);
 /// The right to write one file.
 pub struct Upload {
     pub(super) id: WorkspaceId,
-    pub(super) storage_mb: u32,
+    pub(super) storage: StorageLimits,
     pub(super) name: FileName,
+    pub(super) sender: Sender,
+}
+
+pub(super) enum Sender {
+    Owner {
+        principal: Principal,
+        conversation: String,
+    },
+    /// The holder of a link that was made in this epoch.
+    Link { epoch: u64 },
 }
 
 pub struct Saved {
     id: WorkspaceId,
+    epoch: u64,
     pub name: FileName,
     pub size: u64,
     pub message: String,
@@ -39,18 +46,21 @@ pub struct Saved {
 }
 
 impl Workspaces {
-    /// An upload into one of the caller's own conversations.
+    /// An upload into one of the requester's own conversations.
     pub fn upload(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         conversation: &str,
         filename: &str,
     ) -> Result<Upload, Error> {
-        check_conversation(conversation)?;
         Ok(Upload {
-            id: workspace(caller, conversation),
-            storage_mb: self.storage_mb(caller),
+            id: self.locate(requester, conversation)?,
+            storage: self.storage(requester),
             name: file_name(filename)?,
+            sender: Sender::Owner {
+                principal: requester.principal(),
+                conversation: conversation.to_owned(),
+            },
         })
     }
 
@@ -63,25 +73,39 @@ impl Workspaces {
     ) -> Result<Saved, Error> {
         let Upload {
             id,
-            storage_mb,
+            storage,
             name,
+            sender,
         } = upload;
         let buffer_bytes = size
             .unwrap_or(u64::MAX)
             .clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES);
-        let owner = id.owner();
+        let owner = id.owner().tenant();
         let buffer = tokio::time::timeout(
             QUEUE_TIME,
             self.upload_buffers.acquire(&owner, buffer_bytes),
         );
         let _buffer = buffer.await.map_err(|_| Error::busy("uploads"))?;
 
-        let before = self.visit(id).await?;
+        let before = match sender {
+            Sender::Owner {
+                principal,
+                conversation,
+            } => {
+                let before = self.visit(id).await?;
+                self.store.register(&principal, &conversation).await?;
+                before
+            }
+            Sender::Link { epoch } => self
+                .visit_by_link(id, epoch)
+                .await?
+                .ok_or_else(invalid_link)?,
+        };
         let name = before.resolve_folders(&name)?;
         let before = before.narrowed_to(&name);
         let mut transaction = self
             .store
-            .begin(&before, Quota::new(&self.limits, storage_mb));
+            .begin(&before, Quota::within(&self.limits, storage));
         let modified = modified_after(before.files().get(&name));
         transaction.start_file(NewFile {
             modified,
@@ -118,20 +142,18 @@ impl Workspaces {
             .map_or(stored.clone(), |notice| format!("{notice} {stored}"));
         Ok(Saved {
             id,
+            epoch: before.epoch(),
             name,
             size,
             message,
-            is_first: before.version() == 0,
+            is_first: before.is_new(),
         })
     }
 
     /// The download link of a saved file, which only the workspace's owner may be given.
     pub fn link_to(&self, saved: &Saved, base: &BaseUrl) -> FileLink {
-        FileLink::new(
-            &self.folder_url(base, saved.id, Area::Files),
-            saved.name.as_str(),
-            saved.size,
-        )
+        self.links_in_epoch(base, saved.id, saved.epoch, Area::Files)
+            .to(saved.name.as_str(), saved.size)
     }
 }
 

@@ -1,17 +1,22 @@
 //! The service, and what its operations share.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use sandglass_crds::{Allowances, Limits, MIB};
+use jiff::Timestamp;
+use sandglass_crds::{Allowances, Limits, LinkScope, LinkSettings, MIB};
 use sandglass_process::FairSemaphore;
-use sandglass_store::{Area, Owner, Quota, Snapshot, Store, WorkspaceId};
+use sandglass_store::{
+    Area, DownloadGrant, Owner, Quota, Snapshot, StorageLimits, Store, WorkspaceId,
+};
 
 use super::{
     budget::{Budget, Reservation},
-    names::{check_conversation, workspace},
+    link::Links,
+    names::check_conversation,
 };
 use crate::{
-    caller::{BaseUrl, Caller},
+    caller::{BaseUrl, Requester},
+    erasures::Erasures,
     error::Error,
     settings::Settings,
 };
@@ -33,12 +38,14 @@ pub struct Workspaces {
     pub(super) reductions: Budget,
     /// In MiB.
     text: Budget,
-    allowances: Allowances,
+    pub(super) allowances: Allowances,
+    pub(super) erasures: Arc<Erasures>,
+    links: LinkSettings,
     idle: Duration,
 }
 
 impl Workspaces {
-    pub fn new(store: Store, settings: &Settings) -> Self {
+    pub fn new(store: Store, settings: &Settings, erasures: Arc<Erasures>) -> Self {
         Self {
             limits: settings.limits.clone(),
             store: store.with_link_generations(&settings.link_generations),
@@ -47,23 +54,50 @@ impl Workspaces {
             reductions: Budget::new("image reductions", 1),
             text: Budget::new("file operations", TEXT_MIB),
             allowances: settings.allowances.clone(),
+            erasures,
+            links: settings.links.clone(),
             idle: Duration::from_secs(settings.retention.workspace_idle_seconds.into()),
         }
     }
 
-    /// The caller's own workspace for that conversation. No other caller's can be named.
+    /// The requester's own workspace for that conversation. Nobody else's can be named.
+    pub(super) fn locate(
+        &self,
+        requester: &Requester,
+        conversation: &str,
+    ) -> Result<WorkspaceId, Error> {
+        check_conversation(conversation)?;
+        requester.check_may_use(conversation)?;
+        Ok(WorkspaceId::of(
+            &requester.admitted(&self.allowances)?,
+            conversation,
+        ))
+    }
+
     pub(super) async fn open(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         conversation: &str,
     ) -> Result<Snapshot, Error> {
-        check_conversation(conversation)?;
-        self.visit(workspace(caller, conversation)).await
+        self.visit(self.locate(requester, conversation)?).await
     }
 
     /// The workspace as it is now. Looking counts as a use, which puts off expiry.
     pub(super) async fn visit(&self, id: WorkspaceId) -> Result<Snapshot, Error> {
+        self.erasures.wait_for(id.owner(), Some(id)).await?;
         Ok(self.store.visit(id, self.idle).await?)
+    }
+
+    /// Like [`Self::visit`], for a link that was made in `epoch`. Gives nothing if an erasure has ended the link.
+    pub(super) async fn visit_by_link(
+        &self,
+        id: WorkspaceId,
+        epoch: u64,
+    ) -> Result<Option<Snapshot>, Error> {
+        if self.erasures.wait_for(id.owner(), Some(id)).await.is_err() {
+            return Ok(None);
+        }
+        Ok(Some(self.store.visit(id, self.idle).await?).filter(|now| now.epoch() == epoch))
     }
 
     /// Waits until there is memory for working on so many bytes of text.
@@ -73,16 +107,37 @@ impl Workspaces {
             .await
     }
 
-    pub(super) fn storage_mb(&self, caller: &Caller) -> u32 {
-        self.allowances.of(&caller.tenant()).storage_mb
+    pub(super) fn storage(&self, requester: &Requester) -> StorageLimits {
+        StorageLimits::of(&self.allowances, &requester.principal())
     }
 
-    pub(super) fn quota(&self, caller: &Caller) -> Quota {
-        Quota::new(&self.limits, self.storage_mb(caller))
+    pub(super) fn quota(&self, requester: &Requester) -> Quota {
+        Quota::within(&self.limits, self.storage(requester))
     }
 
-    /// How the download link of every file in that area starts.
-    pub(super) fn folder_url(&self, base: &BaseUrl, id: WorkspaceId, area: Area) -> String {
-        format!("{}/files/{}", base.0, self.store.links().token(id, area))
+    /// Makes the download links of one area of a workspace.
+    pub(super) fn links(&self, base: &BaseUrl, snapshot: &Snapshot, area: Area) -> Links {
+        self.links_in_epoch(base, snapshot.id(), snapshot.epoch(), area)
+    }
+
+    pub(super) fn links_in_epoch(
+        &self,
+        base: &BaseUrl,
+        id: WorkspaceId,
+        epoch: u64,
+        area: Area,
+    ) -> Links {
+        let expires = (self.links.scope_for(id.owner().is_user()) == LinkScope::File)
+            .then(|| Timestamp::now() + Duration::from_secs(self.links.seconds.into()));
+        Links {
+            base: base.clone(),
+            key: self.store.links().clone(),
+            grant: DownloadGrant {
+                id,
+                area,
+                epoch,
+                expires,
+            },
+        }
     }
 }

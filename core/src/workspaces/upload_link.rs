@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use sandglass_crds::FileName;
-use sandglass_store::{LinkKey, WorkspaceId};
+use sandglass_store::{LinkKey, StorageLimits, WorkspaceId};
 
 use super::{
     link::escape,
-    names::{check_conversation, file_name, workspace},
-    save::Upload,
+    names::file_name,
+    save::{Sender, Upload},
     service::Workspaces,
 };
 use crate::{
@@ -26,18 +26,24 @@ pub struct UploadLink {
 
 impl Workspaces {
     /// With a `filename`, the link writes only that file.
-    pub fn upload_link(
+    pub async fn upload_link(
         &self,
         requester: &Requester,
         conversation: &str,
         filename: Option<&str>,
     ) -> Result<UploadLink, Error> {
-        check_conversation(conversation)?;
+        let name = filename.map(file_name).transpose()?;
+        let snapshot = self.open(requester, conversation).await?;
+        // So that erasing the user finds the conversation, and ends this link, even if it has no file yet.
+        self.store
+            .register(&requester.principal(), conversation)
+            .await?;
         let grant = UploadGrant {
-            id: workspace(&requester.caller, conversation),
-            storage_mb: self.storage_mb(&requester.caller),
+            id: snapshot.id(),
+            epoch: snapshot.epoch(),
+            storage: self.storage(requester),
             expires: Timestamp::now() + UPLOAD_LINK_LIFE,
-            name: filename.map(file_name).transpose()?,
+            name,
         };
         Ok(UploadLink {
             url: grant.url(self.store.links(), &requester.base_url),
@@ -46,27 +52,38 @@ impl Workspaces {
     }
 
     /// Checks an upload link. Gives the upload that it permits, if it ends in a file's name.
-    pub fn upload_by_link(
+    pub async fn upload_by_link(
         &self,
         token: &str,
         filename: Option<&str>,
     ) -> Result<Option<Upload>, Error> {
         let name = filename.map(file_name).transpose()?;
-        let UploadGrant { id, storage_mb, .. } =
-            UploadGrant::check(self.store.links(), token, name.as_ref(), Timestamp::now())?;
+        let UploadGrant {
+            id, epoch, storage, ..
+        } = UploadGrant::check(self.store.links(), token, name.as_ref(), Timestamp::now())?;
+        self.visit_by_link(id, epoch)
+            .await?
+            .ok_or_else(invalid_link)?;
+        let sender = Sender::Link { epoch };
         Ok(name.map(|name| Upload {
             id,
-            storage_mb,
+            storage,
             name,
+            sender,
         }))
     }
+}
+
+pub(super) fn invalid_link() -> Error {
+    Error::not_found("This upload link is not valid. Use it unchanged.")
 }
 
 /// What an upload link permits. It carries the owner's storage limit, since whoever uses it has no identity.
 #[derive(Debug, PartialEq, Eq)]
 struct UploadGrant {
     id: WorkspaceId,
-    storage_mb: u32,
+    epoch: u64,
+    storage: StorageLimits,
     expires: Timestamp,
     /// The one name that may be written, or `None` for any.
     name: Option<FileName>,
@@ -91,8 +108,7 @@ impl UploadGrant {
         now: Timestamp,
     ) -> Result<Self, Error> {
         let grant = Self::parse(key, token, name).or_else(|| Self::parse(key, token, None));
-        let grant = grant
-            .ok_or_else(|| Error::not_found("This upload link is not valid. Use it unchanged."))?;
+        let grant = grant.ok_or_else(invalid_link)?;
         if grant.expires <= now {
             return Err(Error::new(
                 ErrorKind::Gone,
@@ -102,23 +118,30 @@ impl UploadGrant {
         Ok(grant)
     }
 
+    /// The epoch and the user's limit come last, and are left out when there are none.
     fn token(&self, key: &LinkKey) -> String {
-        let extra = [
-            &self.storage_mb.to_be_bytes()[..],
-            &self.expires.as_second().to_be_bytes(),
-        ]
-        .concat();
+        let mut extra = self.storage.caller_mb.to_be_bytes().to_vec();
+        extra.extend(self.expires.as_second().to_be_bytes());
+        if self.epoch > 0 || self.storage.user_mb.is_some() {
+            extra.extend(self.epoch.to_be_bytes());
+            extra.extend(self.storage.user_mb.into_iter().flat_map(u32::to_be_bytes));
+        }
         key.seal(&purpose(self.name.as_ref()), self.id, &extra)
     }
 
     fn parse(key: &LinkKey, token: &str, name: Option<&FileName>) -> Option<Self> {
         let (id, extra) = key.unseal(&purpose(name), token)?;
-        let (storage_mb, expires) = extra.split_first_chunk()?;
-        let expires = Timestamp::from_second(i64::from_be_bytes(expires.try_into().ok()?)).ok()?;
+        let (caller_mb, rest) = extra.split_first_chunk()?;
+        let (expires, rest) = rest.split_first_chunk()?;
+        let (epoch, rest) = rest.split_first_chunk().unwrap_or((&[0; 8], &[]));
         Some(Self {
             id,
-            storage_mb: u32::from_be_bytes(*storage_mb),
-            expires,
+            epoch: u64::from_be_bytes(*epoch),
+            storage: StorageLimits {
+                caller_mb: u32::from_be_bytes(*caller_mb),
+                user_mb: rest.first_chunk().copied().map(u32::from_be_bytes),
+            },
+            expires: Timestamp::from_second(i64::from_be_bytes(*expires)).ok()?,
             name: name.cloned(),
         })
     }
@@ -139,7 +162,11 @@ mod tests {
         let (a, b) = (FileName::new("a").ok(), FileName::new("b").ok());
         let grant = |name| UploadGrant {
             id: WorkspaceId::new("n", None, "c"),
-            storage_mb: 7,
+            epoch: 3,
+            storage: StorageLimits {
+                caller_mb: 7,
+                user_mb: Some(2),
+            },
             expires: at(9),
             name,
         };

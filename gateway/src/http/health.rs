@@ -13,6 +13,10 @@ const HEALTHY: &str = "Healthy";
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
+        .route(
+            "/",
+            get("Sandglass. The MCP endpoint is /mcp, and /openapi.json describes the REST API.\n"),
+        )
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/healthz/runners", get(runners))
@@ -20,11 +24,11 @@ pub fn routes() -> Router<Arc<App>> {
 
 /// Says nothing of the Runners' health: a gateway that is taken out of service cannot tell callers what is wrong.
 async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
-    match app.catalog.is_ready() {
+    match app.is_ready() {
         true => (StatusCode::OK, "ok\n"),
         false => (
             StatusCode::SERVICE_UNAVAILABLE,
-            "the Runners have not been listed yet\n",
+            "the Runners and the Erasures have not been listed yet\n",
         ),
     }
 }

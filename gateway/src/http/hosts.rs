@@ -80,6 +80,10 @@ pub async fn check_origin(
         response
             .headers_mut()
             .extend(wanted.map(|wanted| (header::ACCESS_CONTROL_ALLOW_HEADERS, wanted)));
+        let methods = HeaderValue::from_static("GET, POST, PUT, DELETE");
+        response
+            .headers_mut()
+            .insert(header::ACCESS_CONTROL_ALLOW_METHODS, methods);
         response
     } else {
         next.run(request).await

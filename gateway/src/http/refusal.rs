@@ -6,16 +6,21 @@ use axum::{
 };
 use http::{HeaderName, HeaderValue, StatusCode, header::RETRY_AFTER};
 use rmcp::model::{ErrorCode, RequestId};
+use sandglass_core::Error;
 use serde_json::{Value, json, value::RawValue};
+
+use super::status::status_of;
 
 const MAX_ID_BYTES: usize = 1024;
 
 /// An HTTP error with a JSON-RPC body, so that both a person with curl and an MCP client see the cause.
+///
+/// Its response also has it as an extension, for a door that gives errors another body.
 #[derive(Debug, Clone)]
 pub struct Refusal {
     status: StatusCode,
     code: ErrorCode,
-    message: String,
+    pub message: String,
     id: Option<RequestId>,
     header: Option<Box<(HeaderName, HeaderValue)>>,
 }
@@ -69,12 +74,19 @@ impl Refusal {
     }
 }
 
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::new(status_of(error.kind), error.message)
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(self.body())).into_response();
         response
             .headers_mut()
-            .extend(self.header.map(|header| *header));
+            .extend(self.header.clone().map(|header| *header));
+        response.extensions_mut().insert(self);
         response
     }
 }

@@ -26,10 +26,7 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub async fn show(State(app): State<Arc<App>>, Path(link): Path<LinkPath>) -> Response {
-    match app
-        .workspaces()
-        .and_then(|workspaces| link.upload(workspaces))
-    {
+    match async { link.upload(app.workspaces()?).await }.await {
         Ok(_) => (
             [(CONTENT_SECURITY_POLICY, POLICY.as_str())],
             Html(PAGE.as_str()),

@@ -8,8 +8,10 @@ use http::StatusCode;
 use rmcp::model::ErrorCode;
 use serde_json::value::RawValue;
 
-use super::json::{self, Fields};
-use crate::http::Refusal;
+use crate::{
+    http::Refusal,
+    wire::json::{self, Fields},
+};
 
 /// The most that a message may hold besides tool arguments.
 const MAX_ENVELOPE_BYTES: usize = 64 * 1024;

@@ -7,14 +7,15 @@ use http::request::Parts;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
-        Implementation, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
-        ReadResourceResponse, ServerCapabilities, ServerConfig,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams,
+        ContentBlock, GetTaskParams, GetTaskResult, Implementation, ListToolsResult,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, UpdateTaskParams,
     },
     service::RequestContext,
 };
 use sandglass_core::{
-    Requester, excerpt,
+    Error, Requester, excerpt,
     runs::{Progress, Waiter},
 };
 use sandglass_process::continue_trace;
@@ -23,16 +24,18 @@ use tracing::{Instrument, field, info_span};
 
 use super::{
     progress::Notifier,
-    request_limits::RequestPermit,
-    tools::{self, Arguments, Call},
+    tasks,
+    tools::{self, Call},
 };
-use crate::app::App;
+use crate::{app::App, http::RequestPermit, wire::arguments::Arguments};
 
 const INSTRUCTIONS: &str = "Runs code in a fresh, isolated sandbox. Use execute_code for calculation, data \
     analysis and charts instead of working results out by hand. list_runners shows the languages, their \
     packages and the limits.";
 /// Runners and snippets can change, and a stateless server has no way to announce it.
 const TOOL_LIST_TTL_MS: u64 = 60_000;
+const USER_KEY: &str = "sandglass.dev/user";
+const CONVERSATION_KEY: &str = "sandglass.dev/conversation";
 
 /// What the HTTP layer knows about a request, passed through rmcp in the request's extensions.
 #[derive(Clone)]
@@ -57,7 +60,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        // There are only tools. The rest is declared so that a client that asks for it regardless, as many
+        // There are only tools and tasks. The rest is declared so that a client that asks for it regardless, as many
         // do, gets an empty list and not an error.
         #[allow(deprecated, reason = "revisions before 2026-07-28 have logging")]
         let empty = ServerCapabilities::builder()
@@ -65,7 +68,7 @@ impl ServerHandler for Handler {
             .enable_resources()
             .enable_completions()
             .enable_logging();
-        ServerConfig::new(empty.enable_tools().build())
+        ServerConfig::new(empty.enable_tools().enable_tasks().build())
             .with_server_info(
                 Implementation::new("sandglass", env!("CARGO_PKG_VERSION")).with_title("Sandglass"),
             )
@@ -77,10 +80,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         mut context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let offer = self
-            .0
-            .catalog
-            .offer(&incoming(&mut context)?.requester.caller);
+        let offer = self.0.catalog.offer(&incoming(&mut context)?.requester);
         Ok(ListToolsResult {
             ttl_ms: Some(TOOL_LIST_TTL_MS),
             // The list follows the caller's allowance.
@@ -103,7 +103,7 @@ impl ServerHandler for Handler {
             permit: _permit,
         } = incoming(&mut context)?;
         let Some(tool) = tools::find(&request.name) else {
-            let known: Vec<_> = tools::listed(&app.catalog.offer(&requester.caller))
+            let known: Vec<_> = tools::listed(&app.catalog.offer(&requester))
                 .into_iter()
                 .map(|it| it.name)
                 .collect();
@@ -127,11 +127,16 @@ impl ServerHandler for Handler {
             sandglass.caller = requester.caller.name,
         );
         continue_trace(&span, in_message.or(traceparent.as_deref()));
+        let polls = tool.name == "execute_code"
+            && context
+                .client_capabilities()
+                .is_some_and(|it| it.supports_tasks());
         let token = context.meta.get_progress_token().filter(|_| streams);
         let progress =
             token.map(|token| Box::new(Notifier::new(context.peer, token)) as Box<dyn Progress>);
         let waiter = Waiter {
             progress,
+            polls,
             disconnected: context.ct,
         };
         let reply = app.calls.track_future(async {
@@ -139,25 +144,64 @@ impl ServerHandler for Handler {
                 .map(|json| Arguments::parse(&json))
                 .transpose()?
                 .unwrap_or_default();
-            (tool.call)(Call {
-                app: app.clone(),
-                requester,
-                arguments,
-                waiter,
-            })
-            .await
+            (tool.call)(Call::new(app.clone(), requester, arguments, waiter)).await
         });
         // A failure is a result with `isError`, since clients hide protocol errors from the model.
-        let result = match reply.instrument(span.clone()).await {
-            Ok(reply) => CallToolResult::from(reply),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
-        };
-        if result.is_error == Some(true) {
+        let reply = reply.instrument(span.clone()).await;
+        let has_failed = reply.as_ref().map_or(true, |reply| reply.is_error);
+        if has_failed {
             span.record("otel.status_code", "error");
         }
         app.metrics
-            .count_call(tool.name, result.is_error == Some(true), started.elapsed());
-        Ok(result.into())
+            .count_call(tool.name, has_failed, started.elapsed());
+        Ok(match reply {
+            Ok(mut reply) => match reply.unfinished_run.take().filter(|_| polls) {
+                Some(execution) => CallToolResponse::Task(tasks::created(execution)),
+                None => CallToolResult::from(reply).into(),
+            },
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]).into(),
+        })
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        tasks::get(
+            &self.0,
+            &incoming(&mut context)?.requester,
+            &request.task_id,
+        )
+        .await
+    }
+
+    /// A run never asks for input, so an update changes nothing.
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        tasks::get(
+            &self.0,
+            &incoming(&mut context)?.requester,
+            &request.task_id,
+        )
+        .await
+        .map(drop)
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        tasks::cancel(
+            &self.0,
+            &incoming(&mut context)?.requester,
+            &request.task_id,
+        )
+        .await
     }
 
     async fn read_resource(
@@ -183,9 +227,39 @@ impl ServerHandler for Handler {
 }
 
 fn incoming(context: &mut RequestContext<RoleServer>) -> Result<Incoming, ErrorData> {
-    (context
-        .extensions
-        .get_mut::<Parts>()
-        .and_then(|parts| parts.extensions.remove()))
-    .ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+    let parts = context.extensions.get_mut::<Parts>();
+    let incoming: Incoming = (parts.and_then(|parts| parts.extensions.remove()))
+        .ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))?;
+    let requester =
+        with_ids_from_meta(incoming.requester, context).map_err(tasks::protocol_error)?;
+    Ok(Incoming {
+        requester,
+        ..incoming
+    })
+}
+
+/// Takes the user and the conversation from `_meta`, where no header has named them.
+fn with_ids_from_meta(
+    mut requester: Requester,
+    context: &RequestContext<RoleServer>,
+) -> Result<Requester, Error> {
+    let id = |key: &str| {
+        let text = context.meta.get(key).map(|value| value.as_str());
+        text.map(|text| {
+            text.ok_or_else(|| Error::invalid(format!("`{key}` in `_meta` must be a string.")))
+        })
+        .transpose()
+    };
+    if requester.user().is_none()
+        && let Some(user) = id(USER_KEY)?
+    {
+        requester = requester.for_user(user, &format!("`{USER_KEY}` in `_meta`"))?;
+    }
+    if requester.conversation().is_none()
+        && let Some(conversation) = id(CONVERSATION_KEY)?
+    {
+        requester =
+            requester.in_conversation(conversation, &format!("`{CONVERSATION_KEY}` in `_meta`"))?;
+    }
+    Ok(requester)
 }

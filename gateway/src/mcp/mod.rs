@@ -2,11 +2,10 @@
 
 mod envelope;
 mod handler;
-mod json;
 mod progress;
 mod reference;
-mod request_limits;
 mod route;
+mod tasks;
 mod tools;
 
 pub use self::{reference::markdown as reference, route::routes};

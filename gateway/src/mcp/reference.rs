@@ -3,7 +3,8 @@
 use sandglass_core::Offer;
 use serde_json::Value;
 
-use super::tools::{self, SPELLINGS, Tool};
+use super::tools::{self, Tool};
+use crate::wire::{arguments::SPELLINGS, schema::Schema};
 
 const INTRODUCTION: &str = "\
 # MCP tools
@@ -52,7 +53,7 @@ pub fn markdown() -> String {
 
 fn section(level: &str, tool: &Tool, offer: &Offer) -> Option<String> {
     let definition = (tool.define)(offer)?;
-    let table = |heading, schema: tools::Schema| match rows("", &Value::Object(schema.build())) {
+    let table = |heading, schema: Schema| match rows("", &Value::Object(schema.build())) {
         rows if rows.is_empty() => String::new(),
         rows => format!("\n| {heading} | Type | Required | Meaning |\n|---|---|---|---|\n{rows}"),
     };

@@ -11,23 +11,20 @@ use axum::{
     routing::post,
 };
 use http::{
-    HeaderMap, HeaderValue, StatusCode,
+    HeaderMap, HeaderValue,
     header::{ACCEPT, CONTENT_TYPE},
 };
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use sandglass_core::settings::Settings;
-use sandglass_crds::MIB;
 
 use super::{
     envelope,
     handler::{Handler, Incoming},
-    request_limits::RequestLimits,
 };
 use crate::{
     app::App,
-    http::{Authenticated, Refusal, hosts},
+    http::{Admitted, Refusal, hosts},
 };
 
 type Service = StreamableHttpService<Handler, NeverSessionManager>;
@@ -46,10 +43,7 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    let limits = Arc::new(RequestLimits::new(max_body_bytes(app.settings())));
-    let serve = move |app, requester, request| {
-        serve(service.clone(), limits.clone(), app, requester, request)
-    };
+    let serve = move |app, admitted, request| serve(service.clone(), app, admitted, request);
     Router::new()
         .route("/mcp", post(serve.clone()))
         .route("/mcp/", post(serve))
@@ -61,20 +55,12 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
 
 async fn serve(
     service: Service,
-    limits: Arc<RequestLimits>,
     State(app): State<Arc<App>>,
-    Authenticated(requester): Authenticated,
+    Admitted { requester, permit }: Admitted,
     request: Request,
 ) -> Result<Response, Refusal> {
-    if !app.catalog.is_ready() {
-        return Err(Refusal::busy(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "The gateway is still starting.",
-        ));
-    }
-    let permit = Arc::new(limits.enter(&requester.caller)?);
     let (mut parts, body) = request.into_parts();
-    let opened = envelope::open(&limits.read(&permit, body).await?)?;
+    let opened = envelope::open(&app.requests.read(&permit, body).await?)?;
     let streams = admit_plain_clients(&mut parts.headers);
     let traceparent = parts
         .headers
@@ -85,20 +71,12 @@ async fn serve(
         arguments: opened.arguments,
         streams,
         traceparent,
-        permit,
+        permit: Arc::new(permit),
     });
     Ok(service
         .handle(Request::from_parts(parts, Body::from(opened.message)))
         .await
         .into_response())
-}
-
-/// Room for the largest upload in base64 with line breaks, or the largest request with every byte escaped.
-fn max_body_bytes(settings: &Settings) -> usize {
-    let upload = u64::from(settings.limits.tool_upload_mb) * MIB * 3 / 2;
-    usize::try_from(upload)
-        .unwrap_or(usize::MAX)
-        .max(settings.limits.request_bytes * 8)
 }
 
 /// Gives a bare `curl` the headers that rmcp insists on, and says whether the client takes an event stream.

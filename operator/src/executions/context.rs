@@ -5,14 +5,17 @@ use std::sync::atomic::AtomicBool;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use sandglass_crds::{Settings, Tenant};
+use sandglass_crds::Settings;
 use sandglass_store::{Store, WorkspaceId};
 
+use super::concurrency::Concurrency;
 use super::files_out::{BUFFER_BYTES, Buffers};
 use super::limiter::Limiter;
 use super::semaphore::KeyedSemaphore;
 use super::shutdown::Shutdown;
 use super::source::SandboxSource;
+use super::usage::Meter;
+use super::workspaces::WorkspacesInUse;
 use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::proxy::Proxy;
@@ -26,6 +29,7 @@ pub struct Context {
     pub store: Option<Store>,
     pub proxy: Option<Proxy>,
     pub metrics: Arc<Metrics>,
+    pub meter: Meter,
     pub shutdown: Shutdown,
     pub(super) secrets: Api<Secret>,
     pub(super) events: Events,
@@ -34,8 +38,9 @@ pub struct Context {
     pub(super) is_throttled: AtomicBool,
     /// Runs in one workspace take turns.
     pub(super) workspace_locks: KeyedSemaphore<WorkspaceId>,
-    /// Holds each tenant to its `concurrentRuns`.
-    pub(super) concurrency: KeyedSemaphore<Tenant>,
+    pub(super) workspaces_in_use: WorkspacesInUse,
+    pub(super) concurrent_runs: Concurrency,
+    pub(super) background_runs: Concurrency,
     pub(super) buffers: Arc<Buffers>,
 }
 
@@ -56,7 +61,10 @@ impl Context {
             limiter: Limiter::new(settings.limits.queued_runs, metrics.clone()),
             is_throttled: AtomicBool::new(false),
             workspace_locks: KeyedSemaphore::default(),
-            concurrency: KeyedSemaphore::default(),
+            workspaces_in_use: WorkspacesInUse::default(),
+            concurrent_runs: Concurrency::new(|allowance| allowance.concurrent_runs),
+            background_runs: Concurrency::new(|allowance| allowance.background_runs),
+            meter: Meter::new(store.clone()),
             buffers: Arc::new(Buffers::new(BUFFER_BYTES)),
             client,
             settings,

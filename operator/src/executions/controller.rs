@@ -12,15 +12,19 @@ use kube::runtime::watcher::{Config, Event};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 use sandglass_crds::{Execution, names};
+use sandglass_store::{Owner, Scope, WorkspaceId};
+use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
 use super::context::Context;
+use super::erasure::StopRuns;
 use super::retention::{self, Retained};
 use super::run::{self, Adopted, Run};
 use super::secrets;
+use super::usage::Billable;
 use super::write_budget::WriteBudget;
 use crate::client::{self, timed};
 use crate::health::Health;
@@ -31,7 +35,13 @@ const PAGE_SIZE: u32 = 25;
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(2);
 const DELETES_AT_ONCE: usize = 4;
 
-enum Tracked {
+struct Tracked {
+    owner: Owner,
+    workspace: Option<WorkspaceId>,
+    state: State,
+}
+
+enum State {
     /// It has a task, which is never started twice however stale an event is.
     Active {
         cancel: CancellationToken,
@@ -58,10 +68,17 @@ struct Listing {
     unseen: HashSet<String>,
     /// To start when the list is complete.
     runs: Vec<Run>,
+    /// Finished runs that this leader has not seen before.
+    inherited: Vec<Billable>,
 }
 
 /// Never returns. If a run's task panics it ends the process, as starting again is what recovers that run.
-pub async fn control(context: Arc<Context>, pools: Pools, health: &Health) {
+pub async fn control(
+    context: Arc<Context>,
+    pools: Pools,
+    mut requests: mpsc::Receiver<StopRuns>,
+    health: &Health,
+) {
     let api = Api::<Execution>::all(context.client.clone());
     let mut events = health.supervise(
         "Executions",
@@ -86,6 +103,9 @@ pub async fn control(context: Arc<Context>, pools: Pools, health: &Health) {
                 // Not by returning, which would drop the other runs and have their Pods removed.
                 std::process::exit(1);
             },
+            Some(StopRuns { scope, reply }) = requests.recv(), if controller.listing.is_none() => {
+                let _ = reply.send(controller.stop_runs(scope));
+            }
             _ = expiry.tick(), if controller.listing.is_none() => controller.expire(),
             _ = sweep.tick(), if controller.listing.is_none() => controller.sweep_secrets(),
         }
@@ -113,7 +133,12 @@ impl Controller {
     }
 
     async fn finish_listing(&mut self) {
-        let Listing { unseen, mut runs } = self.listing.take().unwrap_or_default();
+        let Listing {
+            unseen,
+            mut runs,
+            inherited,
+        } = self.listing.take().unwrap_or_default();
+        self.context.meter.count_inherited(inherited);
         for uid in unseen {
             self.forget(&uid);
         }
@@ -140,9 +165,22 @@ impl Controller {
         }
         let wants_to_stop =
             execution.spec.cancel || execution.metadata.deletion_timestamp.is_some();
+        let (owner, workspace) = (
+            Owner::of(&execution.principal()),
+            run::workspace_of(&execution),
+        );
         if let Some(finished) = Retained::of(&execution, bytes) {
+            self.count(&uid, &execution);
             self.forget(&uid);
-            self.tracked.insert(uid, Tracked::Finished(finished));
+            let state = State::Finished(finished);
+            self.tracked.insert(
+                uid,
+                Tracked {
+                    owner,
+                    workspace,
+                    state,
+                },
+            );
             return bytes;
         }
         let tracked = self.tracked.entry(uid).or_insert_with(|| {
@@ -155,12 +193,43 @@ impl Controller {
                     self.runs.spawn(run::drive(run, None));
                 }
             }
-            Tracked::Active { cancel, secret }
+            Tracked {
+                owner,
+                workspace,
+                state: State::Active { cancel, secret },
+            }
         });
-        if let (Tracked::Active { cancel, .. }, true) = (tracked, wants_to_stop) {
+        if let (State::Active { cancel, .. }, true) = (&tracked.state, wants_to_stop) {
             cancel.cancel();
         }
         bytes
+    }
+
+    /// Adds a finished Execution to its owner's usage, the first time that it is seen finished.
+    fn count(&mut self, uid: &str, finished: &Execution) {
+        let Some(run) = Billable::of(finished) else {
+            return;
+        };
+        match (self.tracked.get(uid).map(|it| &it.state), &mut self.listing) {
+            (Some(State::Finished(_)), _) => {}
+            (None, Some(listing)) => listing.inherited.push(run),
+            _ => self.context.meter.count(run),
+        }
+    }
+
+    /// See [`StopRuns`].
+    fn stop_runs(&self, scope: Scope) -> Option<Vec<Retained>> {
+        let (mut finished, mut is_done) = (Vec::new(), true);
+        for tracked in (self.tracked.values()).filter(|it| scope.covers(it.owner, it.workspace)) {
+            match &tracked.state {
+                State::Finished(retained) => finished.push(retained.clone()),
+                State::Active { cancel, .. } => {
+                    cancel.cancel();
+                    is_done = false;
+                }
+            }
+        }
+        is_done.then_some(finished)
     }
 
     fn review_budget(&mut self) {
@@ -180,7 +249,7 @@ impl Controller {
     }
 
     fn forget(&mut self, uid: &str) {
-        if let Some(Tracked::Active { cancel, .. }) = self.tracked.remove(uid) {
+        if let Some(State::Active { cancel, .. }) = self.tracked.remove(uid).map(|it| it.state) {
             cancel.cancel();
         }
     }
@@ -195,10 +264,13 @@ impl Controller {
         if self.expiry.as_ref().is_some_and(|task| !task.is_finished()) {
             return;
         }
-        let finished = self.tracked.values().filter_map(|tracked| match tracked {
-            Tracked::Finished(finished) => Some(finished),
-            Tracked::Active { .. } => None,
-        });
+        let finished = self
+            .tracked
+            .values()
+            .filter_map(|tracked| match &tracked.state {
+                State::Finished(finished) => Some(finished),
+                State::Active { .. } => None,
+            });
         let decision = retention::decide(
             finished.collect(),
             Timestamp::now(),
@@ -215,10 +287,13 @@ impl Controller {
     }
 
     fn sweep_secrets(&self) {
-        let in_use = self.tracked.values().filter_map(|tracked| match tracked {
-            Tracked::Active { secret, .. } => secret.clone(),
-            Tracked::Finished(_) => None,
-        });
+        let in_use = self
+            .tracked
+            .values()
+            .filter_map(|tracked| match &tracked.state {
+                State::Active { secret, .. } => secret.clone(),
+                State::Finished(_) => None,
+            });
         tokio::spawn(secrets::sweep(
             self.context.secrets.clone(),
             in_use.collect(),

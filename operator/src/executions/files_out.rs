@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use sandglass_crds::{FileName, MIB, OutputFile, Tenant};
 use sandglass_process::{FairSemaphore, Share};
 use sandglass_protocol::{Report, Symlink};
-use sandglass_store::{Area, MAX_BUFFER_BYTES, NewFile, Quota, Snapshot, Store, Transaction};
+use sandglass_store::{
+    Area, MAX_BUFFER_BYTES, NewFile, OnConflict, Quota, Snapshot, Store, Transaction,
+};
 
 use crate::sessions::FileDigests;
 use crate::text::clip;
@@ -44,6 +46,8 @@ pub struct CommittedFiles {
     pub written: FileDigests,
     /// The regular files whose content differs from what the run was given.
     pub changed: Vec<OutputFile>,
+    /// The files that someone else changed too, each with the name that their version now has.
+    pub conflicts: Vec<(FileName, FileName)>,
     pub saved: [Option<OutputFile>; 2],
     /// The first few that could not be kept.
     pub skipped: Vec<String>,
@@ -159,9 +163,20 @@ impl FileReceiver {
         true
     }
 
-    pub async fn commit(mut self) -> Result<CommittedFiles, sandglass_store::Error> {
+    /// Whether the run has changed any file so far.
+    pub fn has_changes(&self) -> bool {
+        self.transaction
+            .as_ref()
+            .is_ok_and(Transaction::has_changes)
+    }
+
+    pub async fn commit(
+        mut self,
+        on_conflict: OnConflict,
+    ) -> Result<CommittedFiles, sandglass_store::Error> {
         let mut transaction = self.transaction?;
         transaction.set_directories(self.folders);
+        transaction.on_conflict(on_conflict);
         let committed = transaction.commit().await?;
         self.skipped.extend(
             committed
@@ -188,6 +203,11 @@ impl FileReceiver {
             removed: self.removed,
             written,
             changed: self.sent,
+            conflicts: committed
+                .overwritten
+                .into_iter()
+                .zip(committed.set_aside)
+                .collect(),
             saved: self.saved,
             skipped: self.skipped,
         })

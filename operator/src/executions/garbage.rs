@@ -16,14 +16,14 @@ pub async fn collect_garbage(context: &Context) {
     let retention = Retention::new(Duration::from_secs(
         context.settings.retention.workspace_idle_seconds.into(),
     ));
-    // The runs that an earlier leader left must first take their workspaces' locks back.
+    // The runs that an earlier leader left must first be seen to use their workspaces.
     tokio::time::sleep(retention.interval().min(Duration::from_secs(60))).await;
     loop {
         match store
             .collect(retention, Timestamp::now(), |id| {
                 context
-                    .workspace_locks
-                    .any_in_use(|held| *held == id || held.packages() == id)
+                    .workspaces_in_use
+                    .any(|held| held == id || held.packages() == id)
             })
             .await
         {

@@ -37,12 +37,15 @@ impl Retained {
             .clone()
             .or(execution.creation_timestamp())?
             .0;
-        // These were never admitted, so no limit has counted them.
-        let keep_seconds = execution
-            .spec
-            .keep_seconds
-            .filter(|_| !matches!(outcome, Outcome::Unavailable | Outcome::Rejected))
-            .unwrap_or(0);
+        // A run that was refused is not kept, since no limit has counted it. The exception is a background run
+        // that gave up after a wait, whose caller may ask much later.
+        let keep_seconds = match outcome {
+            Outcome::Unavailable if execution.spec.background && waited(execution) => {
+                execution.spec.kept_seconds()
+            }
+            Outcome::Unavailable | Outcome::Rejected => 0,
+            _ => execution.spec.kept_seconds(),
+        };
         Some(Self {
             tenant: Tenant {
                 namespace: execution.namespace()?,
@@ -56,6 +59,12 @@ impl Retained {
             bytes,
         })
     }
+}
+
+/// Whether it had a place in the queue, and was not refused at once.
+fn waited(execution: &Execution) -> bool {
+    (execution.status.as_ref())
+        .is_some_and(|status| status.queued_ms > Some(MIN_AGE.as_millis() as u64))
 }
 
 /// Anyone who may edit the Execution can write the annotation, so a time in the future counts as now.

@@ -27,13 +27,6 @@ impl<K: Eq + Hash> KeyedSemaphore<K> {
         self.semaphore(key, limit).try_acquire_owned().ok()
     }
 
-    /// Whether a key that passes `test` is in use.
-    pub fn any_in_use(&self, test: impl Fn(&K) -> bool) -> bool {
-        self.lock()
-            .iter()
-            .any(|(key, semaphore)| semaphore.strong_count() > 0 && test(key))
-    }
-
     fn semaphore(&self, key: K, limit: u32) -> Arc<Semaphore> {
         let mut all = self.lock();
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, PostParams};
+use sandglass_crds::Principal;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
@@ -14,7 +15,7 @@ use tracing::warn;
 use super::decide::Action;
 use super::handle::{PodHandle, Sandbox};
 use super::lifecycle::{Effect, PodEvent, PodState, transition};
-use super::memory::{Account, Charge, Overdraft};
+use super::memory::{Account, Charge, Holder, Overdraft};
 use super::message::{AcquireError, Message, ProvenConnection};
 use super::state::{Failures, Slot, State};
 use crate::client::{self, timed};
@@ -79,31 +80,26 @@ impl State {
         }
     }
 
-    /// Holds back the runs whose tenants have no memory left for them, and refuses those that wait in vain.
+    /// Holds back the runs whose tenants or users have no memory left for them, and refuses those that wait in vain.
     pub fn enforce_memory_allowances(&mut self, now: Instant) {
         let mut accounts = BTreeMap::new();
         let mut refused = Vec::new();
         for (id, waiter) in &mut self.queue.waiters {
             let request = &waiter.request;
-            let account = accounts.entry(request.tenant.clone()).or_insert_with(|| {
-                let held = self
-                    .slots
-                    .values()
-                    .filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
-                let limit_mb = self
-                    .sandboxes
-                    .settings
-                    .allowances
-                    .of(&request.tenant)
-                    .total_memory_mb;
-                Account::new(
-                    limit_mb,
-                    held.filter(|(charge, _)| charge.owner == request.charge.owner),
-                )
-            });
-            let overdraft = account
-                .reserve(request.keys.last().map_or(0, |key| key.memory_mb))
-                .err();
+            let mut reserve = |principal: &Principal| {
+                let account = accounts.entry(principal.clone()).or_insert_with(|| {
+                    let held = (self.slots.values())
+                        .filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
+                    let allowance = self.sandboxes.settings.allowances.of_principal(principal);
+                    Account::new(&Holder::of(principal), allowance.total_memory_mb, held)
+                });
+                account.reserve(request.keys.last().map_or(0, |key| key.memory_mb))
+            };
+            // The user's comes first, so that a run which waits for that holds up no other user's.
+            let mut overdraft = reserve(&request.principal).err();
+            if overdraft.is_none() && request.principal.user.is_some() {
+                overdraft = reserve(&request.principal.whole_tenant()).err();
+            }
             waiter.is_held_back = overdraft.is_some();
             let is_final =
                 |overdraft: &Overdraft| !overdraft.is_temporary() || now >= request.deadline;
@@ -194,7 +190,7 @@ impl State {
                 .and_then(|slot| slot.connection.take())
             && let Some(pod) = self.hand_out(pod, waiter.request.charge)
         {
-            self.queue.mark_served(waiter.request.tenant);
+            self.queue.mark_served(waiter.request.principal.tenant);
             // If the run has just given up, the handle is dropped and the Pod removed.
             let _ = waiter.reply.send(Ok(Sandbox {
                 pod,

@@ -41,6 +41,8 @@ pub struct WaiterView<'a> {
     pub tenant: &'a Tenant,
     /// A sequence number, or 0 if the tenant has not been served since it began to wait.
     pub tenant_last_served: u64,
+    /// Orders the runs of one tenant, so that its users take turns.
+    pub turn: u64,
     pub waited: Duration,
     pub time_left: Duration,
 }
@@ -118,11 +120,13 @@ pub fn decide(view: &PoolView<'_>) -> Vec<Action> {
     planner.actions
 }
 
-/// Round-robin between tenants, starting with the one served longest ago; first come, first served within each.
+/// Round-robin between tenants, starting with the one served longest ago; by turn and then by arrival within each.
 fn fair_order<'a, 'b>(waiters: &'a [WaiterView<'b>]) -> Vec<&'a WaiterView<'b>> {
     let mut counts = BTreeMap::<_, u32>::new();
     let mut ranked = Vec::new();
-    for waiter in waiters {
+    let mut by_turn: Vec<_> = waiters.iter().collect();
+    by_turn.sort_by_key(|waiter| (waiter.turn, waiter.id));
+    for waiter in by_turn {
         let round = counts.entry(waiter.tenant).or_default();
         ranked.push((*round, waiter));
         *round += 1;

@@ -49,6 +49,7 @@ fn waiter(id: u64, key: usize, tenant: u64, waited: u64) -> WaiterView<'static> 
         keys: &KEYS[key..],
         tenant: &TENANTS[tenant as usize],
         tenant_last_served: tenant,
+        turn: 0,
         waited: seconds(waited),
         time_left: seconds(25),
     }

@@ -1,17 +1,45 @@
-//! The allowance `totalMemoryMb`: the memory limits of the Pods that one tenant holds, added up.
+//! The allowance `totalMemoryMb`: the memory limits of the Pods that one tenant or user holds, added up.
 
 use std::fmt;
 
-/// Whose memory a Pod in use is.
-pub struct Charge {
+use sandglass_crds::Principal;
+use serde::{Deserialize, Serialize};
+
+/// Who has a Pod, by ids that name nobody. Sessions' Pods carry this across upgrades.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
     /// The tenant's id.
     pub owner: String,
+    /// The principal's id, if that is a user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+impl Holder {
+    pub fn of(principal: &Principal) -> Self {
+        Self {
+            owner: principal.tenant.id(),
+            user: principal.user_id(),
+        }
+    }
+
+    /// Whether what it holds counts against `account`: a user, or a whole tenant.
+    pub fn is_within(&self, account: &Self) -> bool {
+        self.owner == account.owner && (account.user.is_none() || self.user == account.user)
+    }
+}
+
+/// Whose memory a Pod in use is.
+pub struct Charge {
+    pub holder: Holder,
     /// A session keeps its Pod after the run, so waiting does not bring that memory back.
     pub is_session: bool,
 }
 
-/// One tenant's memory, for one pass over its waiting runs in their order of arrival.
+/// One tenant's or user's memory, for one pass over its waiting runs in their order of arrival.
 pub struct Account {
+    /// "caller" or "user".
+    whose: &'static str,
     limit_mb: u64,
     /// Taken by Pods in use, or reserved in this pass.
     used_mb: u64,
@@ -23,21 +51,27 @@ pub struct Account {
 /// Why a run does not fit in its tenant's allowance. The text is for the caller.
 #[derive(Debug)]
 pub struct Overdraft {
+    whose: &'static str,
     needed_mb: u64,
     limit_mb: u64,
     sessions_mb: u64,
 }
 
 impl Account {
-    /// `held` has the charge and the memory limit of each Pod that the tenant is using.
-    pub fn new<'a>(limit_mb: u32, held: impl Iterator<Item = (&'a Charge, u32)>) -> Self {
+    /// `held` has the charge and the memory limit of each Pod that anyone is using.
+    pub fn new<'a>(
+        of: &Holder,
+        limit_mb: u32,
+        held: impl Iterator<Item = (&'a Charge, u32)>,
+    ) -> Self {
         let mut account = Self {
+            whose: if of.user.is_some() { "user" } else { "caller" },
             limit_mb: limit_mb.into(),
             used_mb: 0,
             sessions_mb: 0,
             has_queue: false,
         };
-        for (charge, memory_mb) in held {
+        for (charge, memory_mb) in held.filter(|(charge, _)| charge.holder.is_within(of)) {
             account.used_mb += u64::from(memory_mb);
             if charge.is_session {
                 account.sessions_mb += u64::from(memory_mb);
@@ -54,6 +88,7 @@ impl Account {
             return Ok(());
         }
         let overdraft = Overdraft {
+            whose: self.whose,
             needed_mb,
             limit_mb: self.limit_mb,
             sessions_mb: self.sessions_mb,
@@ -73,13 +108,14 @@ impl Overdraft {
 impl fmt::Display for Overdraft {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
+            whose,
             needed_mb,
             limit_mb,
             sessions_mb,
         } = self;
         write!(
             formatter,
-            "it needs {needed_mb} MiB, and of this caller's {limit_mb} MiB (`totalMemoryMb`) "
+            "it needs {needed_mb} MiB, and of this {whose}'s {limit_mb} MiB (`totalMemoryMb`) "
         )?;
         if self.is_temporary() {
             write!(
@@ -101,15 +137,16 @@ mod tests {
 
     /// What becomes of each waiting run of a tenant that may hold 1,000 MiB.
     fn verdicts(sessions: &[u32], runs: &[u32], waiting: &[u32]) -> String {
+        let holder = Holder::of(&Principal::default());
         let [session, run] = [true, false].map(|is_session| Charge {
-            owner: "a".into(),
+            holder: holder.clone(),
             is_session,
         });
         let held = sessions
             .iter()
             .map(|mb| (&session, *mb))
             .chain(runs.iter().map(|mb| (&run, *mb)));
-        let mut account = Account::new(1000, held);
+        let mut account = Account::new(&holder, 1000, held);
         let words = waiting.iter().map(|mb| match account.reserve(*mb) {
             Ok(()) => "runs",
             Err(overdraft) if overdraft.is_temporary() => "waits",

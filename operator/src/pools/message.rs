@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandglass_crds::{Isolation, Tenant};
+use sandglass_crds::{Isolation, Principal};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -18,7 +18,7 @@ pub type ProvenConnection = (Connection, Isolation);
 pub struct PodRequest {
     /// Best first. If none has a ready Pod, one is started for the last.
     pub keys: Vec<PoolKey>,
-    pub tenant: Tenant,
+    pub principal: Principal,
     pub charge: Charge,
     pub deadline: Instant,
 }

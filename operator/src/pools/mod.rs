@@ -27,5 +27,5 @@ pub use self::choice::pool_keys_for;
 pub use self::client::Pools;
 pub use self::controller::controller;
 pub use self::handle::{PodHandle, Sandbox};
-pub use self::memory::Charge;
+pub use self::memory::{Charge, Holder};
 pub use self::message::{AcquireError, ConditionValue, PodRequest};

@@ -116,6 +116,7 @@ impl State {
                 self.extend_busy_window();
                 self.count_demand(&request.keys);
                 self.queue.push(Waiter {
+                    turn: self.queue.next_turn(&request.principal),
                     request,
                     since: Instant::now(),
                     is_held_back: false,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::reflector::{ObjectRef, Store};
-use sandglass_crds::{Runner, Tenant};
+use sandglass_crds::{Principal, Runner, Tenant};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -53,6 +53,8 @@ pub struct Queue {
 pub struct Waiter {
     pub request: PodRequest,
     pub since: Instant,
+    /// Its place among its tenant's runs. See [`Queue::next_turn`].
+    pub turn: u64,
     /// Its tenant has no memory left for it, so no Pod is handed to it or started for it.
     pub is_held_back: bool,
     pub reply: oneshot::Sender<Result<Sandbox, AcquireError>>,
@@ -173,9 +175,19 @@ impl Queue {
     pub fn push(&mut self, waiter: Waiter) {
         self.sequence += 1;
         self.last_served
-            .entry(waiter.request.tenant.clone())
+            .entry(waiter.request.principal.tenant.clone())
             .or_default();
         self.waiters.insert(self.sequence, waiter);
+    }
+
+    /// The turn of a new run: after that user's own waiting runs, and no earlier than its tenant's first. So a
+    /// tenant's users are served in rounds, and one who has just come joins the current round.
+    pub fn next_turn(&self, principal: &Principal) -> u64 {
+        let waiters = self.waiters.values();
+        next_turn(
+            waiters.map(|it| (&it.request.principal, it.turn)),
+            principal,
+        )
     }
 
     /// Sends the tenant to the back of the round-robin.
@@ -193,8 +205,11 @@ impl Queue {
     /// Forgets the runs that have stopped waiting.
     pub fn prune(&mut self) {
         self.waiters.retain(|_, waiter| !waiter.reply.is_closed());
-        self.last_served
-            .retain(|tenant, _| self.waiters.values().any(|it| it.request.tenant == *tenant));
+        self.last_served.retain(|tenant, _| {
+            self.waiters
+                .values()
+                .any(|it| it.request.principal.tenant == *tenant)
+        });
     }
 }
 
@@ -234,5 +249,33 @@ impl Slot {
         self.connection = None;
         self.charge = None;
         self.unschedulable = None;
+    }
+}
+
+fn next_turn<'a>(
+    waiting: impl Iterator<Item = (&'a Principal, u64)> + Clone,
+    principal: &Principal,
+) -> u64 {
+    let of_tenant = waiting.filter(|(other, _)| other.tenant == principal.tenant);
+    let own = of_tenant.clone().filter(|(other, _)| *other == principal);
+    let after_own = own.map(|(_, turn)| turn + 1).max();
+    after_own
+        .or(of_tenant.map(|(_, turn)| turn).min())
+        .unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_user_who_has_just_come_goes_ahead_of_anothers_backlog() {
+        let [flood, quiet] = ["flood", "quiet"].map(|name| Principal {
+            user: Some(name.into()),
+            ..Principal::default()
+        });
+        let waiting = (7..30).map(|turn| (&flood, turn));
+        assert_eq!(next_turn(waiting.clone(), &quiet), 7);
+        assert_eq!(next_turn(waiting, &flood), 30);
     }
 }

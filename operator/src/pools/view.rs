@@ -34,13 +34,14 @@ pub fn of<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instan
     let waiters = eligible.map(|(id, waiter)| WaiterView {
         id: *id,
         keys: &waiter.request.keys,
-        tenant: &waiter.request.tenant,
+        tenant: &waiter.request.principal.tenant,
         tenant_last_served: state
             .queue
             .last_served
-            .get(&waiter.request.tenant)
+            .get(&waiter.request.principal.tenant)
             .copied()
             .unwrap_or(0),
+        turn: waiter.turn,
         waited: now - waiter.since,
         time_left: waiter.request.deadline.saturating_duration_since(now),
     });

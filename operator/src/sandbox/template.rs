@@ -204,7 +204,7 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings, config: &Config
     let lifetime = [
         settings.pools.max_idle_seconds,
         session_seconds,
-        settings.limits.max_timeout_seconds,
+        (settings.limits.max_timeout_seconds).max(settings.limits.max_background_seconds),
         if settings.mirrors_of(runner).is_empty() {
             0
         } else {

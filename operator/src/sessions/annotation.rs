@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use sandglass_crds::Isolation;
 use serde::{Deserialize, Serialize};
 
+use crate::pools::Holder;
 use crate::sandbox::SessionLabel;
 
 const NAME: &str = "sandglass.dev/session";
@@ -13,8 +14,8 @@ const NAME: &str = "sandglass.dev/session";
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Annotation {
-    /// The tenant's id.
-    pub owner: String,
+    #[serde(flatten)]
+    pub holder: Holder,
     pub started: Timestamp,
     pub last_run: Timestamp,
     pub isolation: Isolation,

@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ListParams;
-use sandglass_crds::{SessionSettings, Tenant, names};
+use sandglass_crds::{Allowances, Principal, SessionSettings, names};
 use sandglass_store::WorkspaceId;
 
 use super::annotation::Annotation;
 use super::registry::{Entry, Idle, IdleSandbox, Interpreter, SharedRegistry};
 use super::session::Session;
 use crate::client::timed;
-use crate::pools::{Charge, Pools};
+use crate::pools::{Charge, Holder, Pools};
 use crate::sandbox::SandboxPods;
 
 /// Names a session without giving its conversation away.
@@ -24,10 +24,10 @@ pub fn key(workspace: WorkspaceId, runner: &str) -> String {
 #[derive(Debug, thiserror::Error)]
 pub enum NoRoom {
     #[error(
-        "this caller already has as many sessions as it may, {0} (`sessions` in its allowance); end one with \
+        "this {whose} already has as many sessions as it may, {limit} (`sessions` in its allowance); end one with \
          end_session, or leave keep_state out"
     )]
-    ForCaller(u32),
+    ForOwner { whose: &'static str, limit: u32 },
     #[error("all {0} sessions (`sessions.total`) are in use; leave keep_state out")]
     InAll(usize),
 }
@@ -73,7 +73,7 @@ impl SessionManager {
 
         for (key, name, annotation) in found {
             let Annotation {
-                owner,
+                holder,
                 started,
                 last_run,
                 isolation,
@@ -83,7 +83,7 @@ impl SessionManager {
                 .adopt(
                     name,
                     Charge {
-                        owner: owner.clone(),
+                        holder: holder.clone(),
                         is_session: true,
                     },
                 )
@@ -107,26 +107,42 @@ impl SessionManager {
             self.registry.lock().entries.insert(
                 key,
                 Entry {
-                    owner,
+                    holder,
                     idle: Some(idle),
+                    background_run: None,
                 },
             );
         }
         Ok(())
     }
 
-    /// Makes a session that has no Pod yet. The tenant may have `limit` of them.
-    pub fn create(&self, key: String, tenant: &Tenant, limit: u32) -> Result<Session, NoRoom> {
-        let owner = tenant.id();
+    /// Makes a session that has no Pod yet.
+    pub fn create(
+        &self,
+        key: String,
+        principal: &Principal,
+        allowances: &Allowances,
+    ) -> Result<Session, NoRoom> {
+        let holder = Holder::of(principal);
         let mut registry = self.registry.lock();
-        if registry
-            .entries
-            .values()
-            .filter(|entry| entry.owner == owner)
+        let holders = || registry.entries.values().map(|entry| &entry.holder);
+        let limit = allowances.of(&principal.tenant).sessions;
+        if holders()
+            .filter(|other| other.owner == holder.owner)
             .count()
             >= limit as usize
         {
-            return Err(NoRoom::ForCaller(limit));
+            return Err(NoRoom::ForOwner {
+                whose: "caller",
+                limit,
+            });
+        }
+        let limit = allowances.of_principal(principal).sessions;
+        if holders().filter(|other| **other == holder).count() >= limit as usize {
+            return Err(NoRoom::ForOwner {
+                whose: "user",
+                limit,
+            });
         }
         if registry.entries.len() >= self.settings.total {
             return Err(NoRoom::InAll(self.settings.total));
@@ -134,8 +150,9 @@ impl SessionManager {
         registry.entries.insert(
             key.clone(),
             Entry {
-                owner: owner.clone(),
+                holder: holder.clone(),
                 idle: None,
+                background_run: None,
             },
         );
         Ok(Session {
@@ -146,7 +163,7 @@ impl SessionManager {
             is_continued: false,
             earlier_end: registry.last_ending(&key),
             key,
-            owner,
+            holder,
             registry: self.registry.clone(),
         })
     }
@@ -165,10 +182,28 @@ impl SessionManager {
             is_continued: true,
             earlier_end: None,
             key: key.into(),
-            owner: entry.owner.clone(),
+            holder: entry.holder.clone(),
             registry: self.registry.clone(),
         };
         Some((session, sandbox))
+    }
+
+    /// The name of the background run that has the session with this key, if one has.
+    pub fn background_run(&self, key: &str) -> Option<String> {
+        self.registry
+            .lock()
+            .entries
+            .get(key)?
+            .background_run
+            .clone()
+    }
+
+    /// The keys of all sessions of the user with this [`Principal::id`].
+    pub fn keys_of_user(&self, user: &str) -> Vec<String> {
+        let registry = self.registry.lock();
+        let own = (registry.entries.iter())
+            .filter(|(_, entry)| entry.holder.user.as_deref() == Some(user));
+        own.map(|(key, _)| key.clone()).collect()
     }
 
     /// Ends the sessions that are too idle or too old, and gives the number that are left. A recovered session

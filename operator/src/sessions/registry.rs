@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use sandglass_crds::{FileName, Isolation, SessionSettings};
 
-use crate::pools::{PodHandle, Sandbox};
+use crate::pools::{Holder, PodHandle, Sandbox};
 use crate::sandbox::Connection;
 
 /// How many ended sessions' causes are remembered. Without one, a caller is still told that the state is gone.
@@ -27,10 +27,11 @@ pub struct Registry {
 }
 
 pub struct Entry {
-    /// The tenant's id.
-    pub owner: String,
+    pub holder: Holder,
     /// Absent while a run has the session.
     pub idle: Option<Idle>,
+    /// The name of that run, if it is a background one.
+    pub background_run: Option<String>,
 }
 
 pub struct Idle {

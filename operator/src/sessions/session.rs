@@ -5,6 +5,7 @@ use sandglass_crds::Isolation;
 
 use super::annotation::Annotation;
 use super::registry::{Idle, IdleSandbox, Interpreter, SharedRegistry};
+use crate::pools::Holder;
 use crate::sandbox::SessionLabel;
 
 /// A run renews the annotation on its session's Pod only when that is this old. So a new leader may think that
@@ -19,7 +20,7 @@ pub struct Session {
     /// Why the session before this one ended.
     pub earlier_end: Option<String>,
     pub(super) key: String,
-    pub(super) owner: String,
+    pub(super) holder: Holder,
     pub(super) registry: SharedRegistry,
 }
 
@@ -36,6 +37,13 @@ impl Session {
         }
     }
 
+    /// Records that the background run of this name has the session, until it is given back.
+    pub fn reserve_for(&self, run: String) {
+        if let Some(entry) = self.registry.lock().entries.get_mut(&self.key) {
+            entry.background_run = Some(run);
+        }
+    }
+
     /// Gives the session back, for the next run.
     pub fn keep(mut self, sandbox: IdleSandbox) {
         let idle = Idle {
@@ -44,7 +52,7 @@ impl Session {
             since: Timestamp::now(),
         };
         if let Some(entry) = self.registry.lock().entries.get_mut(&self.key) {
-            entry.idle = Some(idle);
+            (entry.idle, entry.background_run) = (Some(idle), None);
         }
     }
 
@@ -65,7 +73,7 @@ impl Session {
         }
         interpreter.annotated = now;
         let annotation = Annotation {
-            owner: self.owner.clone(),
+            holder: self.holder.clone(),
             started: interpreter.started,
             last_run: now,
             isolation,

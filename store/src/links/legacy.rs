@@ -25,6 +25,6 @@ pub fn unseal(key: &hmac::Key, purpose: &str, sealed: &[u8]) -> Option<(Workspac
     let mac_of_expected = hmac::sign(key, &expected.as_ref()[..TAG_BYTES]);
     hmac::verify(key, tag, mac_of_expected.as_ref()).ok()?;
 
-    let (id, extra) = payload.split_first_chunk()?;
-    Some((WorkspaceId(*id), extra.to_vec()))
+    let (id, extra) = WorkspaceId::from_bytes(&payload, false)?;
+    Some((id, extra.to_vec()))
 }

@@ -1,5 +1,6 @@
 //! Tokens for links. They are checked with the key alone, so any gateway replica can serve any link.
 
+mod download;
 mod legacy;
 
 use std::{
@@ -10,6 +11,7 @@ use std::{
 use aes_kw::{IV_LEN, KeyInit, KwpAes256};
 use ring::hmac;
 
+pub use self::download::DownloadGrant;
 use crate::{Error, Owner, Result, WorkspaceId};
 
 const MIN_KEY_BYTES: usize = 16;
@@ -21,15 +23,6 @@ pub enum Area {
     Files,
     /// Whole copies of output that was truncated.
     Outputs,
-}
-
-impl Area {
-    fn purpose(self) -> &'static str {
-        match self {
-            Self::Files => "files",
-            Self::Outputs => "outputs",
-        }
-    }
 }
 
 /// Seals a workspace's id into a token with AES Key Wrap (RFC 5649), which is deterministic authenticated
@@ -54,7 +47,7 @@ impl LinkKey {
         })
     }
 
-    /// Ties the tokens of each `NAMESPACE/CALLER` to its number, so that changing the number voids them.
+    /// Ties the tokens of each `NAMESPACE/CALLER`, and of its users, to its number, so that changing the number voids them.
     /// Other owners have generation 0.
     pub fn with_generations(self, generations: &BTreeMap<String, u32>) -> Self {
         let by_owner = generations.iter().filter_map(|(name, generation)| {
@@ -70,61 +63,69 @@ impl LinkKey {
         }
     }
 
-    /// The 64 hex digits in `/files/{token}/{name}`.
-    pub fn token(&self, id: WorkspaceId, area: Area) -> String {
-        self.seal(area.purpose(), id, &[])
-    }
-
-    /// What a download token stands for, if this key made it.
-    pub fn resolve(&self, token: &str) -> Option<(WorkspaceId, Area)> {
-        [Area::Files, Area::Outputs]
-            .into_iter()
-            .find_map(|area| Some((self.unseal(area.purpose(), token)?.0, area)))
-    }
-
     /// A token that carries `extra` too, and is good for one purpose only.
     pub fn seal(&self, purpose: &str, id: WorkspaceId, extra: &[u8]) -> String {
-        let payload = [&id.0[..], &self.generation(id).to_be_bytes(), extra].concat();
+        let payload = [
+            &id.to_bytes()[..],
+            &self.generation(id).to_be_bytes(),
+            extra,
+        ]
+        .concat();
         let mut buffer = vec![0; payload.len().next_multiple_of(IV_LEN) + IV_LEN];
-        let sealed = self.cipher(purpose).wrap_key(&payload, &mut buffer);
+        let sealed = self
+            .cipher(purpose, id.owner().is_user())
+            .wrap_key(&payload, &mut buffer);
         hex::encode(sealed.expect("the buffer has the size that key wrap asks for"))
     }
 
     /// The reverse of [`Self::seal`].
     pub fn unseal(&self, purpose: &str, token: &str) -> Option<(WorkspaceId, Vec<u8>)> {
         let sealed = hex::decode(token).ok()?;
-        let (id, generation, extra) = self.decrypt(purpose, &sealed).or_else(|| {
+        let current = [false, true]
+            .into_iter()
+            .find_map(|is_users| self.decrypt(purpose, is_users, &sealed));
+        let (id, generation, extra) = current.or_else(|| {
             let (id, extra) = legacy::unseal(&self.key, purpose, &sealed)?;
             Some((id, 0, extra))
         })?;
         (generation == self.generation(id)).then_some((id, extra))
     }
 
-    fn decrypt(&self, purpose: &str, sealed: &[u8]) -> Option<(WorkspaceId, u32, Vec<u8>)> {
+    fn decrypt(
+        &self,
+        purpose: &str,
+        is_users: bool,
+        sealed: &[u8],
+    ) -> Option<(WorkspaceId, u32, Vec<u8>)> {
         let mut buffer = vec![0; sealed.len()];
-        let payload = self.cipher(purpose).unwrap_key(sealed, &mut buffer).ok()?;
-        let (id, rest) = payload.split_first_chunk()?;
+        let payload = self
+            .cipher(purpose, is_users)
+            .unwrap_key(sealed, &mut buffer)
+            .ok()?;
+        let (id, rest) = WorkspaceId::from_bytes(payload, is_users)?;
         let (generation, extra) = rest.split_first_chunk()?;
-        Some((
-            WorkspaceId(*id),
-            u32::from_be_bytes(*generation),
-            extra.to_vec(),
-        ))
+        Some((id, u32::from_be_bytes(*generation), extra.to_vec()))
     }
 
-    /// Key wrap takes no associated data, so each purpose has a key of its own.
-    fn cipher(&self, purpose: &str) -> KwpAes256 {
-        let derived = hmac::sign(&self.key, format!("wrap\0{purpose}").as_bytes());
+    /// Key wrap takes no associated data, so each purpose has a key of its own. So has each length of id.
+    fn cipher(&self, purpose: &str, is_users: bool) -> KwpAes256 {
+        let kind = if is_users { "wrap-user" } else { "wrap" };
+        let derived = hmac::sign(&self.key, format!("{kind}\0{purpose}").as_bytes());
         KwpAes256::new_from_slice(derived.as_ref()).expect("SHA-256 gives 256 bits")
     }
 
     fn generation(&self, id: WorkspaceId) -> u32 {
-        self.generations.get(&id.owner()).copied().unwrap_or(0)
+        self.generations
+            .get(&id.owner().tenant())
+            .copied()
+            .unwrap_or(0)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use sandglass_crds::{Principal, Tenant};
+
     use super::*;
 
     fn fixture() -> (LinkKey, WorkspaceId) {
@@ -134,13 +135,44 @@ mod tests {
         )
     }
 
+    fn whole(id: WorkspaceId, area: Area) -> DownloadGrant {
+        DownloadGrant {
+            id,
+            area,
+            epoch: 0,
+            expires: None,
+        }
+    }
+
+    #[test]
+    fn a_users_token_opens_one_name_and_carries_its_epoch_and_end() {
+        let (key, _) = fixture();
+        let user = Principal {
+            tenant: Tenant {
+                namespace: "team".into(),
+                caller: Some("ana".into()),
+            },
+            user: Some("u1".into()),
+        };
+        let grant = DownloadGrant {
+            epoch: 300,
+            expires: "2027-01-01T00:00:00Z".parse().ok(),
+            ..whole(WorkspaceId::of(&user, "c1"), Area::Files)
+        };
+        let token = key.token(grant, "a.csv");
+        assert_eq!(key.resolve(&token, "a.csv"), Some(grant));
+        assert_eq!(key.resolve(&token, "b.csv"), None);
+        let next = key.with_generations(&[("team/ana".into(), 1)].into());
+        assert_eq!(next.resolve(&token, "a.csv"), None);
+    }
+
     #[test]
     fn a_token_leads_back_to_its_workspace_without_showing_it() {
         let (key, id) = fixture();
         for area in [Area::Files, Area::Outputs] {
-            let token = key.token(id, area);
+            let token = key.token(whole(id, area), "");
             assert_eq!(token.len(), 64);
-            assert_eq!(key.resolve(&token), Some((id, area)));
+            assert_eq!(key.resolve(&token, "a"), Some(whole(id, area)));
             assert!(!token.contains(&id.to_string()[..8]));
         }
     }
@@ -148,7 +180,7 @@ mod tests {
     #[test]
     fn any_change_to_a_token_voids_it() {
         let (key, id) = fixture();
-        let token = key.token(id, Area::Files);
+        let token = key.token(whole(id, Area::Files), "");
         for index in 0..token.len() {
             let mut altered = token.clone();
             altered.replace_range(
@@ -159,8 +191,8 @@ mod tests {
                     "0"
                 },
             );
-            assert_eq!(key.resolve(&altered), None);
-            assert_eq!(key.resolve(&token[..index]), None);
+            assert_eq!(key.resolve(&altered, "a"), None);
+            assert_eq!(key.resolve(&token[..index], "a"), None);
         }
     }
 
@@ -168,11 +200,17 @@ mod tests {
     fn a_token_is_tied_to_its_key_and_purpose() {
         let (key, id) = fixture();
         let rotated = LinkKey::new(b"another key altogether").unwrap();
-        assert_eq!(rotated.resolve(&key.token(id, Area::Files)), None);
+        assert_eq!(
+            rotated.resolve(&key.token(whole(id, Area::Files), ""), "a"),
+            None
+        );
         let upload = key.seal("upload", id, &[7; 40]);
         assert_eq!(key.unseal("upload", &upload), Some((id, vec![7; 40])));
-        assert_eq!(key.resolve(&upload), None);
-        assert_eq!(key.unseal("upload", &key.token(id, Area::Files)), None);
+        assert_eq!(key.resolve(&upload, "a"), None);
+        assert_eq!(
+            key.unseal("upload", &key.token(whole(id, Area::Files), "")),
+            None
+        );
     }
 
     #[test]
@@ -182,15 +220,18 @@ mod tests {
         let new = old
             .clone()
             .with_generations(&[("team/ana".into(), 1), ("team/ben".into(), 0)].into());
-        assert_eq!(new.resolve(&old.token(id, Area::Files)), None);
+        assert_eq!(
+            new.resolve(&old.token(whole(id, Area::Files), ""), "a"),
+            None
+        );
         assert_eq!(new.unseal("upload", &old.seal("upload", id, &[])), None);
         assert_eq!(
-            new.resolve(&new.token(id, Area::Files)),
-            Some((id, Area::Files))
+            new.resolve(&new.token(whole(id, Area::Files), ""), "a"),
+            Some(whole(id, Area::Files))
         );
         assert_eq!(
-            new.resolve(&old.token(neighbour, Area::Files)),
-            Some((neighbour, Area::Files))
+            new.resolve(&old.token(whole(neighbour, Area::Files), ""), "a"),
+            Some(whole(neighbour, Area::Files))
         );
     }
 

@@ -66,10 +66,10 @@ metadata:
   {{- include "sandglass.clusterMetadata" $self | nindent 2 }}
   {{- include "sandglass.hook" $events | nindent 2 }}
 rules:
-  # Applies our two definitions, and no other.
+  # Applies our own definitions, and no other.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [executions.sandglass.dev, runners.sandglass.dev]
+    resourceNames: [erasures.sandglass.dev, executions.sandglass.dev, runners.sandglass.dev]
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -43,7 +43,7 @@ impl Workspaces {
         let edit = Edit::new(request.old_text, request.new_text, request.replace_all);
         let edit = Arc::new(edit.map_err(|error| unchanged(&name, error))?);
         for attempt in 1..=ATTEMPTS {
-            let snapshot = self.open(&requester.caller, conversation).await?;
+            let snapshot = self.open(requester, conversation).await?;
             if let Some(report) = self
                 .try_edit(requester, snapshot, &name, edit.clone())
                 .await?
@@ -89,7 +89,7 @@ impl Workspaces {
             .map_err(|error| unchanged(&name, error))?;
 
         let size = edited.content.len() as u64;
-        let mut transaction = self.store.begin(&snapshot, self.quota(&requester.caller));
+        let mut transaction = self.store.begin(&snapshot, self.quota(requester));
         transaction.require_unchanged(name.clone());
         transaction.start_file(NewFile {
             modified: modified_after(Some(&file)),
@@ -102,8 +102,9 @@ impl Workspaces {
             Err(sandglass_store::Error::Conflict) => return Ok(None),
             other => other?,
         };
-        let folder = self.folder_url(&requester.base_url, snapshot.id(), Area::Files);
-        let file = FileLink::new(&folder, name.as_str(), size);
+        let file = self
+            .links(&requester.base_url, &snapshot, Area::Files)
+            .to(name.as_str(), size);
         Ok(Some(EditReport {
             file,
             replacements: edited.replacements,

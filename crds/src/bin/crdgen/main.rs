@@ -5,7 +5,7 @@ mod reference;
 use std::error::Error;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let definitions = sandglass_crds::definitions();
+    let definitions = sandglass_crds::all_definitions();
     match std::env::args().nth(1).as_deref() {
         Some("crds") => {
             println!("# Generated from crds/src by `cargo xtask generate`.");

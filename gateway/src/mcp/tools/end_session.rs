@@ -3,12 +3,12 @@
 use rmcp::model::ToolAnnotations;
 use sandglass_core::{Error, Offer};
 
-use super::{
+use super::tool::{Call, Definition, Reply, Tool, finish};
+use crate::wire::{
     input::{Text, input},
     run_input::session_languages,
-    run_output::{Ending, finish},
+    run_output::Ending,
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub static TOOL: Tool = Tool {

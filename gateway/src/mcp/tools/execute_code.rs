@@ -1,16 +1,20 @@
 //! `execute_code`: runs a program.
 
 use rmcp::model::ToolAnnotations;
-use sandglass_core::{Error, Offer};
+use sandglass_core::{Error, Offer, runs::RunReport};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    run_text::text,
+    tool::{Call, Definition, Reply, Tool, finish},
+};
+use crate::wire::{
+    background,
     description::description,
     run_input,
-    run_output::{CompatibleFields, RunOutput, finish},
-    run_text::text,
-    tool::{Call, Definition, Reply, Tool},
+    run_output::{CompatibleFields, RunOutput},
+    schema::Schema,
 };
 
 pub static TOOL: Tool = Tool {
@@ -32,19 +36,36 @@ fn define(offer: &Offer) -> Option<Definition> {
     Some(Definition {
         title: "Run code",
         description: description(offer),
-        input: run_input::schema(offer),
-        output: if offer.settings.gateway.list_all_tools {
-            RunOutput::schema_within::<FullOutput>(offer)
-        } else {
-            RunOutput::schema_within::<RunOutput>(offer)
-        },
+        input: background::add_to_input(run_input::schema(offer), offer),
+        output: output_schema(offer),
         annotations: annotations(offer),
     })
 }
 
 async fn execute(call: Call) -> Result<Reply, Error> {
     let wants_json_text = call.wants_json_text();
-    let report = run_input::run(call, |_, _| Ok(())).await;
+    Ok(reply(
+        run_input::run(call, background::read).await,
+        wants_json_text,
+    ))
+}
+
+/// The schema of [`reply`].
+pub fn output_schema(offer: &Offer) -> Schema {
+    let schema = if offer.settings.gateway.list_all_tools {
+        RunOutput::schema_within::<FullOutput>(offer)
+    } else {
+        RunOutput::schema_within::<RunOutput>(offer)
+    };
+    if offer.background() {
+        background::add_to_output(schema)
+    } else {
+        schema
+    }
+}
+
+/// A run's result is the same whichever call collects it.
+pub fn reply(report: RunReport, wants_json_text: bool) -> Reply {
     let run = RunOutput::of(&report);
     let reply = if wants_json_text {
         Reply::json(&FullOutput {
@@ -54,7 +75,7 @@ async fn execute(call: Call) -> Result<Reply, Error> {
     } else {
         Reply::new(text(&report, false), &run)
     };
-    Ok(finish(reply, report))
+    finish(reply, report)
 }
 
 /// A run touches nothing outside its own sandbox and workspace, unless it has network.

@@ -28,7 +28,7 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
             .map(|name| format!("execution {name}")),
     ];
     let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let mut text = format!("Outcome: {}", report.outcome());
+    let mut text = format!("Outcome: {}", report.outcome_name());
     let mut section = |heading: &str, body: &str| {
         let _ = write!(text, "{heading}{}", body.strip_suffix('\n').unwrap_or(body));
     };
@@ -67,16 +67,31 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
             section(&format!("\n\n{name}{saved}:\n"), output);
         }
     }
-    let never_ran = matches!(report.outcome(), Outcome::Rejected | Outcome::Unavailable);
+    let never_ran = matches!(
+        report.outcome(),
+        Some(Outcome::Rejected | Outcome::Unavailable)
+    );
     if stdout.is_empty() && stderr.is_empty() && !never_ran {
-        section("\n\n", "(no output)");
+        section(
+            "\n\n",
+            if report.is_running() {
+                "(no new output)"
+            } else {
+                "(no output)"
+            },
+        );
     }
     if !report.files.files.is_empty() {
         section("\n\n", "Files, each with its download link:");
     }
     for (index, file) in report.files.files.iter().enumerate() {
         if index == MAX_LINKS_IN_TEXT {
-            section("\n", "More files, whose links start in the same way:");
+            let links = if report.files.links_start_alike {
+                "start in the same way"
+            } else {
+                "list_files gives"
+            };
+            section("\n", &format!("More files, whose links {links}:"));
         }
         let short =
             (index >= MAX_LINKS_IN_TEXT).then(|| format!("{} ({} bytes)", file.name, file.size));
@@ -98,7 +113,11 @@ pub fn text(report: &RunReport, is_partial: bool) -> String {
             &format!("{} {version}", package.name),
         );
     }
-    if let Some(state) = status.session {
+    if let Some(execution) = report.execution.as_ref().filter(|_| report.is_running()) {
+        let arguments = format!("execution \"{execution}\" and cursor \"{}\"", report.cursor);
+        section("\n\nFor its result, call wait_for_run with ", &arguments);
+    }
+    if let Some(state) = status.session.filter(|_| !report.is_running()) {
         section("\n\nSession: ", session_summary(state));
     }
     if let Some(conversation) = &report.conversation {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use sandglass_core::Offer;
 
 use super::{
-    compatible, end_session, execute_code, files, list_runners,
+    compatible, end_session, execute_code, files, list_runners, long_runs,
     tool::{Definition, Tool},
     validate_code,
 };
+
+use crate::wire::call::CONVERSATION_ARGUMENTS;
 
 /// Tools that are listed whenever the installation can serve them.
 pub fn usual() -> impl Iterator<Item = &'static Tool> {
@@ -20,6 +22,7 @@ pub fn usual() -> impl Iterator<Item = &'static Tool> {
     ]
     .into_iter()
     .chain(files::TOOLS)
+    .chain([&long_runs::WAIT, &long_runs::CANCEL])
 }
 
 /// Tools under the names that other code-execution servers use. They overlap with the usual ones, which makes a
@@ -45,6 +48,11 @@ pub fn listed(offer: &Offer) -> Vec<rmcp::model::Tool> {
             output,
             annotations,
         } = (tool.define)(offer)?;
+        let input = if offer.has_fixed_conversation {
+            input.without(&CONVERSATION_ARGUMENTS)
+        } else {
+            input
+        };
         let listed = rmcp::model::Tool::new(tool.name, description, input.build())
             .with_title(title)
             .with_raw_output_schema(Arc::new(output.build()))
@@ -137,9 +145,30 @@ mod tests {
     }
 
     #[test]
+    fn no_tool_takes_a_conversation_that_the_application_has_fixed() {
+        let settings = Offer::fullest_settings();
+        for tool in as_json(&Offer {
+            has_fixed_conversation: true,
+            ..Offer::fullest(&settings)
+        }) {
+            let shown = format!("{} {}", tool["description"], tool["inputSchema"]);
+            assert!(
+                !CONVERSATION_ARGUMENTS
+                    .iter()
+                    .any(|name| shown.contains(name)),
+                "{shown}"
+            );
+        }
+    }
+
+    #[test]
     fn only_what_the_installation_allows_is_offered() {
         let settings = Settings::default();
         let tools = as_json(&Offer {
+            allowance: sandglass_crds::Allowance {
+                background_runs: 0,
+                ..Default::default()
+            },
             store: false,
             snippets: Vec::new(),
             ..Offer::fullest(&settings)
@@ -159,6 +188,8 @@ mod tests {
             "snippet_name",
             "keep_state",
             "errorOutput",
+            "background",
+            "Running",
         ] {
             assert!(!tools[0].to_string().contains(absent), "{absent}");
         }

@@ -1,15 +1,13 @@
 //! What a tool is: a definition that follows the installation, and a function from a call to a reply.
 
-use std::sync::Arc;
-
 use futures::future::BoxFuture;
 use rmcp::model::{CallToolResult, ContentBlock, ToolAnnotations};
-use sandglass_core::{Error, Offer, Requester, runs::Waiter, workspaces::Image};
+use sandglass_core::{Error, Offer, runs::RunReport, workspaces::Image};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{arguments::Arguments, schema::Schema};
-use crate::app::App;
+pub use crate::wire::call::Call;
+use crate::wire::{output::without_nulls, run_output::is_ok, schema::Schema};
 
 /// One entry in the tool table.
 pub struct Tool {
@@ -28,15 +26,6 @@ pub struct Definition {
     pub annotations: ToolAnnotations,
 }
 
-/// One call of a tool, by a caller who has been authenticated.
-pub struct Call {
-    pub app: Arc<App>,
-    pub requester: Requester,
-    pub arguments: Arguments,
-    /// When its client goes away, the call's future is still driven to its end.
-    pub waiter: Waiter,
-}
-
 /// A tool's answer. Clients show a model either `text` or `structured`, so each must be enough alone.
 pub struct Reply {
     pub text: String,
@@ -44,28 +33,18 @@ pub struct Reply {
     /// They follow the text block.
     pub images: Vec<Image>,
     pub is_error: bool,
-}
-
-impl Call {
-    pub fn offer(&self) -> Offer<'_> {
-        self.app.catalog.offer(&self.requester.caller)
-    }
-
-    /// Whether the client may be one of another server's, which parses the text block as JSON.
-    pub fn wants_json_text(&self) -> bool {
-        self.app.settings().gateway.list_all_tools
-    }
+    /// The name of the Execution, if the reply is about a run that goes on.
+    pub unfinished_run: Option<String>,
 }
 
 impl Reply {
     pub fn new(text: impl Into<String>, output: &impl Serialize) -> Self {
-        let mut structured = serde_json::to_value(output).expect("an output is plain data");
-        remove_nulls(&mut structured);
         Self {
             text: text.into(),
-            structured,
+            structured: without_nulls(output),
             images: Vec::new(),
             is_error: false,
+            unfinished_run: None,
         }
     }
 
@@ -101,14 +80,12 @@ impl From<Reply> for CallToolResult {
     }
 }
 
-/// Output schemas have no nullable types, so what is unknown is left out.
-fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(remove_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
-        _ => {}
+/// Adds a run's images to its reply, and marks it as an error if the run has ended in any way but `Ok`.
+pub fn finish(reply: Reply, report: RunReport) -> Reply {
+    Reply {
+        is_error: !is_ok(&report) && !report.is_running(),
+        unfinished_run: report.execution.clone().filter(|_| report.is_running()),
+        images: report.files.images,
+        ..reply
     }
 }

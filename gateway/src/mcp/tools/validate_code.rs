@@ -12,11 +12,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    run_text,
+    tool::{Call, Definition, Reply, Tool},
+};
+use crate::wire::{
     run_input,
     run_output::{Ending, is_ok},
-    run_text,
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub static TOOL: Tool = Tool {
@@ -52,7 +54,7 @@ async fn validate(call: Call) -> Result<Reply, Error> {
 
 fn reply(report: &RunReport) -> Reply {
     let mut errors = report.status.diagnostics.clone();
-    if errors.is_empty() && report.outcome() == Outcome::CompileError {
+    if errors.is_empty() && report.outcome() == Some(Outcome::CompileError) {
         // A Runner's plain check command only prints its complaint.
         let printed = format!("{}{}", report.stdout(), report.stderr());
         errors.push(Diagnostic {
@@ -62,8 +64,8 @@ fn reply(report: &RunReport) -> Reply {
         });
     }
     let mut text = match report.outcome() {
-        Outcome::Ok => "The code is valid. It was not run.".to_owned(),
-        Outcome::CompileError => {
+        Some(Outcome::Ok) => "The code is valid. It was not run.".to_owned(),
+        Some(Outcome::CompileError) => {
             errors
                 .iter()
                 .fold("The code is not valid.".to_owned(), |mut text, error| {
@@ -81,7 +83,7 @@ fn reply(report: &RunReport) -> Reply {
         ),
     };
     if report.has_escaped_line_breaks
-        && matches!(report.outcome(), Outcome::Ok | Outcome::CompileError)
+        && matches!(report.outcome(), Some(Outcome::Ok | Outcome::CompileError))
     {
         let _ = write!(text, "\n{ESCAPED_LINE_BREAKS}");
     }
@@ -92,7 +94,7 @@ fn reply(report: &RunReport) -> Reply {
     };
     // Finding a mistake is this tool working.
     Reply {
-        is_error: !matches!(report.outcome(), Outcome::Ok | Outcome::CompileError),
+        is_error: !matches!(report.outcome(), Some(Outcome::Ok | Outcome::CompileError)),
         ..Reply::new(text, &output)
     }
 }

@@ -60,9 +60,9 @@ fn grant(connection: &Connection, run: &Run) -> Option<Access> {
     }
     let permission = Permission {
         run: Some(GrantedRun {
-            namespace: run.tenant.namespace.clone(),
+            namespace: run.principal.tenant.namespace.clone(),
             execution: run.execution.name_any(),
-            caller: run.tenant.caller.clone(),
+            caller: run.principal.tenant.caller.clone(),
         }),
         indexes,
         rule_sets: if run.execution.spec.network {

@@ -41,7 +41,7 @@ async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox,
     let (source, deadline) = (run.context.sandboxes.clone(), prepared.start_deadline);
     let request = PodRequest {
         keys: prepared.pools.clone(),
-        tenant: run.tenant.clone(),
+        principal: run.principal.clone(),
         charge: run.charge(),
         deadline,
     };

@@ -9,8 +9,12 @@ use tokio::time::Instant;
 use tracing::instrument;
 
 use super::common::{Guards, Run};
+use super::session;
+use crate::executions::concurrency::{Exhausted, Permit};
 use crate::executions::limiter::{QUEUE_RETRY_SECONDS, QueueSlot};
 use crate::executions::verdict::Verdict;
+
+const BACKGROUND_RETRY_SECONDS: u32 = 30;
 
 pub struct Admitted {
     pub runner: Arc<Runner>,
@@ -25,15 +29,20 @@ impl Admitted {
     #[instrument(skip_all)]
     pub async fn admit(run: &mut Run) -> Result<Self, Verdict> {
         let (runner, validated) = check(run)?;
-        let keep_seconds = run.execution.spec.keep_seconds.unwrap_or(0);
-        let queue_slot = run
-            .context
-            .limiter
-            .enqueue(&run.tenant, &run.allowance, keep_seconds)
+        session::check_is_free(run)?;
+        let background_permit = background_permit(run)?;
+        let (context, keep_seconds) = (&run.context, run.execution.spec.kept_seconds());
+        let queue_slot = (context.limiter)
+            .enqueue(&run.principal, &context.settings.allowances, keep_seconds)
             .map_err(|overload| Verdict::overloaded(&overload, overload.retry_seconds()))?;
         let start_deadline =
             run.arrived + Duration::from_secs(validated.start_timeout_seconds.into());
-        let guards = wait_for_turn(run, start_deadline).await?;
+        let guards = Guards {
+            background_permit,
+            ..wait_for_turn(run, start_deadline).await?
+        };
+        // The run whose turn it waited for may have been a background one that now has the session.
+        session::check_is_free(run)?;
         Ok(Self {
             runner,
             validated,
@@ -50,7 +59,8 @@ fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
     let runner =
         find_shared_runner(&spec.language, context.sandboxes.runners()).map_err(rejected)?;
     run.status.runner = Some(runner.name_any());
-    let validated = validate(spec, &runner, &run.tenant, &context.settings).map_err(rejected)?;
+    let validated =
+        validate(spec, &runner, &run.principal.tenant, &context.settings).map_err(rejected)?;
 
     let needs_store = spec
         .workspace
@@ -62,6 +72,26 @@ fn check(run: &mut Run) -> Result<(Arc<Runner>, Plan), Verdict> {
         return Err(Verdict::new(Outcome::Rejected, message));
     }
     Ok((runner, validated))
+}
+
+fn background_permit(run: &Run) -> Result<Option<Permit>, Verdict> {
+    if !run.execution.spec.background {
+        return Ok(None);
+    }
+    let context = &run.context;
+    match context
+        .background_runs
+        .try_acquire(&run.principal, &context.settings.allowances)
+    {
+        Ok(permit) => Ok(Some(permit)),
+        Err(Exhausted { whose, limit }) => {
+            context.metrics.count_refusal("background");
+            let cause = format!(
+                "this {whose} already has {limit} background runs (`backgroundRuns`); wait for one, or cancel it"
+            );
+            Err(Verdict::overloaded(cause, BACKGROUND_RETRY_SECONDS))
+        }
+    }
 }
 
 /// Locks the workspace first, so that a run which waits for its conversation does not count as a concurrent one.
@@ -78,13 +108,16 @@ async fn wait_for_turn(run: &mut Run, deadline: Instant) -> Result<Guards, Verdi
             ));
         }
     }
-    let limit = run.allowance.concurrent_runs;
-    let permit = context.concurrency.acquire(run.tenant.clone(), limit);
+    let (principal, allowances) = (run.principal.clone(), &context.settings.allowances);
+    let permit = context.concurrent_runs.acquire(&principal, allowances);
     guards.concurrency_permit = run.queue_for(permit, deadline).await?;
     if guards.concurrency_permit.is_none() {
-        let cause =
-            format!("this caller's {limit} runs at once (`concurrentRuns`) were all in use");
-        return Err(Verdict::overloaded(cause, QUEUE_RETRY_SECONDS));
+        let permit = context.concurrent_runs.try_acquire(&principal, allowances);
+        guards.concurrency_permit = Some(permit.map_err(|Exhausted { whose, limit }| {
+            let cause =
+                format!("this {whose}'s {limit} runs at once (`concurrentRuns`) were all in use");
+            Verdict::overloaded(cause, QUEUE_RETRY_SECONDS)
+        })?);
     }
     Ok(guards)
 }

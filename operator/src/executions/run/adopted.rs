@@ -10,6 +10,7 @@ use tracing::{instrument, warn};
 use super::common::{Guards, Run};
 use super::delivered::{DelayedLabel, Delivered, Supervision};
 use super::finished::{Disposal, Finished};
+use crate::executions::concurrency::Concurrency;
 use crate::executions::verdict::Verdict;
 use crate::pools::PodHandle;
 
@@ -22,13 +23,16 @@ impl Adopted {
     /// Takes back what the run was holding. Gives nothing if it has no claim, or its Pod is gone.
     pub async fn take_over(run: &Run) -> Option<Self> {
         let (context, name) = (&run.context, run.status.pod.as_ref()?);
+        let (allowances, is_background) =
+            (&context.settings.allowances, run.execution.spec.background);
+        let permit = |count: &Concurrency| count.try_acquire(&run.principal, allowances).ok();
         let mut guards = Guards {
-            workspace_lock: run
-                .workspace_id()
+            workspace_lock: (run.workspace_id().filter(|_| !is_background))
                 .and_then(|id| context.workspace_locks.try_acquire(id, 1)),
-            concurrency_permit: context
-                .concurrency
-                .try_acquire(run.tenant.clone(), run.allowance.concurrent_runs),
+            concurrency_permit: permit(&context.concurrent_runs),
+            background_permit: is_background
+                .then(|| permit(&context.background_runs))
+                .flatten(),
             session: None,
         };
         if let Some((session, idle)) = run
@@ -37,6 +41,7 @@ impl Adopted {
         {
             if idle.pod.name == *name {
                 guards.session = Some(session);
+                guards.give_up_turn_if_background(run);
                 return Some(Self {
                     pod: idle.pod,
                     guards,
@@ -99,6 +104,7 @@ fn guess_plan(run: &Run, pod: &PodHandle) -> RunPlan {
         memory_mb: pod.key.memory_mb,
         output_chars: limits.output_chars,
         workspace_version: None,
+        workspace_epoch: None,
         packages_version: None,
         install_seconds: None,
     }

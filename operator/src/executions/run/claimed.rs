@@ -59,6 +59,8 @@ impl Claimed {
             memory_mb: sandbox.pod.key.memory_mb,
             output_chars: prepared.job.output_chars(),
             workspace_version: prepared.workspace.as_ref().map(Snapshot::version),
+            workspace_epoch: (prepared.workspace.as_ref().map(Snapshot::epoch))
+                .filter(|epoch| *epoch > 0),
             packages_version: prepared.packages.as_ref().map(Snapshot::version),
             install_seconds: prepared.job.install_seconds(),
         };
@@ -198,8 +200,11 @@ impl Claimed {
 
     #[instrument(name = "files_in", skip_all)]
     async fn copy_files_in(&mut self, run: &mut Run) -> Result<(), NotCopied> {
-        let (context, cancel, tenant) =
-            (run.context.clone(), run.cancel.clone(), run.tenant.clone());
+        let (context, cancel, tenant) = (
+            run.context.clone(),
+            run.cancel.clone(),
+            run.principal.tenant.clone(),
+        );
         let Prepared {
             workspace,
             packages,

@@ -6,18 +6,20 @@ use std::time::Duration;
 use futures::FutureExt;
 use kube::ResourceExt;
 use sandglass_crds::deadlines::SLOW_TRANSFER;
-use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Runner, Tenant, Transfer};
-use sandglass_store::WorkspaceId;
+use sandglass_crds::{Allowance, Execution, ExecutionStatus, Phase, Principal, Runner, Transfer};
+use sandglass_store::{OnConflict, Quota, StorageLimits, WorkspaceId};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use crate::executions::audit;
+use crate::executions::concurrency::Permit;
 use crate::executions::context::Context;
 use crate::executions::status_writer::StatusWriter;
 use crate::executions::verdict::Verdict;
-use crate::pools::Charge;
+use crate::executions::workspaces::WorkspaceUse;
+use crate::pools::{Charge, Holder};
 use crate::sessions::{self, Session};
 
 /// A run that waits this long is shown as `Pending`. A shorter wait is not worth a write.
@@ -29,8 +31,10 @@ const ANNOUNCE_RETRY: Duration = Duration::from_secs(1);
 pub struct Run {
     pub context: Arc<Context>,
     pub execution: Execution,
-    pub tenant: Tenant,
+    pub principal: Principal,
+    /// The limits on the principal alone.
     pub allowance: Allowance,
+    pub workspace_use: Option<Arc<WorkspaceUse>>,
     pub cancel: CancellationToken,
     pub writer: StatusWriter,
     pub status: ExecutionStatus,
@@ -44,27 +48,40 @@ pub struct Run {
 /// What a run holds until its final status is written. Each stage passes them to the next.
 #[derive(Default)]
 pub struct Guards {
+    /// A background run lets go of this one early, once it has its files.
     pub workspace_lock: Option<OwnedSemaphorePermit>,
-    pub concurrency_permit: Option<OwnedSemaphorePermit>,
+    pub concurrency_permit: Option<Permit>,
+    pub background_permit: Option<Permit>,
     pub session: Option<Session>,
+}
+
+impl Guards {
+    /// Lets the conversation's other runs go on. A session stays this run's, and its other calls are refused.
+    pub fn give_up_turn_if_background(&mut self, run: &Run) {
+        if run.execution.spec.background {
+            if let Some(session) = &self.session {
+                session.reserve_for(run.execution.name_any());
+            }
+            self.workspace_lock = None;
+        }
+    }
 }
 
 impl Run {
     pub fn new(context: Arc<Context>, mut execution: Execution, cancel: CancellationToken) -> Self {
-        let tenant = Tenant {
-            namespace: execution.namespace().unwrap_or_default(),
-            caller: execution.spec.caller.clone(),
-        };
+        let (principal, in_use) = (execution.principal(), &context.workspaces_in_use);
         Self {
             span: audit::span(&execution),
             writer: StatusWriter::new(context.client.clone(), &execution),
             status: execution.status.take().unwrap_or_default(),
-            allowance: context.settings.allowances.of(&tenant),
+            allowance: context.settings.allowances.of_principal(&principal),
+            workspace_use: workspace_of(&execution)
+                .map(|id| in_use.enter(id, execution.spec.background)),
             notes: Vec::new(),
             arrived: Instant::now(),
             context,
             execution,
-            tenant,
+            principal,
             cancel,
         }
     }
@@ -75,12 +92,23 @@ impl Run {
     }
 
     pub fn workspace_id(&self) -> Option<WorkspaceId> {
-        let conversation = &self.execution.spec.workspace.as_ref()?.id;
-        Some(WorkspaceId::new(
-            &self.tenant.namespace,
-            self.tenant.caller.as_deref(),
-            conversation,
-        ))
+        workspace_of(&self.execution)
+    }
+
+    pub fn quota(&self) -> Quota {
+        let settings = &self.context.settings;
+        Quota::within(
+            &settings.limits,
+            StorageLimits::of(&settings.allowances, &self.principal),
+        )
+    }
+
+    /// `policy` if another run may have worked on the workspace meanwhile. Otherwise the later write wins.
+    pub fn on_conflict(&self, policy: OnConflict) -> OnConflict {
+        match &self.workspace_use {
+            Some(shared) if shared.is_concurrent() => policy,
+            _ => OnConflict::Overwrite,
+        }
     }
 
     /// The Runner that the status names, if it is still there.
@@ -104,10 +132,10 @@ impl Run {
         ))
     }
 
-    /// How the run's Pod counts against its tenant's memory.
+    /// How the run's Pod counts against its tenant's and its user's memory.
     pub fn charge(&self) -> Charge {
         Charge {
-            owner: self.tenant.id(),
+            holder: Holder::of(&self.principal),
             is_session: self.execution.spec.session.is_some(),
         }
     }
@@ -170,6 +198,11 @@ impl Run {
         let (done, ()) = tokio::join!(work.inspect(|_| work_ended.cancel()), announce);
         done
     }
+}
+
+pub fn workspace_of(execution: &Execution) -> Option<WorkspaceId> {
+    let conversation = &execution.spec.workspace.as_ref()?.id;
+    Some(WorkspaceId::of(&execution.principal(), conversation))
 }
 
 pub fn millis(duration: Duration) -> u64 {

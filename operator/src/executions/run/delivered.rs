@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use sandglass_crds::deadlines::TRANSFER_TIME;
 use sandglass_crds::{Outcome, RunPlan, Transfer};
-use sandglass_store::{Quota, Snapshot};
+use sandglass_store::Snapshot;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument;
@@ -26,6 +26,8 @@ use crate::sandbox::Connection;
 use crate::sessions::IdleSandbox;
 
 const MAX_RECONNECTS: u32 = 10;
+/// A stream that lasted this long does not count against that. Load balancers cut the idle streams of long runs.
+const LASTING_STREAM: Duration = Duration::from_secs(55);
 /// The supervisor keeps the result, so a new stream is worth this wait even past the run's deadline.
 const RECONNECT_TIME: Duration = Duration::from_secs(30);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -90,6 +92,7 @@ impl Delivered {
             label: _label,
             mut supervision,
         } = self;
+        guards.give_up_turn_if_background(run);
         let RunPlan {
             timeout_seconds,
             memory_mb,
@@ -163,8 +166,26 @@ impl Delivered {
                 )
             }
         };
+        if verdict.outcome == Outcome::TimedOut {
+            run.notes.extend(background_advice(run));
+        }
         Finished::new(verdict, guards, disposal, supervision.critical_section)
     }
+}
+
+/// For a run that timed out, if it could have had longer.
+fn background_advice(run: &Run) -> Option<String> {
+    let limit = run
+        .status
+        .plan
+        .filter(|_| !run.execution.spec.background)?
+        .timeout_seconds;
+    let longest = run
+        .allowance
+        .background_seconds_beyond(limit, &run.context.settings.limits)?;
+    Some(format!(
+        "For a job that needs longer, set `background`, which allows {longest} s"
+    ))
 }
 
 impl Supervision {
@@ -175,10 +196,10 @@ impl Supervision {
         bounds: Bounds,
         run: &mut Run,
     ) -> Result<Connection, Verdict> {
-        let mut progress = Progress::new(run.execution.spec.stream_output);
+        let mut progress = Progress::new(&run.execution.spec);
         let mut renewal = Renewal::after_delivery(run);
-        let mut was_overdue = false;
-        for _ in 0..=MAX_RECONNECTS {
+        let (mut was_overdue, mut short_streams) = (false, 0);
+        while short_streams <= MAX_RECONNECTS {
             let mut connection = match self.connection.take() {
                 Some(connection) => connection,
                 None => {
@@ -194,6 +215,7 @@ impl Supervision {
                     connection
                 }
             };
+            let opened = Instant::now();
             loop {
                 let due = progress.due.into_iter().chain(renewal.due).min();
                 match next_event(follower, &mut connection, due, run).await {
@@ -224,6 +246,7 @@ impl Supervision {
                     Event::Overdue => return Err(Verdict::timed_out(bounds)),
                 }
             }
+            short_streams += u32::from(opened.elapsed() < LASTING_STREAM);
         }
         Err(Verdict::lost("its stream kept breaking"))
     }
@@ -275,9 +298,9 @@ fn destination(workspace: Option<&Snapshot>, run: &Run) -> Option<Destination> {
         store: run.context.store.clone()?,
         base: workspace?.clone(),
         is_base_a_guess: run.status.plan.is_none(),
-        quota: Quota::new(&run.context.settings.limits, run.allowance.storage_mb),
+        quota: run.quota(),
         execution: run.execution.name_any(),
-        tenant: run.tenant.clone(),
+        tenant: run.principal.tenant.clone(),
         buffers: run.context.buffers.clone(),
     })
 }

@@ -30,5 +30,5 @@ mod session;
 mod tests;
 
 pub use self::adopted::Adopted;
-pub use self::common::Run;
+pub use self::common::{Run, workspace_of};
 pub use self::drive::drive;

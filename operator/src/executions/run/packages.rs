@@ -2,7 +2,7 @@
 
 use sandglass_crds::{MIB, Runner};
 use sandglass_protocol::{KeepLimits, Request};
-use sandglass_store::{Quota, Snapshot, Store, WorkspaceId};
+use sandglass_store::{OnConflict, Quota, Snapshot, Store, WorkspaceId};
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
@@ -46,7 +46,7 @@ pub fn quota(run: &Run) -> Quota {
     Quota {
         workspace_bytes: u64::from(settings.packages.conversation_mb) * MIB,
         output_bytes: 0,
-        ..Quota::new(&settings.limits, run.allowance.storage_mb)
+        ..run.quota()
     }
 }
 
@@ -79,7 +79,9 @@ pub async fn commit(
     deadline: Instant,
     run: &mut Run,
 ) -> Option<FileDigests> {
-    let cause = match timeout_at(deadline, receiver.commit()).await {
+    // The files of two installs that ran side by side can be mixed only if they agree.
+    let cause = match timeout_at(deadline, receiver.commit(run.on_conflict(OnConflict::Fail))).await
+    {
         Ok(Ok(files)) => {
             let given = given
                 .files()

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sandglass_crds::{MIB, Mode, Outcome, Plan, names};
+use sandglass_crds::{LinkScope, MIB, Mode, Outcome, Plan, names};
 use sandglass_protocol::{Job, KeepLimits};
-use sandglass_store::{Area, Snapshot, WorkspaceId};
+use sandglass_store::{Area, DownloadGrant, Snapshot, WorkspaceId};
 use tokio::time::{Instant, timeout_at};
 use tracing::{instrument, warn};
 
@@ -54,7 +54,7 @@ impl Prepared {
             .extend(workspace.as_ref().and_then(Snapshot::expiry_notice));
         let job = Job {
             keep_packages: packages.as_ref().map(|_| packages::keep_limits(run)),
-            ..job(run, &validated, workspace.is_some()).await?
+            ..job(run, &validated, workspace.as_ref()).await?
         };
 
         let workspace_bytes = workspace.as_ref().map_or(0, Snapshot::bytes);
@@ -115,7 +115,7 @@ async fn read_workspace(
     }
 }
 
-async fn job(run: &Run, validated: &Plan, keeps_files: bool) -> Result<Job, Verdict> {
+async fn job(run: &Run, validated: &Plan, workspace: Option<&Snapshot>) -> Result<Job, Verdict> {
     let (spec, limits) = (&run.execution.spec, &run.context.settings.limits);
     let contents = spec
         .additional_files
@@ -133,10 +133,10 @@ async fn job(run: &Run, validated: &Plan, keeps_files: bool) -> Result<Job, Verd
             .map(ToString::to_string)
             .zip(contents)
             .collect(),
-        env: environment(run).await?,
+        env: environment(run, workspace).await?,
         timeout_ms: u64::from(validated.timeout_seconds) * 1000,
         output_chars: limits.output_chars,
-        keep: keeps_files.then(|| KeepLimits {
+        keep: workspace.map(|_| KeepLimits {
             files: limits.workspace_files as usize,
             bytes: u64::from(limits.workspace_mb) * MIB,
             saved_output_bytes: (u64::from(limits.saved_output_mb) * MIB) as usize,
@@ -147,24 +147,37 @@ async fn job(run: &Run, validated: &Plan, keeps_files: bool) -> Result<Job, Verd
     })
 }
 
-async fn environment(run: &Run) -> Result<BTreeMap<String, String>, Verdict> {
+async fn environment(
+    run: &Run,
+    workspace: Option<&Snapshot>,
+) -> Result<BTreeMap<String, String>, Verdict> {
     let mut variables = match names::environment_secret(&run.execution) {
         Some(secret) => secrets::read(&run.context.secrets, &secret)
             .await
             .map_err(Verdict::unavailable)?,
         None => BTreeMap::new(),
     };
-    let base_url = run
-        .execution
-        .spec
-        .workspace
-        .as_ref()
-        .and_then(|workspace| workspace.base_url.as_deref());
-    if let (Some(store), Some(id), Some(base_url)) =
-        (&run.context.store, run.workspace_id(), base_url)
-    {
-        let token = store.links().token(id, Area::Files);
-        variables.insert("FILE_BASE_URL".into(), format!("{base_url}/files/{token}"));
-    }
+    variables.extend(file_base_url(run, workspace).map(|url| ("FILE_BASE_URL".into(), url)));
     Ok(variables)
+}
+
+/// It opens the whole conversation, so a run whose links each open one file gets none.
+fn file_base_url(run: &Run, workspace: Option<&Snapshot>) -> Option<String> {
+    let scope = run
+        .context
+        .settings
+        .links
+        .scope_for(run.principal.user.is_some());
+    let workspace = workspace.filter(|_| scope == LinkScope::Conversation)?;
+    let base_url = run.execution.spec.workspace.as_ref()?.base_url.as_ref()?;
+    let grant = DownloadGrant {
+        id: workspace.id(),
+        area: Area::Files,
+        epoch: workspace.epoch(),
+        expires: None,
+    };
+    Some(format!(
+        "{base_url}/files/{}",
+        run.context.store.as_ref()?.links().token(grant, "")
+    ))
 }

@@ -3,7 +3,7 @@
 use sandglass_crds::deadlines::TRANSFER_TIME;
 use sandglass_crds::{FileName, Outcome, Transfer};
 use sandglass_protocol::{Exit, MAX_NOTES};
-use sandglass_store::Snapshot;
+use sandglass_store::{OnConflict, Snapshot};
 use tokio::time::{Instant, timeout_at};
 use tracing::{instrument, warn};
 
@@ -18,6 +18,7 @@ use crate::sessions::Session;
 use crate::text::clip;
 
 const MAX_NOTE_CHARS: usize = 500;
+const MAX_CONFLICTS_NAMED: usize = 5;
 
 /// Why a run's files are not known to be in the store.
 enum NotCommitted {
@@ -57,6 +58,17 @@ pub async fn conclude(
         return verdict;
     }
 
+    let receivers = [&follower.receiver, &follower.package_receiver];
+    if receivers
+        .into_iter()
+        .flatten()
+        .any(FileReceiver::has_changes)
+        || session
+            .as_ref()
+            .is_some_and(|session| !session.is_continued)
+    {
+        register(follower.deadline, run).await;
+    }
     // The files come first, so that packages never take the room or the time that they need.
     let files = Files {
         receiver: follower.receiver,
@@ -71,6 +83,24 @@ pub async fn conclude(
         }
     }
     verdict
+}
+
+/// Puts the conversation on its owner's list. If the store fails, the commit that follows says so.
+async fn register(deadline: Instant, run: &mut Run) {
+    let (Some(store), Some(workspace)) = (
+        run.context.store.clone(),
+        run.execution.spec.workspace.clone(),
+    ) else {
+        return;
+    };
+    let principal = run.principal.clone();
+    let write = timeout_at(deadline, store.register(&principal, &workspace.id));
+    if let Ok(Err(error)) = run
+        .during_transfer(Transfer::FilesOut, deadline - TRANSFER_TIME, write)
+        .await
+    {
+        warn!(error = error.detail(), "cannot register a conversation");
+    }
 }
 
 /// Commits the workspace. Gives `verdict`, or the one that a failure calls for.
@@ -167,7 +197,10 @@ async fn commit(
     run: &mut Run,
 ) -> Result<CommittedFiles, NotCommitted> {
     let began = Instant::now();
-    let commit = timeout_at(deadline, receiver.commit());
+    let commit = timeout_at(
+        deadline,
+        receiver.commit(run.on_conflict(OnConflict::KeepBoth)),
+    );
     match run
         .during_transfer(Transfer::FilesOut, deadline - TRANSFER_TIME, commit)
         .await
@@ -178,6 +211,9 @@ async fn commit(
         }
         Ok(Err(error)) if error.is_limit() => {
             Err(NotCommitted::Refused(Outcome::OutOfDisk, error.to_string()))
+        }
+        Ok(Err(error @ sandglass_store::Error::Erased)) => {
+            Err(NotCommitted::Refused(Outcome::Cancelled, error.to_string()))
         }
         Ok(Err(error)) => {
             warn!(error = error.detail(), "cannot commit a run's files");
@@ -195,6 +231,8 @@ fn list_files(committed: CommittedFiles, skipped_inside: &[String], run: &mut Ru
     (status.files, status.folders) = listing::summarise(committed.changed);
     [status.stdout_file, status.stderr_file] = committed.saved;
 
+    run.notes.extend(conflict_note(&committed.conflicts));
+
     let skipped = skipped_inside.iter().chain(&committed.skipped).take(10);
     let skipped: Vec<_> = skipped
         .map(|name| format!("{:?}", clip(name, 100)))
@@ -205,4 +243,24 @@ fn list_files(committed: CommittedFiles, skipped_inside: &[String], run: &mut Ru
             skipped.join(", ")
         ));
     }
+}
+
+fn conflict_note(conflicts: &[(FileName, FileName)]) -> Option<String> {
+    let quoted = |name: &FileName| format!("{:?}", clip(name.as_str(), 100));
+    let mut named: Vec<_> = (conflicts.iter().take(MAX_CONFLICTS_NAMED))
+        .map(|(name, copy)| format!("{} as {}", quoted(name), quoted(copy)))
+        .collect();
+    if conflicts.len() > named.len() {
+        named.push(format!(
+            "{} more in the same way",
+            conflicts.len() - named.len()
+        ));
+    }
+    (!named.is_empty()).then(|| {
+        format!(
+            "Another call changed some of the same files meanwhile, so both versions are kept. This run's has the \
+             file's name, and the other was saved: {}",
+            named.join(", ")
+        )
+    })
 }

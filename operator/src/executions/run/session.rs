@@ -1,6 +1,7 @@
 //! What a run does differently when it asks for a kept interpreter.
 //!
-//! The run holds its workspace's lock throughout, so no other run can touch its session.
+//! The run holds its workspace's lock throughout, so no other run can touch its session. A background run lets go
+//! of that lock, and reserves the session instead.
 
 use std::time::Duration;
 
@@ -23,6 +24,19 @@ const UNTOUCHED: SessionStatus = SessionStatus {
     alive: true,
 };
 
+/// Refuses a run whose session a background run has, which could otherwise wait for an hour.
+pub fn check_is_free(run: &mut Run) -> Result<(), Verdict> {
+    let Some(other) = (run.session_key()).and_then(|key| run.context.sessions.background_run(&key))
+    else {
+        return Ok(());
+    };
+    run.status.session = Some(UNTOUCHED);
+    Err(Verdict::unavailable(format!(
+        "the background run {other} is using this session; wait for it with wait_for_run, stop it with cancel_run, \
+         or leave keep_state out"
+    )))
+}
+
 /// Puts the run's session among its guards. Gives the session's sandbox, if the run is to continue in that.
 pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandbox>, Verdict> {
     let Some(key) = run
@@ -34,7 +48,7 @@ pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandb
     let sessions = &run.context.sessions;
     let Some((mut session, idle)) = sessions.check_out(&key) else {
         let session = sessions
-            .create(key, &run.tenant, run.allowance.sessions)
+            .create(key, &run.principal, &run.context.settings.allowances)
             .map_err(Verdict::unavailable)?;
         prepared.guards.session = Some(session);
         return Ok(None);

@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::mcp::tools::{
-    list_runners::{self, Listing},
-    schema::Schema,
+    list_runners,
     tool::{Call, Definition, Reply, Tool},
 };
+use crate::wire::{runners::Listing, schema::Schema};
 
 pub const TOOL: Tool = Tool {
     name: "get_capabilities",

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::mcp::tools::{
-    execute_code, run_input,
-    run_output::{RunOutput, finish},
+    execute_code,
     run_text::text,
-    tool::{Call, Definition, Reply, Tool},
+    tool::{Call, Definition, Reply, Tool, finish},
 };
+use crate::wire::{run_input, run_output::RunOutput};
 
 /// The one argument that this tool adds to those of every run.
 const BUDGET: &str = "budget_seconds";
@@ -58,7 +58,7 @@ fn define(offer: &Offer) -> Option<Definition> {
 
 async fn run(call: Call) -> Result<Reply, Error> {
     let mut report = run_input::run(call, apply_budget).await;
-    let partial = report.outcome() == Outcome::TimedOut;
+    let partial = report.outcome() == Some(Outcome::TimedOut);
     if partial {
         report.status.message =
             Some("The time budget ran out. This is the output so far.".to_owned());

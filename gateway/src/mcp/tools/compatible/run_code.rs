@@ -6,11 +6,13 @@ use serde::Serialize;
 
 use crate::mcp::tools::{
     execute_code,
-    files::entry::FileEntry,
+    tool::{Call, Definition, Reply, Tool, finish},
+};
+use crate::wire::{
+    entry::FileEntry,
     run_input,
-    run_output::{Ending, finish, is_ok, with_cause},
+    run_output::{Ending, is_ok, with_cause},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 /// A workspace can hold far more, which no model could read.

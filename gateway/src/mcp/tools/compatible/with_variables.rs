@@ -5,10 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::mcp::tools::{
-    execute_code, run_input,
-    run_output::{ChangedFiles, CompatibleFields, Ending, finish, is_ok},
+    execute_code,
+    tool::{Call, Definition, Reply, Tool, finish},
+};
+use crate::wire::{
+    run_input,
+    run_output::{ChangedFiles, CompatibleFields, Ending, is_ok},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {

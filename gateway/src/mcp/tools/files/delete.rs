@@ -5,10 +5,10 @@ use sandglass_core::{Error, Offer};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::mcp::tools::{
+use crate::mcp::tools::tool::{Call, Definition, Reply, Tool};
+use crate::wire::{
     input::{Text, input},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {
@@ -62,12 +62,7 @@ async fn delete(call: Call) -> Result<Reply, Error> {
     let message = call
         .app
         .workspaces()?
-        .delete(
-            &call.requester.caller,
-            &conversation_id,
-            &filename,
-            recursive,
-        )
+        .delete(&call.requester, &conversation_id, &filename, recursive)
         .await?;
     Ok(Reply::new(
         message.clone(),

@@ -9,11 +9,11 @@ use sandglass_crds::MIB;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::entry::FileEntry;
-use crate::mcp::tools::{
+use crate::mcp::tools::tool::{Call, Definition, Reply, Tool};
+use crate::wire::entry::FileEntry;
+use crate::wire::{
     input::{Text, Verbatim, input},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {

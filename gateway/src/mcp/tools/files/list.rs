@@ -5,14 +5,12 @@ use sandglass_core::{
     Error, Offer,
     workspaces::{FileLink, ListRequest, Listing, folder_line},
 };
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::entry::{FileEntry, FolderEntry};
-use crate::mcp::tools::{
+use crate::mcp::tools::tool::{Call, Definition, Reply, Tool};
+use crate::wire::{
+    file_list::FileList,
     input::{Text, input},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {
@@ -34,31 +32,6 @@ input! {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Output {
-    /// The files, or a page of them.
-    files: Vec<ListedFile>,
-    /// On the first page: folders whose files come last.
-    folders: Option<Vec<FolderEntry>>,
-    /// How many files there are on all pages.
-    total: usize,
-    /// Their size.
-    total_bytes: u64,
-    /// Present when there are more.
-    next_offset: Option<usize>,
-    /// Present when the conversation is new, or has expired.
-    message: Option<String>,
-}
-
-/// A file.
-#[derive(Serialize, JsonSchema)]
-struct ListedFile {
-    #[serde(flatten)]
-    entry: FileEntry,
-    /// Present for a symbolic link: its target.
-    link: Option<String>,
-}
-
 fn define(offer: &Offer) -> Option<Definition> {
     offer.store.then(|| Definition {
         title: "List files",
@@ -67,7 +40,7 @@ fn define(offer: &Offer) -> Option<Definition> {
                       folder, or one like .git, is one line until you name it as `folder`."
                 .into(),
         input: Input::schema(),
-        output: Schema::of::<Output>(),
+        output: Schema::of::<FileList>(),
         annotations: ToolAnnotations::new().read_only(true).open_world(false),
     })
 }
@@ -84,21 +57,7 @@ async fn list(call: Call) -> Result<Reply, Error> {
         .workspaces()?
         .list(&call.requester, &input.conversation_id, request)
         .await?;
-    let output = Output {
-        files: listing
-            .files
-            .iter()
-            .map(|file| ListedFile {
-                entry: file.into(),
-                link: file.link.clone(),
-            })
-            .collect(),
-        folders: FolderEntry::if_any(&listing.folders),
-        total: listing.total,
-        total_bytes: listing.total_bytes,
-        next_offset: listing.next_offset,
-        message: listing.notice.clone(),
-    };
+    let output = FileList::of(&listing);
     Ok(Reply::new(text(&listing, input.pattern.is_some()), &output))
 }
 

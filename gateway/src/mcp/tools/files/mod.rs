@@ -3,7 +3,6 @@
 mod content;
 mod delete;
 mod edit;
-pub mod entry;
 mod list;
 mod read;
 mod upload;

@@ -8,11 +8,11 @@ use sandglass_core::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::entry::FileEntry;
-use crate::mcp::tools::{
+use crate::mcp::tools::tool::{Call, Definition, Reply, Tool};
+use crate::wire::entry::FileEntry;
+use crate::wire::{
     input::{Text, input},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {

@@ -13,11 +13,12 @@ use sandglass_crds::MIB;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{content, entry::FileEntry};
-use crate::mcp::tools::{
+use super::content;
+use crate::mcp::tools::tool::{Call, Definition, Reply, Tool};
+use crate::wire::entry::FileEntry;
+use crate::wire::{
     input::{Text, Verbatim, input},
     schema::Schema,
-    tool::{Call, Definition, Reply, Tool},
 };
 
 pub const TOOL: Tool = Tool {
@@ -63,7 +64,7 @@ fn define(offer: &Offer) -> Option<Definition> {
     offer.store.then(|| Definition {
         title: "Upload a file",
         description: format!(
-            "Puts a file in a conversation's /data, where code run with the same conversation_id finds it. \
+            "Puts a file in a conversation's /data, where code run in the same conversation finds it. \
              Replaces a file of the same name. Send `text` or `content`, up to {} MiB. For a file that only the \
              user has, such as a spreadsheet, send neither: you get a link to give them, where they can upload \
              up to {} MiB.",
@@ -124,8 +125,9 @@ async fn store_or_link(
     let limits = &workspaces.limits;
 
     let Some(content) = input.bytes()? else {
-        let UploadLink { url, expires } =
-            workspaces.upload_link(requester, &conversation_id, input.filename.as_deref())?;
+        let UploadLink { url, expires } = workspaces
+            .upload_link(requester, &conversation_id, input.filename.as_deref())
+            .await?;
         let message = format!(
             "Nothing is stored yet. Ask the user to open {url} in a browser, or to run `curl -T FILE` with it. It \
              works for {} minutes and takes up to {} MiB. When they are done, list_files shows what arrived.",
@@ -153,7 +155,7 @@ async fn store_or_link(
     let name = input
         .filename
         .ok_or_else(|| Error::invalid("`filename` is required: the file's path within /data."))?;
-    let upload = workspaces.upload(&requester.caller, &conversation_id, &name)?;
+    let upload = workspaces.upload(requester, &conversation_id, &name)?;
     let size = content.len() as u64;
     if size > u64::from(limits.tool_upload_mb) * MIB {
         return Err(Error::invalid(format!(

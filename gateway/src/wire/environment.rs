@@ -6,8 +6,8 @@ use serde_json::{Value, value::RawValue};
 
 use sandglass_core::{Error, excerpt};
 
+use super::json;
 use super::{arguments::Arguments, input::Argument};
-use crate::mcp::json;
 
 const MAX_VARIABLES: usize = 64;
 const MAX_NAME_BYTES: usize = 128;

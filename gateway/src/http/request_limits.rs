@@ -16,8 +16,9 @@ use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use sandglass_core::Caller;
+use sandglass_crds::{Limits, MIB};
 
-use crate::http::Refusal;
+use super::refusal::Refusal;
 
 const MAX_IN_FLIGHT: usize = 1024;
 const MAX_IN_FLIGHT_PER_CALLER: usize = 512;
@@ -57,7 +58,17 @@ struct Charged {
 }
 
 impl RequestLimits {
-    pub fn new(max_body_bytes: usize) -> Self {
+    /// Has room for the largest upload in base64 with line breaks, or the largest request with every byte escaped.
+    pub fn within(limits: &Limits) -> Self {
+        let upload = u64::from(limits.tool_upload_mb) * MIB * 3 / 2;
+        Self::new(
+            usize::try_from(upload)
+                .unwrap_or(usize::MAX)
+                .max(limits.request_bytes * 8),
+        )
+    }
+
+    fn new(max_body_bytes: usize) -> Self {
         let memory = Arc::new(Semaphore::new(max_body_bytes * LARGE_BODIES));
         Self {
             in_flight: Shares::default(),

@@ -11,11 +11,11 @@ use sandglass_crds::{AdditionalFile, ExecutionSpec, Outcome, PackageIndex, Runne
 
 use super::{
     arguments::Arguments,
+    call::Call,
     description::first_hosts,
     environment::Environment,
     input::{Argument, RawObject, Text, input},
     schema::Schema,
-    tool::Call,
 };
 
 input! {
@@ -26,7 +26,7 @@ input! {
         code: Option<Text<'a>>,
         /// A stored program from list_runners, in place of language and code.
         snippet_name: Option<Text<'a>>,
-        /// Runs the code like a notebook cell, in an interpreter that is kept for this conversation_id and
+        /// Runs the code like a notebook cell, in an interpreter that is kept for this conversation and
         /// language. Variables, imports and functions last, also after an error or, usually, a timeout. The
         /// value of a final expression is shown. Await whatever must finish. Send it on every call that needs
         /// the state. The first call fixes memory_mb and network.
@@ -67,7 +67,7 @@ input! {
 /// Reads a call's arguments, lets its tool adjust them, and runs the result. A bad request is a result too.
 pub async fn run(
     mut call: Call,
-    adjust: fn(&Call, &mut RunRequest) -> Result<(), Error>,
+    adjust: impl FnOnce(&Call, &mut RunRequest) -> Result<(), Error>,
 ) -> RunReport {
     let has_mirror = !call.app.settings().packages.indexes.is_empty();
     let ignores_packages = !has_mirror && take_packages(&mut call.arguments);
@@ -111,7 +111,7 @@ fn take_packages(arguments: &mut Arguments) -> bool {
 
 /// A model that sends `timeout` may have meant seconds.
 fn explain_milliseconds(report: &mut RunReport, ms: u64) {
-    if report.outcome() == Outcome::TimedOut {
+    if report.outcome() == Some(Outcome::TimedOut) {
         let seconds = ms.div_ceil(1000);
         report.hint = Some(format!(
             "`timeout` is in milliseconds, so {ms} allowed {seconds} s. To give seconds, use `timeout_seconds`."

@@ -14,20 +14,20 @@ use super::arguments::Arguments;
 /// Declares a struct with `read` and `schema`. A field's doc comment is its description. A field without one
 /// is accepted, but is left out of the schema.
 macro_rules! input {
-    (struct $name:ident<'a> { $($(#[doc = $doc:literal])* $field:ident: $kind:ty,)* }) => {
-        struct $name<'a> {
+    (struct $name:ident$(<$life:lifetime>)? { $($(#[doc = $doc:literal])* $field:ident: $kind:ty,)* }) => {
+        struct $name$(<$life>)? {
             $($field: $kind,)*
         }
 
-        impl<'a> $name<'a> {
-            fn read(arguments: &'a $crate::mcp::tools::arguments::Arguments) -> Result<Self, sandglass_core::Error> {
-                use $crate::mcp::tools::input::Argument;
+        impl$(<$life>)? $name$(<$life>)? {
+            fn read(arguments: &$($life)? $crate::wire::arguments::Arguments) -> Result<Self, sandglass_core::Error> {
+                use $crate::wire::input::Argument;
                 Ok(Self { $($field: Argument::read(arguments, stringify!($field), concat!($($doc),*).trim())?,)* })
             }
 
-            fn schema() -> $crate::mcp::tools::schema::Schema {
-                use $crate::mcp::tools::input::Argument;
-                let mut schema = $crate::mcp::tools::schema::Schema::default();
+            fn schema() -> $crate::wire::schema::Schema {
+                use $crate::wire::input::Argument;
+                let mut schema = $crate::wire::schema::Schema::default();
                 let fields = [$((stringify!($field), concat!($($doc),*), <$kind>::schema(), <$kind>::IS_REQUIRED),)*];
                 for (name, description, mut property, is_required) in fields {
                     if !description.is_empty() {
@@ -40,7 +40,7 @@ macro_rules! input {
         }
     };
 }
-pub(super) use input;
+pub(crate) use input;
 
 /// The type of a field in an `input!`.
 pub trait Argument<'a>: Sized {
@@ -57,6 +57,9 @@ pub type Text<'a> = Cow<'a, str>;
 
 /// A string that may be empty.
 pub struct Verbatim<'a>(pub Cow<'a, str>);
+
+/// A number for which 0 does not mean "not given".
+pub struct OrZero(pub u64);
 
 /// An object with keys of the caller's choice, as the JSON text that it sent.
 pub struct RawObject(pub Option<String>);
@@ -83,6 +86,9 @@ optional!(Option<Verbatim<'a>>, "string", |arguments, name| Ok(
 ));
 optional!(Option<u64>, "integer", |arguments, name| arguments
     .count(name));
+optional!(Option<OrZero>, "integer", |arguments, name| Ok(arguments
+    .count_or_zero(name)?
+    .map(OrZero)));
 optional!(bool, "boolean", |arguments, name| arguments.flag(name));
 optional!(RawObject, "object", |arguments, name| Ok(Self(
     arguments.raw_json(name, "an object")?.map(String::from)

@@ -60,7 +60,10 @@ fn introduction(offer: &Offer) -> String {
     } else {
         "Variables never last between calls, so each program must be complete."
     };
-    let files = if offer.store {
+    let files = if offer.store && offer.has_fixed_conversation {
+        "Files in the working directory, /data, are kept between calls. New ones come back as links, with PNG and \
+         JPEG images shown."
+    } else if offer.store {
         "Files in the working directory, /data, are kept for calls with the same conversation_id. New ones come \
          back as links, with PNG and JPEG images shown."
     } else {

@@ -2,9 +2,10 @@
 //!
 //! Some client refuses each of `$ref`, `anyOf`, type arrays and formats, so those are taken out.
 
-use rmcp::model::JsonObject;
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+type JsonObject = Map<String, Value>;
 
 /// The schema of a tool's input or output. Optional means absent from `required`, never nullable.
 ///
@@ -54,6 +55,21 @@ impl Schema {
                 self.properties.remove(*name);
             }
         }
+        self
+    }
+
+    /// Leaves out whichever of these properties it has.
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.properties
+            .retain(|name, _| !names.contains(&name.as_str()));
+        self.required.retain(|name| !names.contains(&name.as_str()));
+        self
+    }
+
+    /// Adds the properties of `other`.
+    pub fn and(mut self, other: Self) -> Self {
+        self.properties.extend(other.properties);
+        self.required.extend(other.required);
         self
     }
 

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use sandglass_core::{Error, excerpt};
 
-use crate::mcp::json;
+use super::json;
 
 /// Names that other code-execution servers use for the same argument, in the same unit.
 pub const SPELLINGS: &[(&str, &[&str])] = &[
@@ -57,6 +57,14 @@ impl Arguments {
         self.0.remove(name);
     }
 
+    /// Gives an argument a value, as if that had been sent.
+    pub fn set_text(&mut self, name: &str, text: &str) {
+        self.0.insert(
+            name.into(),
+            serde_json::Value::from(text).to_string().into(),
+        );
+    }
+
     /// A string, where `""` counts as absent. A number or boolean counts as its text.
     pub fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>, Error> {
         self.read(name, "a string", |raw| {
@@ -71,13 +79,22 @@ impl Arguments {
 
     /// A positive number, rounded up, where 0 counts as absent.
     pub fn count(&self, name: &str) -> Result<Option<u64>, Error> {
+        self.at_least(1, name)
+    }
+
+    /// The same, for the few arguments where 0 means something.
+    pub fn count_or_zero(&self, name: &str) -> Result<Option<u64>, Error> {
+        self.at_least(0, name)
+    }
+
+    fn at_least(&self, least: u64, name: &str) -> Result<Option<u64>, Error> {
         self.read(name, "a positive number", |raw| {
             let Some(text) = unquote(raw)? else {
                 return Ok(None);
             };
             match text.trim().parse::<f64>() {
                 Ok(number) if number.is_finite() && number >= 0.0 => {
-                    Ok(Some(number.ceil() as u64).filter(|count| *count > 0))
+                    Ok(Some(number.ceil() as u64).filter(|count| *count >= least))
                 }
                 _ => Err(got(raw)),
             }

@@ -1,4 +1,4 @@
-//! The structured view of a run's result. `run_text.rs` has the text.
+//! The structured view of a run's result. The MCP door adds a text for models.
 
 use sandglass_core::{Offer, runs::RunReport};
 use sandglass_crds::{Outcome, Package};
@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    files::entry::{FileEntry, FolderEntry},
+    entry::{FileEntry, FolderEntry},
     schema::Schema,
-    tool::Reply,
 };
 
-const OUTCOMES: [Outcome; 11] = [
+pub const OUTCOMES: [Outcome; 11] = [
     Outcome::Ok,
     Outcome::Error,
     Outcome::Signalled,
@@ -30,8 +29,8 @@ const OUTCOMES: [Outcome; 11] = [
 pub struct Ending {
     /// How it ended. The code did not run after CompileError, Rejected or Unavailable, and may have after
     /// Cancelled or Lost.
-    #[schemars(with = "String", extend("enum" = OUTCOMES))]
-    pub outcome: Outcome,
+    #[schemars(extend("enum" = OUTCOMES))]
+    pub outcome: String,
     /// The cause of the outcome, or advice.
     pub message: Option<String>,
     /// The name of the Execution resource, if one was made.
@@ -82,6 +81,9 @@ pub struct RunOutput {
     session: Option<Session>,
     /// When overloaded, how long to wait before trying again.
     retry_after_seconds: Option<u32>,
+    // Only some tools can give it. See `background::add_to_output`.
+    #[schemars(skip)]
+    cursor: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -113,7 +115,7 @@ pub struct CompatibleFields {
 impl Ending {
     pub fn of(report: &RunReport) -> Self {
         Self {
-            outcome: report.outcome(),
+            outcome: report.outcome_name(),
             message: report.message(),
             execution: report.execution.clone(),
         }
@@ -147,11 +149,15 @@ impl RunOutput {
             memory_bytes: status.memory_bytes.unwrap_or(0),
             changed: ChangedFiles::of(report),
             packages: Some(status.packages.clone()).filter(|packages| !packages.is_empty()),
-            session: status.session.map(|session| Session {
-                continued: session.continued,
-                alive: session.alive,
-            }),
+            session: status
+                .session
+                .filter(|_| !report.is_running())
+                .map(|session| Session {
+                    continued: session.continued,
+                    alive: session.alive,
+                }),
             retry_after_seconds: status.retry_after_seconds,
+            cursor: report.is_running().then(|| report.cursor.to_string()),
         }
     }
 
@@ -179,16 +185,7 @@ impl CompatibleFields {
 }
 
 pub fn is_ok(report: &RunReport) -> bool {
-    report.outcome() == Outcome::Ok
-}
-
-/// Adds a run's images to its reply, and marks it as an error unless the outcome is `Ok`.
-pub fn finish(reply: Reply, report: RunReport) -> Reply {
-    Reply {
-        is_error: !is_ok(&report),
-        images: report.files.images,
-        ..reply
-    }
+    report.outcome() == Some(Outcome::Ok)
 }
 
 /// The streams, and then the cause of any failure. Clients of other servers read no `message`.
