@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder};
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::ToolResult;
@@ -30,6 +31,8 @@ pub struct Mcp {
     pub url: String,
     pub token: String,
     pub http: Client,
+    /// Sent with every request.
+    headers: HeaderMap,
 }
 
 impl Mcp {
@@ -38,6 +41,7 @@ impl Mcp {
             url,
             token,
             http: http(),
+            headers: HeaderMap::new(),
         }
     }
 
@@ -47,6 +51,29 @@ impl Mcp {
             token: token.into(),
             ..self.clone()
         }
+    }
+
+    /// The same caller, on behalf of one of its users.
+    pub fn as_user(&self, user: &str) -> Self {
+        self.with_header("sandglass-user", user)
+    }
+
+    /// The same, with one more header in every request. `name` is in lower case.
+    pub fn with_header(&self, name: &'static str, value: &str) -> Self {
+        let mut changed = self.clone();
+        let value = HeaderValue::from_bytes(value.as_bytes()).expect("text that a header can hold");
+        changed.headers.insert(name, value);
+        changed
+    }
+
+    /// A request to any route, such as `/v1/runs`, that has not been sent.
+    pub fn route(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self
+            .http
+            .request(method, format!("{}{path}", self.base_url()));
+        request
+            .bearer_auth(&self.token)
+            .headers(self.headers.clone())
     }
 
     /// The gateway's address, without a path.
@@ -60,6 +87,7 @@ impl Mcp {
         self.http
             .post(&self.url)
             .bearer_auth(&self.token)
+            .headers(self.headers.clone())
             .json(&body)
     }
 
