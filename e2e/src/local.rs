@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::process::{Child, Stdio};
 
-use crate::Program;
 use crate::cluster::variable;
+use crate::{Cluster, Program, kubectl};
 
 /// The script that runs the local cluster, `e2e/cluster/cluster`.
 pub fn cluster_command(arguments: &[&str]) -> Program {
@@ -14,6 +14,20 @@ pub fn cluster_command(arguments: &[&str]) -> Program {
 /// A program that runs on the cluster's node, where Pod and Service addresses exist.
 pub fn inside(program: impl AsRef<OsStr>) -> Program {
     cluster_command(&["in"]).args([program])
+}
+
+impl Cluster {
+    /// The folder of this machine that is the release's volume, for a program that runs [`inside`].
+    pub async fn store_folder(&self) -> String {
+        let claim = kubectl(&[
+            "get",
+            "pvc",
+            "sandglass-store",
+            "--output=jsonpath={.metadata.uid}",
+        ]);
+        let state = inside("sh").args(["-c", r#"printf %s "${KUBECONFIG%/node/*}""#]);
+        format!("{}/var-lib/volumes/{}", state.ok().await, claim.ok().await)
+    }
 }
 
 /// Runs its arguments. They get two seconds to stop, since SeaweedFS would take thirty.
@@ -99,7 +113,7 @@ pub struct Outage(Vec<String>);
 impl Outage {
     /// The file store's volume refuses every access.
     pub async fn of_store() -> Self {
-        let claim = crate::kubectl(&[
+        let claim = kubectl(&[
             "get",
             "pvc",
             "sandglass-store",

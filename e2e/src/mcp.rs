@@ -32,7 +32,7 @@ pub struct Mcp {
     pub token: String,
     pub http: Client,
     /// Sent with every request.
-    headers: HeaderMap,
+    pub headers: HeaderMap,
 }
 
 impl Mcp {

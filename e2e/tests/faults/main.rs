@@ -2,6 +2,7 @@
 
 mod capacity;
 mod doctor;
+mod erasure;
 mod gateway;
 mod isolation;
 mod overload;

@@ -1,6 +1,6 @@
 //! The HTTP side of `/mcp`.
 
-use sandglass_e2e::{Cluster, Program, ToolResult, Value, json};
+use sandglass_e2e::{Cluster, Program, ToolResult, Value, ensure, json, until};
 
 use crate::support::{BOTH_MEDIA_TYPES, OwnGateway, exchange, turned_away};
 
@@ -165,4 +165,39 @@ async fn metrics_count_calls_and_refusals_on_a_port_of_their_own() {
     ] {
         assert!(metrics.contains(line), "no {line} in {metrics}");
     }
+}
+
+#[tokio::test]
+async fn links_can_open_one_file_and_expire_and_other_headers_can_name_the_user() {
+    let settings =
+        json!({"links": {"scope": "file", "seconds": 5}, "gateway": {"userHeaders": ["X-Person"]}});
+    let gateway = OwnGateway::start_with_store(settings).await;
+    let arguments = |name: &str| json!({"conversation_id": "c", "filename": name, "text": name});
+    gateway.mcp.call("upload_file", arguments("b")).await.ok();
+    let stored = gateway.mcp.call("upload_file", arguments("a")).await.ok();
+    let link = stored["file"]["url"].as_str().unwrap();
+    let status = async |link: &str| gateway.mcp.http.get(link).send().await.unwrap().status();
+    assert_eq!(status(link).await, 200);
+    assert_eq!(
+        status(&format!("{}b", link.strip_suffix('a').unwrap())).await,
+        404
+    );
+
+    gateway
+        .mcp
+        .with_header("x-person", "ana")
+        .call("upload_file", arguments("own"))
+        .await
+        .ok();
+    let listed = gateway
+        .mcp
+        .as_user("ana")
+        .call("list_files", json!({"conversation_id": "c"}))
+        .await;
+    listed.has("total", 1).file("own");
+    until("the link has expired", async || {
+        let status = status(link).await;
+        ensure(status == 410, status)
+    })
+    .await;
 }

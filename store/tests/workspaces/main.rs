@@ -3,6 +3,7 @@
 mod collection;
 mod commits;
 mod content;
+mod erasure;
 mod limits;
 mod links;
 mod opening;

@@ -5,6 +5,8 @@
 mod cases;
 
 mod analysis;
+#[path = "../../applications/support/mod.rs"]
+mod applications;
 mod backup;
 mod s3;
 

@@ -7,6 +7,7 @@ use sandglass_e2e::{
 use tempfile::TempDir;
 
 use super::{
+    applications::erased,
     cases::{self, Chat, download},
     check_expiry,
 };
@@ -73,6 +74,32 @@ impl SeaweedFs {
         .await;
     }
 
+    /// The keys of the objects that have `text` in their key or their content.
+    async fn search(&self, text: &str) -> Vec<String> {
+        let listing = self
+            .request("GET", "?list-type=2&prefix=a%2Fprefix%2F")
+            .await
+            .ok();
+        assert!(listing.contains("<IsTruncated>false"));
+        let mut found = Vec::new();
+        for key in listing
+            .split("<Key>")
+            .skip(1)
+            .filter_map(|rest| rest.split('<').next())
+        {
+            if key.contains(text)
+                || self
+                    .request("GET", &format!("/{key}"))
+                    .await
+                    .stdout
+                    .contains(text)
+            {
+                found.push(key.to_owned());
+            }
+        }
+        found
+    }
+
     fn endpoint() -> String {
         format!("http://{HOST}:8333")
     }
@@ -116,6 +143,9 @@ async fn every_case_holds_on_s3() {
         server.make_bucket(),
         cluster.configure(json!({"storage": storage}))
     );
+
+    // First, while the bucket is small enough to read whole.
+    erased::nothing_is_left(&cluster.mcp(), async |text| server.search(text).await).await;
 
     let chat = Chat::new(&cluster);
     let link = chat.upload("keep.txt", "kept").await;
