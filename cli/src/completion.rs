@@ -133,6 +133,8 @@ mod tests {
             ("-n run", "", "logs", "--language"),
             ("run", "--", "--language", "--follow"),
             ("logs", "-", "--namespace", "--language"),
+            ("usage --by", "", "user", "json"),
+            ("erase", "--", "--end-user", "--by"),
             ("--context=a connect", "", "cursor", "run"),
         ] {
             let found = candidates(

@@ -16,6 +16,7 @@ use url::Url;
 use crate::{forward, gateway::Gateway};
 
 const USUAL_NAMESPACE: &str = "sandglass";
+const USUAL_CALLER: &str = "default";
 /// Where the chart mounts the Secret of tokens, whatever that is called.
 const TOKENS_VOLUME: &str = "tokens";
 
@@ -35,7 +36,7 @@ pub struct Options {
     /// The kubeconfig cluster, in place of the context's.
     #[arg(long, global = true)]
     cluster: Option<String>,
-    /// The kubeconfig user, in place of the context's.
+    /// The kubeconfig user, in place of the context's. An application's user is --end-user.
     #[arg(long, global = true)]
     user: Option<String>,
     /// The Kubernetes API server's address, in place of the cluster's.
@@ -56,9 +57,10 @@ pub struct Options {
     /// The namespace. The default is the context's. The release is then also looked for in `sandglass`.
     #[arg(short, long, global = true)]
     namespace: Option<String>,
-    /// Whose token to read from the release's Secret, with a port-forward and no SANDGLASS_TOKEN.
-    #[arg(long, default_value = "default", global = true)]
-    caller: String,
+    /// Whose token to read from the release's Secret, with a port-forward and no SANDGLASS_TOKEN. The
+    /// default is `default`.
+    #[arg(long, global = true)]
+    caller: Option<String>,
 }
 
 impl Options {
@@ -67,6 +69,33 @@ impl Options {
             Some(url) => Gateway::new(url, given_token()),
             None => self.forwarded(given_token()).await,
         }
+    }
+
+    /// For a command that must not reach another caller's data than the flags say.
+    pub async fn connect_as_caller(&self) -> anyhow::Result<Gateway> {
+        anyhow::ensure!(
+            self.caller.is_none() || !self.has_caller_from_environment(),
+            "--caller does not go with SANDGLASS_TOKEN, --url or SANDGLASS_URL, where the token decides who the caller is"
+        );
+        self.connect().await
+    }
+
+    /// What `--caller` names.
+    pub fn caller(&self) -> Option<&str> {
+        self.caller.as_deref()
+    }
+
+    /// Who the gateway will take this for, in words.
+    pub fn describe_caller(&self) -> String {
+        if self.has_caller_from_environment() {
+            "the token's caller".into()
+        } else {
+            format!("the caller {:?}", self.caller().unwrap_or(USUAL_CALLER))
+        }
+    }
+
+    fn has_caller_from_environment(&self) -> bool {
+        given_token().is_some() || self.url.as_ref().is_some_and(|url| !url.is_empty())
     }
 
     /// For a command that uses the cluster anyway: flags that name one outrank the environment's gateway.
@@ -82,6 +111,10 @@ impl Options {
         let Some(url) = self.url.as_ref().filter(|url| !url.is_empty()) else {
             return Ok(None);
         };
+        anyhow::ensure!(
+            self.user.is_none(),
+            "--user names a kubeconfig user, and does not go with --url or SANDGLASS_URL; an application's user is --end-user"
+        );
         // A URL left in the environment may belong to another cluster than the flags name.
         anyhow::ensure!(
             !self.names_cluster(),
@@ -134,10 +167,7 @@ impl Options {
                     .map(|time| format!("{}ms", time.as_millis())),
             ),
             ("namespace", self.namespace.clone()),
-            (
-                "caller",
-                Some(self.caller.clone()).filter(|caller| caller != "default"),
-            ),
+            ("caller", self.caller.clone()),
         ];
         let groups = self
             .as_group
@@ -180,6 +210,7 @@ impl Options {
             cluster,
             user,
         };
+        self.check_user()?;
         let mut config = match &self.kubeconfig {
             Some(path) => {
                 Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
@@ -209,6 +240,22 @@ impl Options {
             Some(time) => builder.with_layer(&TimeoutLayer::new(time)).build(),
             None => builder.build(),
         })
+    }
+
+    /// kube takes an unknown user for an anonymous one, which hides the mistake.
+    fn check_user(&self) -> anyhow::Result<()> {
+        let Some(user) = &self.user else {
+            return Ok(());
+        };
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path)?,
+            None => Kubeconfig::read()?,
+        };
+        anyhow::ensure!(
+            kubeconfig.auth_infos.iter().any(|it| it.name == *user),
+            "the kubeconfig has no user {user:?}; an application's user is --end-user"
+        );
+        Ok(())
     }
 
     /// Where to look for the release, in order.
@@ -244,10 +291,11 @@ impl Options {
         let secret = (secrets.get(name).await).with_context(|| {
             format!("cannot read the Secret {name}; set SANDGLASS_TOKEN instead")
         })?;
+        let caller = self.caller().unwrap_or(USUAL_CALLER);
         let value = secret
             .data
             .unwrap_or_default()
-            .remove(&self.caller)
+            .remove(caller)
             .unwrap_or_default();
         let lines = String::from_utf8_lossy(&value.0);
         let token = lines
@@ -256,16 +304,13 @@ impl Options {
             .find(|line| !line.is_empty())
             .map(str::to_owned);
         token.with_context(|| {
-            format!(
-                "the Secret {name} has no token for {:?}; give --caller",
-                self.caller
-            )
+            format!("the Secret {name} has no token for {caller:?}; give --caller")
         })
     }
 }
 
 /// As kubectl reads one: with units, or else in seconds.
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let with_units = || text.parse::<SignedDuration>().ok()?.try_into().ok();
     text.parse()
         .ok()

@@ -7,7 +7,7 @@ use sandglass_crds::FileName;
 use serde_json::json;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use crate::gateway::Gateway;
+use crate::{gateway::Gateway, ids::EndUser};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -20,6 +20,8 @@ pub struct Options {
     source: String,
     /// A local file or folder, `-`, or [CONVERSATION]:[NAME].
     destination: String,
+    #[command(flatten)]
+    user: EndUser,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -45,7 +47,8 @@ impl<'a> Place<'a> {
     }
 }
 
-pub async fn run(gateway: &Gateway, options: Options) -> anyhow::Result<()> {
+pub async fn run(gateway: Gateway, options: Options) -> anyhow::Result<()> {
+    let gateway = &gateway.for_user(options.user.end_user.as_deref())?;
     match (
         Place::parse(&options.source),
         Place::parse(&options.destination),

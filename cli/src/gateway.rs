@@ -3,23 +3,31 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use reqwest::{Body, Client, Method, RequestBuilder, Response, header::CONTENT_LENGTH};
+use reqwest::{
+    Body, Client, Method, RequestBuilder, Response,
+    header::{CONTENT_LENGTH, HeaderValue},
+};
 use sandglass_crds::FileName;
 use serde_json::{Value, json};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 use url::{Host, Url};
 
+use crate::{ids, terminal::printable};
+
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 /// Shorter than proxies and the kubelet keep an idle connection, so that a call never meets a dead one.
 const IDLE_CONNECTION: Duration = Duration::from_secs(30);
 const CHUNK_BYTES: usize = 256 * 1024;
-const MAX_ERROR_CHARS: usize = 500;
+/// The shortest token of a download link. One that expires, or is a user's, is longer.
+const MIN_TOKEN_CHARS: usize = 64;
 
+#[derive(Clone)]
 pub struct Gateway {
     http: Client,
     endpoint: Url,
     token: Option<String>,
+    user: Option<HeaderValue>,
 }
 
 impl Gateway {
@@ -35,7 +43,33 @@ impl Gateway {
             http: http.build()?,
             endpoint,
             token,
+            user: None,
         })
+    }
+
+    /// Acts for one of the caller's users, if one is given. As at the gateway, the first that is named counts.
+    pub fn for_user(mut self, user: Option<&str>) -> anyhow::Result<Self> {
+        if self.user.is_none() {
+            self.user = user.map(ids::header).transpose()?;
+        }
+        Ok(self)
+    }
+
+    /// The address of a route beside the MCP endpoint. Each segment may be any text.
+    pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> anyhow::Result<Url> {
+        let segments = segments.into_iter().map(ids::segment);
+        let path = segments.collect::<anyhow::Result<Vec<_>>>()?.join("/");
+        Ok(self.endpoint.join(&path)?)
+    }
+
+    /// Any status but a success is an error.
+    pub async fn get(&self, url: Url) -> anyhow::Result<Response> {
+        succeed(self.request(Method::GET, url)).await
+    }
+
+    /// Any status but a success is an error.
+    pub async fn delete(&self, url: Url) -> anyhow::Result<Response> {
+        succeed(self.request(Method::DELETE, url)).await
     }
 
     /// A POST to the MCP endpoint.
@@ -77,11 +111,8 @@ impl Gateway {
             || format!("{:020x}", rand::random::<u128>() >> 48),
             Into::into,
         );
-        // A URL cannot carry these as a segment of its path.
-        ensure!(
-            !matches!(&*conversation, "." | ".."),
-            "{conversation:?} cannot be a conversation's id"
-        );
+        let route = ["conversations", &conversation, "files"];
+        let url = self.url(route.into_iter().chain(name.as_str().split('/')))?;
         // Opening a FIFO would wait for a writer.
         let metadata = tokio::fs::metadata(path)
             .await
@@ -95,12 +126,6 @@ impl Gateway {
             .await
             .with_context(|| format!("cannot read {}", path.display()))?;
 
-        let mut url = self.endpoint.clone();
-        (url.path_segments_mut()
-            .map_err(|()| anyhow!("the gateway's URL has no path"))?
-            .pop())
-        .extend(["conversations", &conversation, "files"])
-        .extend(name.as_str().split('/'));
         let body = Body::wrap_stream(ReaderStream::with_capacity(file, CHUNK_BYTES));
         let request = self
             .request(Method::PUT, url)
@@ -115,7 +140,10 @@ impl Gateway {
     }
 
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        let request = self.http.request(method, url);
+        let mut request = self.http.request(method, url);
+        if let Some(user) = &self.user {
+            request = request.header("Sandglass-User", user);
+        }
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,
@@ -154,20 +182,16 @@ pub fn cause(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let message = json["error"]["message"]
         .as_str()
-        .or(json["message"].as_str());
-    message
-        .unwrap_or(body)
-        .trim()
-        .chars()
-        .take(MAX_ERROR_CHARS)
-        .collect()
+        .or(json["message"].as_str())
+        .or(json["detail"].as_str());
+    printable(message.unwrap_or(body))
 }
 
 fn rebase(link: &str, endpoint: &Url) -> anyhow::Result<Url> {
     let is_capability = |rest: &str| {
-        rest.split('/')
-            .next()
-            .is_some_and(|token| token.len() == 64)
+        rest.split('/').next().is_some_and(|token| {
+            token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|it| it.is_ascii_hexdigit())
+        })
     };
     let (start, _) = (link
         .match_indices("/files/")
@@ -182,13 +206,12 @@ mod tests {
 
     #[test]
     fn a_link_keeps_its_escapes_and_takes_the_endpoints_address() {
-        let (token, endpoint) = (
-            "a".repeat(64),
-            Url::parse("http://127.0.0.1:9/base/mcp").unwrap(),
-        );
-        let link = format!("https://public.example/files/x/files/{token}/files/a%20%23.txt");
-        let expected = format!("http://127.0.0.1:9/base/files/{token}/files/a%20%23.txt");
-        assert_eq!(rebase(&link, &endpoint).unwrap().as_str(), expected);
+        let endpoint = Url::parse("http://127.0.0.1:9/base/mcp").unwrap();
+        for token in ["a".repeat(64), "a".repeat(96)] {
+            let link = format!("https://public.example/files/x/files/{token}/files/a%20%23.txt");
+            let expected = format!("http://127.0.0.1:9/base/files/{token}/files/a%20%23.txt");
+            assert_eq!(rebase(&link, &endpoint).unwrap().as_str(), expected);
+        }
     }
 
     #[test]
@@ -196,6 +219,7 @@ mod tests {
         for body in [
             r#"{"error": {"message": "why"}}"#,
             r#"{"success": false, "message": "why"}"#,
+            r#"{"status": 404, "detail": "why"}"#,
             "why\n",
         ] {
             assert_eq!(cause(body), "why");

@@ -1,4 +1,4 @@
-//! `kubectl sandglass`: runs, diagnosis, files, and the stdio bridge to the gateway.
+//! `kubectl sandglass`: runs, diagnosis, files, usage, erasing, and the stdio bridge to the gateway.
 
 mod bridge;
 mod clients;
@@ -6,9 +6,15 @@ mod completion;
 mod connect;
 mod copy;
 mod doctor;
+mod erase;
 mod forward;
 mod gateway;
+mod ids;
+mod release;
 mod runs;
+mod sessions;
+mod terminal;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -18,8 +24,8 @@ use tracing_subscriber::EnvFilter;
 
 /// Works with a Sandglass installation.
 ///
-/// `run`, `logs`, `cancel` and `doctor` use your kubeconfig. `mcp` and `cp` reach the gateway at
-/// SANDGLASS_URL with SANDGLASS_TOKEN, or else by a port-forward with your kubeconfig.
+/// `run`, `logs`, `cancel`, `sessions` and `doctor` use your kubeconfig. `mcp`, `cp`, `usage` and `erase` reach
+/// the gateway at SANDGLASS_URL with SANDGLASS_TOKEN, or else by a port-forward with your kubeconfig.
 #[derive(Parser)]
 #[command(name = "kubectl-sandglass", bin_name = "kubectl sandglass", version)]
 struct Cli {
@@ -37,6 +43,12 @@ enum Command {
     Logs(runs::LogsOptions),
     /// Stops an Execution.
     Cancel(runs::CancelOptions),
+    /// Lists the kept interpreters of all callers, or of the one that --caller names.
+    Sessions(sessions::Options),
+    /// Prints a caller's runs, CPU time and stored bytes, by day or by user.
+    Usage(usage::Options),
+    /// Erases a user or a conversation for good: files, packages, sessions, runs and links.
+    Erase(erase::Options),
     /// Tries the installation, and says how to mend what fails.
     Doctor(doctor::Options),
     /// Prints the configuration for an MCP client.
@@ -95,9 +107,12 @@ async fn dispatch(connection: connect::Options, command: Command) -> anyhow::Res
         Command::Doctor(options) => return doctor::run(&connection, options).await,
         Command::Logs(options) => runs::logs(&executions().await?, options).await?,
         Command::Cancel(options) => runs::cancel(&executions().await?, options).await?,
+        Command::Sessions(options) => sessions::run(&connection, options).await?,
+        Command::Usage(options) => usage::run(&connection, options).await?,
+        Command::Erase(options) => erase::run(&connection, options).await?,
         Command::Connect(options) => clients::print(&connection, &options)?,
         Command::Mcp(options) => bridge::serve(connection, options).await?,
-        Command::Cp(options) => copy::run(&connection.connect().await?, options).await?,
+        Command::Cp(options) => copy::run(connection.connect().await?, options).await?,
         Command::Completion(options) => completion::print(&options),
         Command::Complete { words } => completion::answer(&words).await,
     }

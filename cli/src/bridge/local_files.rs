@@ -59,7 +59,10 @@ impl LocalFiles {
         }
         let path = text(&arguments, "path")?;
         Some(
-            match self.send(gateway, Path::new(&path), &arguments).await {
+            match self
+                .send(gateway, message, Path::new(&path), &arguments)
+                .await
+            {
                 Ok(receipt) => {
                     let content = [json!({"type": "text", "text": receipt.to_string()})];
                     json!({"content": content, "structuredContent": receipt, "isError": false})
@@ -74,6 +77,7 @@ impl LocalFiles {
     async fn send(
         &self,
         gateway: &Gateway,
+        message: &Message,
         path: &Path,
         arguments: &Value,
     ) -> anyhow::Result<Value> {
@@ -93,8 +97,12 @@ impl LocalFiles {
                 .to_string_lossy()
                 .into()
         });
-        gateway
-            .upload(&self.resolve(path)?, usual.or(other).as_deref(), &name)
+        // The gateway never sees this message, so the ids in its `_meta` are applied here.
+        let user = message.id_in_meta("sandglass.dev/user")?;
+        let fixed = message.id_in_meta("sandglass.dev/conversation")?;
+        let conversation = fixed.or(usual.as_deref()).or(other.as_deref());
+        (gateway.clone().for_user(user)?)
+            .upload(&self.resolve(path)?, conversation, &name)
             .await
     }
 

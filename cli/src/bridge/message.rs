@@ -1,5 +1,6 @@
 //! The little that the bridge must know about a client's message.
 
+use anyhow::Context;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -34,6 +35,7 @@ struct Envelope<'a> {
 pub struct Params {
     pub name: Option<String>,
     pub arguments: Option<Box<RawValue>>,
+    task_id: Option<String>,
     request_id: Option<Value>,
     #[serde(rename = "_meta")]
     meta: Value,
@@ -93,6 +95,24 @@ impl Message {
     /// The revision that the message names for itself, as all do from 2026-07-28 on.
     pub fn own_revision(&self) -> Option<&str> {
         self.params.meta["io.modelcontextprotocol/protocolVersion"].as_str()
+    }
+
+    /// The tool or the task that a request is about, which its `Mcp-Name` header must repeat.
+    pub fn name(&self) -> Option<&str> {
+        if self.method.starts_with("tasks/") {
+            self.params.task_id.as_deref()
+        } else {
+            self.params.name.as_deref()
+        }
+    }
+
+    /// The id of the user or the conversation that `_meta` has under `key`.
+    pub fn id_in_meta(&self, key: &str) -> anyhow::Result<Option<&str>> {
+        let id = self.params.meta.get(key).map(|id| {
+            (id.as_str().filter(|id| !id.is_empty()))
+                .with_context(|| format!("`{key}` in `_meta` must be a string that is not empty."))
+        });
+        id.transpose()
     }
 
     pub fn cancelled_id(&self) -> Option<&Value> {

@@ -23,7 +23,7 @@ use tokio::{
 };
 use tokio_util::codec::FramedRead;
 
-use crate::connect;
+use crate::{connect, ids::EndUser};
 
 const MAX_IN_FLIGHT: usize = 256;
 const OUTPUT_QUEUE: usize = 16;
@@ -33,12 +33,15 @@ pub struct Options {
     /// A folder whose files `upload_file` may read by `path`. Repeat it for more. Without it, none is read.
     #[arg(long, value_name = "FOLDER")]
     allow_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    user: EndUser,
 }
 
 pub async fn serve(connection: connect::Options, options: Options) -> anyhow::Result<()> {
     let (output, mut queue) = mpsc::channel::<String>(OUTPUT_QUEUE);
     let relay = Arc::new(Relay::new(
         connection,
+        options.user.end_user,
         LocalFiles::new(&options.allow_dir)?,
         output,
     ));

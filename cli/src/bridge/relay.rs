@@ -24,6 +24,8 @@ use crate::{
 
 pub struct Relay {
     connection: connect::Options,
+    /// The user that every request is for, whatever its `_meta` says.
+    user: Option<String>,
     /// Connected at the first request, so that a failure reaches the client as an answer and is tried again.
     gateway: OnceCell<Gateway>,
     local_files: LocalFiles,
@@ -35,11 +37,13 @@ pub struct Relay {
 impl Relay {
     pub fn new(
         connection: connect::Options,
+        user: Option<String>,
         local_files: LocalFiles,
         output: mpsc::Sender<String>,
     ) -> Self {
         Self {
             connection,
+            user,
             gateway: OnceCell::new(),
             local_files,
             revision: Mutex::default(),
@@ -64,7 +68,12 @@ impl Relay {
     async fn exchange(&self, id: &Value, message: Message) -> anyhow::Result<String> {
         let gateway = self
             .gateway
-            .get_or_try_init(|| self.connection.connect())
+            .get_or_try_init(async || {
+                self.connection
+                    .connect()
+                    .await?
+                    .for_user(self.user.as_deref())
+            })
             .await?;
         if let Some(mut result) = self.local_files.upload(gateway, &message).await {
             if message.own_revision().is_some() {
@@ -103,7 +112,7 @@ impl Relay {
         let headers = [
             ("mcp-protocol-version", message.own_revision().or(agreed)),
             ("mcp-method", Some(&message.method)),
-            ("mcp-name", message.params.name.as_deref()),
+            ("mcp-name", message.name()),
         ];
         let mut request = (gateway.post())
             .header(CONTENT_TYPE, "application/json")

@@ -2,58 +2,41 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use k8s_openapi::api::core::v1::ConfigMap;
+use anyhow::Context;
 use kube::{Api, Client, ResourceExt, api::ListParams};
 use sandglass_crds::{Execution, ExecutionSpec, ExecutionStatus, Runner, Settings};
 
-use crate::{connect, runs};
+use crate::{
+    connect,
+    release::{GatewaySettings, Release},
+    runs,
+};
 
-const SETTINGS: &str = "sandglass-settings";
 /// The operator ends any of these runs sooner.
 pub const DEADLINE: Duration = Duration::from_secs(75);
 
 pub struct Installation {
     pub client: Client,
     pub namespace: String,
-    pub settings: Settings,
+    pub settings: Settings<GatewaySettings>,
     pub runners: Vec<Runner>,
 }
 
 impl Installation {
     pub async fn find(connection: &connect::Options) -> anyhow::Result<Self> {
-        let client = connection.client().await?;
-        let namespaces = connection.release_namespaces(&client);
-        for namespace in &namespaces {
-            let found = Api::<ConfigMap>::namespaced(client.clone(), namespace)
-                .get_opt(SETTINGS)
-                .await;
-            let Some(found) =
-                found.with_context(|| format!("cannot read {namespace}/{SETTINGS}"))?
-            else {
-                continue;
-            };
-            let text = found
-                .data
-                .unwrap_or_default()
-                .remove("settings.yaml")
-                .unwrap_or_default();
-            let settings = serde_yaml::from_str(&text).context(
-                "cannot read the installation's settings; use the plugin of the same version",
-            )?;
-            let runners = Api::all(client.clone()).list(&ListParams::default()).await;
-            let runners = runners.context("cannot list the Runners")?.items;
-            return Ok(Self {
-                client,
-                namespace: namespace.clone(),
-                settings,
-                runners,
-            });
-        }
-        bail!(
-            "Sandglass is not installed in the namespace {}; give --namespace",
-            namespaces.join(" or ")
-        )
+        let Release {
+            client,
+            namespace,
+            settings,
+        } = Release::find(connection).await?;
+        let runners = Api::all(client.clone()).list(&ListParams::default()).await;
+        let runners = runners.context("cannot list the Runners")?.items;
+        Ok(Self {
+            client,
+            namespace,
+            settings,
+            runners,
+        })
     }
 
     /// The Runner for the probes, which are written in Bash.

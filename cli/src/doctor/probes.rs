@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod, node::v1::RuntimeClass};
-use kube::{Api, ResourceExt, runtime::wait::await_condition};
-use sandglass_crds::{ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef};
+use kube::{Api, ResourceExt, api::ListParams, runtime::wait::await_condition};
+use sandglass_crds::{Erasure, ExecutionSpec, Kernel, Outcome, Runner, WorkspaceRef};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -31,6 +31,14 @@ pub async fn servers(
     connection: &connect::Options,
     installation: &Installation,
 ) -> anyhow::Result<Verdict> {
+    let erasures = Api::<Erasure>::all(installation.client.clone());
+    if let Err(kube::Error::Api(status)) = erasures
+        .list_metadata(&ListParams::default().limit(1))
+        .await
+        && status.code == 404
+    {
+        return Ok(verdicts::missing_erasures());
+    }
     let replicas = [
         replicas(installation, "sandglass-operator").await?,
         replicas(installation, "sandglass-gateway").await?,

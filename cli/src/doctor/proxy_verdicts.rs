@@ -6,7 +6,8 @@ use k8s_openapi::{
 };
 use serde::Deserialize;
 
-use super::verdicts::{Replicas, Verdict, fail, printable, warn};
+use super::verdicts::{Replicas, Verdict, fail, warn};
+use crate::terminal::printable;
 
 /// The name of the Deployment, and of the sandbox namespace's policy that leads to it.
 pub const NAME: &str = "sandglass-proxy";

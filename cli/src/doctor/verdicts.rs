@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use sandglass_crds::{ExecutionStatus, Outcome, Runner, names};
 
+use crate::terminal::printable;
+
 /// The exit codes of the policy's probe.
 pub const BLOCKED: i32 = 0;
 pub const REACHED: i32 = 42;
@@ -62,15 +64,6 @@ fn ending(run: &ExecutionStatus) -> String {
     )
 }
 
-/// Text from a program or a server, made fit for one line of a terminal.
-pub fn printable(text: &str) -> String {
-    text.trim()
-        .chars()
-        .map(|it| if it.is_control() { ' ' } else { it })
-        .take(600)
-        .collect()
-}
-
 pub struct Replicas {
     pub name: &'static str,
     pub wanted: i32,
@@ -101,6 +94,13 @@ pub fn servers(replicas: &[Replicas], gateway_error: Option<String>) -> Verdict 
     } else {
         Verdict::Pass("all replicas are ready, and the gateway answers a call".into())
     }
+}
+
+pub fn missing_erasures() -> Verdict {
+    fail(
+        "the cluster has no Erasure resource, without which the gateway never becomes ready",
+        "Run `helm upgrade` with its hooks, or apply the chart's `crds/` folder.",
+    )
 }
 
 pub fn no_runtime_class() -> Verdict {

@@ -17,6 +17,7 @@ use sandglass_crds::{Execution, ExecutionSpec, Runner, WorkspaceRef};
 use tokio::signal::ctrl_c;
 
 use super::{Printer, ending, request_cancel, until_finished};
+use crate::ids::EndUser;
 
 /// What the resource's schema allows. An installation's own limit is usually lower.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -44,6 +45,11 @@ pub struct Options {
     /// Keeps /data between runs that give the same id.
     #[arg(short, long, value_name = "ID")]
     workspace: Option<String>,
+    #[command(flatten)]
+    user: EndUser,
+    /// Makes it a background run, which may last longer. Add --detach not to wait for it.
+    #[arg(long)]
+    background: bool,
     /// Does not read standard input. Otherwise a pipe or file is read to its end before the run starts.
     #[arg(long)]
     no_stdin: bool,
@@ -149,6 +155,8 @@ async fn spec(client: Client, options: Options) -> anyhow::Result<ExecutionSpec>
             ..WorkspaceRef::default()
         }),
         stream_output: true,
+        background: options.background,
+        user: options.user.end_user,
         ..ExecutionSpec::default()
     })
 }

@@ -1,5 +1,6 @@
 //! The gateway and the kubectl plugin, as their clients meet them.
 
+mod administration;
 mod arguments;
 mod clients;
 mod compatible;
