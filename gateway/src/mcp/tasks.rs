@@ -63,7 +63,10 @@ pub async fn get(
                 .or(report.message());
             TaskPayload::Working
         }
-        Some(Outcome::Cancelled) => TaskPayload::Cancelled,
+        Some(Outcome::Cancelled) => {
+            task.status_message = report.message();
+            TaskPayload::Cancelled
+        }
         // A program that failed is a tool error, and so a completed task.
         Some(_) => {
             let result =

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::IntoParams;
 
-use super::problem::Problem;
+use super::{problem::Problem, tool_callers};
 use crate::{
     app::App,
     http::{Admitted, download::respond, upload::receive},
@@ -45,6 +45,7 @@ pub struct ListQuery {
 #[into_params(parameter_in = Query)]
 pub struct DeleteQuery {
     /// Deletes a folder with everything in it.
+    #[serde(default, deserialize_with = "tool_callers::any_case")]
     recursive: Option<bool>,
 }
 
@@ -121,7 +122,8 @@ pub async fn read_file(
 
 /// Upload a file
 ///
-/// Stores the body as a file in a conversation's /data, and replaces a file of the same name.
+/// Stores the body as a file in a conversation's /data, and replaces a file of the same name. The body
+/// is the file's bytes, so a model that calls this as a tool must write files with execute_code instead.
 #[utoipa::path(
     put,
     path = "/v1/conversations/{id}/files/{*name}",
@@ -133,15 +135,23 @@ pub async fn upload_file(
     State(app): State<Arc<App>>,
     admitted: Admitted,
     Path(FilePath { id, name }): Path<FilePath>,
-    request: Request,
-) -> Result<Json<StoredFile>, Problem> {
-    let (workspaces, requester) = (app.workspaces()?, &admitted.requester);
+    mut request: Request,
+) -> axum::response::Result<Json<StoredFile>> {
+    if tool_callers::may_be_arguments(&request) {
+        let body = std::mem::take(request.body_mut());
+        let body = app.requests.read(&admitted.permit, body).await?;
+        tool_callers::check_is_not_arguments(&body, &id, &name).map_err(Problem::from)?;
+        *request.body_mut() = body.into();
+    }
+    let workspaces = app.workspaces().map_err(Problem::from)?;
+    let requester = &admitted.requester;
     let saved = receive(
         workspaces,
         workspaces.upload(requester, &id, &name),
         request,
     )
-    .await?;
+    .await
+    .map_err(Problem::from)?;
     let file = (&workspaces.link_to(&saved, &requester.base_url)).into();
     Ok(Json(StoredFile {
         message: saved.message,

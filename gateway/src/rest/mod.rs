@@ -13,6 +13,7 @@ mod page;
 mod problem;
 mod run_list;
 mod runs;
+mod tool_callers;
 mod usage;
 
 use std::sync::Arc;

@@ -29,6 +29,8 @@ use crate::{
 
 /// A model that could call this could erase anyone.
 const APPLICATION_ONLY: &str = "/v1/users/{user}";
+/// A result here has links, and no images.
+const ONLY_OVER_MCP: &str = ", with PNG and JPEG images shown";
 const NEED_A_STORE: [&str; 4] = [
     "/v1/conversations",
     "/v1/conversations/{id}/files",
@@ -91,7 +93,8 @@ fn document(described: &OpenApi, offer: &Offer, audience: Audience, base: &BaseU
     for (name, schema) in shared_schemas(offer) {
         document["components"]["schemas"][name] = schema;
     }
-    document["paths"]["/v1/runs"]["post"]["description"] = description(offer).into();
+    document["paths"]["/v1/runs"]["post"]["description"] =
+        description(offer).replace(ONLY_OVER_MCP, "").into();
 
     let mut paths = Map::new();
     for (route, mut operations) in take_object(&mut document["paths"]) {
@@ -149,6 +152,13 @@ fn complete(operation: &mut Value, audience: Audience) {
         "headers": {"Retry-After": retry},
         "content": problem,
     });
+    if let Some(body) = operation.get_mut("requestBody") {
+        body["required"] = true.into();
+    }
+    // Open WebUI would offer a header as an argument, and then not send it.
+    if let Some(Value::Array(parameters)) = operation.get_mut("parameters") {
+        parameters.retain(|it| audience == Audience::Application || it["in"] != "header");
+    }
     if audience == Audience::Application {
         let header = |(name, description)| {
             let schema = json!({"type": "string", "minLength": 1, "maxLength": MAX_ID_BYTES});
@@ -204,6 +214,12 @@ mod tests {
                 "{hidden}"
             );
         }
+    }
+
+    #[test]
+    fn a_model_is_offered_no_header_and_promised_no_image() {
+        let model = described(Audience::Model).to_string();
+        assert!(!model.contains(r#""in":"header""#) && !model.contains("images shown"));
     }
 
     #[test]

@@ -43,7 +43,7 @@ struct Follower {
 /// Stream a run's output
 ///
 /// Server-sent events. Each `output` event has `stdout` and `stderr`, and the last event is `result`. If the stream
-/// ends before that, connect again with the last event's id.
+/// ends before that, connect again with the last event's id. A model should use wait_for_run instead.
 #[utoipa::path(
     get,
     path = "/v1/runs/{execution}/output",

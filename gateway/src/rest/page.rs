@@ -12,7 +12,7 @@ const MAX_LIMIT: usize = 200;
 pub struct Paging {
     /// To go on with a long list: the last reply's `next_cursor`.
     cursor: Option<String>,
-    /// The most entries on the page. The default is 50.
+    /// The most entries on the page, from 1 to 200. The default is 50.
     #[param(minimum = 1, maximum = 200)]
     limit: Option<usize>,
 }

@@ -40,7 +40,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WaitQuery {
-    /// How long to wait for the run's end. The default is not to wait.
+    /// How long to wait for the run's end, up to 300. The default is not to wait, and 25 suits most clients.
     #[param(maximum = 300)]
     wait_seconds: Option<u64>,
     /// The last reply's `cursor`, to get only the output since then.
@@ -55,7 +55,7 @@ pub struct WaitQuery {
     request_body(content = ref("#/components/schemas/RunRequest"), content_type = "application/json"),
     responses(
         (status = 200, description = "The run has ended. A program that failed is a 200 too.", body = ref("#/components/schemas/RunResult"), content_type = "application/json"),
-        (status = 202, description = "A background run that has not ended.", body = ref("#/components/schemas/RunResult"), content_type = "application/json"),
+        (status = 202, description = "A background run that has not ended.", headers(("Location" = String, description = "Where to get the run.")), body = ref("#/components/schemas/RunResult"), content_type = "application/json"),
     ),
 )]
 pub async fn execute_code(

@@ -18,7 +18,7 @@ use crate::{app::App, http::Admitted, wire::output::without_nulls};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Period {
-    /// The first day to count, in UTC. The default is the first that is kept.
+    /// The first day to count, as YYYY-MM-DD in UTC. The default is the first that is kept.
     #[param(value_type = Option<String>, format = Date)]
     from: Option<Date>,
     /// The last day to count. The default is today.
