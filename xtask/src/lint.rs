@@ -13,7 +13,7 @@ use crate::{
     cargo, command, paths,
     progress::Stages,
     shell::Run,
-    tools::{self, CLIENTS, LINTERS, SERVERS},
+    tools::{self, CLIENTS, INTEGRATIONS, LINTERS, SERVERS},
 };
 
 /// It runs on the image's Python, against other libraries than the rest.
@@ -55,6 +55,7 @@ pub fn install() -> Result<()> {
     tools::install(&["client", "lint"])?;
     tools::install_packages(LINTERS)?;
     tools::install_packages(CLIENTS)?;
+    tools::install_python_packages(INTEGRATIONS)?;
     tools::install_python_packages(SERVERS)
 }
 
@@ -90,6 +91,9 @@ impl Check {
                     .partition(|file| file.starts_with(PYTHON_IMAGE));
                 let (servers, rest): (Vec<_>, _) =
                     rest.into_iter().partition(|file| file.starts_with(SERVERS));
+                let (integrations, rest): (Vec<_>, _) = rest
+                    .into_iter()
+                    .partition(|file| file.starts_with(INTEGRATIONS));
                 let mypy = |flag: &str| {
                     command!(
                         from_pip("mypy"),
@@ -103,6 +107,7 @@ impl Check {
                 vec![
                     with(mypy("--python-version=3.13"), image),
                     with(with_packages_of(SERVERS), servers),
+                    with(with_packages_of(INTEGRATIONS), integrations),
                     with(with_packages_of(CLIENTS), rest),
                 ]
             }

@@ -11,13 +11,13 @@ use crate::{
     paths,
     progress::step,
     shell::Run,
-    up,
+    tools, up,
 };
 
 /// The commit that the `upgrade` row starts from.
 const RELEASE: &str = "5bedbfa";
 /// Each is a module of the suite.
-const ROWS: [&str; 3] = ["languages", "slim", "upgrade"];
+const ROWS: [&str; 5] = ["languages", "librechat", "long_runs", "slim", "upgrade"];
 
 /// Brings the cluster up, and gives the variables that the rows read. If `filters` name rows, only those
 /// are prepared.
@@ -30,6 +30,10 @@ pub fn prepare(filters: &[String]) -> Result<Vec<(&'static str, String)>> {
     let names = optional.iter().map(|image| image.name.clone());
     up::run(&up::Options::for_tests(names.collect()))?;
     let mut variables = vec![images::language_images(&optional)?];
+    if is_wanted("librechat") {
+        tools::install(&["librechat"])?;
+        tools::install_node_packages(tools::LIBRECHAT)?;
+    }
     if is_wanted("slim") {
         variables.push(("SANDGLASS_SLIM_IMAGE", images::extra::slim()?));
     }

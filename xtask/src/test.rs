@@ -23,6 +23,8 @@ const PROXY_SUITE: &str = "proxy";
 const SETTINGS_SUITE: &str = "settings";
 /// It needs the images, and no cluster.
 const LAUNCHERS_SUITE: &str = "launchers";
+/// It has Python packages of its own.
+const INTEGRATIONS_SUITE: &str = "integrations";
 /// Slow variations of the platform, which run only when asked for by name.
 const MATRIX_SUITE: &str = "matrix";
 
@@ -122,6 +124,9 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
     }
     if suite == PROXY_SUITE {
         tools::install_packages(tools::SERVERS)?;
+    }
+    if suite == INTEGRATIONS_SUITE {
+        tools::install_python_packages(tools::INTEGRATIONS)?;
     }
     local::restore_changed_values()?;
     match suite {

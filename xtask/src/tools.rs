@@ -13,6 +13,10 @@ pub const LINTERS: &str = "xtask/lint";
 pub const CLIENTS: &str = "e2e/clients";
 /// The package indexes and other servers that the proxy's tests and the benchmark start.
 pub const SERVERS: &str = "e2e/servers";
+/// The generator, fuzzer and agent frameworks that the `integrations` suite drives.
+pub const INTEGRATIONS: &str = "e2e/integrations";
+/// LibreChat's own client, for its row of the matrix.
+pub const LIBRECHAT: &str = "e2e/librechat";
 
 pub fn install(groups: &[&str]) -> Result<()> {
     command!(paths::script("install-tools")).args(groups).run()
@@ -20,6 +24,12 @@ pub fn install(groups: &[&str]) -> Result<()> {
 
 /// Gives the folder its `node_modules` and `.venv`.
 pub fn install_packages(folder: &str) -> Result<()> {
+    install_node_packages(folder)?;
+    install_python_packages(folder)
+}
+
+/// Gives the folder its `node_modules`.
+pub fn install_node_packages(folder: &str) -> Result<()> {
     let folder = Path::new(folder);
     unless_current(
         &folder.join("package-lock.json"),
@@ -29,8 +39,7 @@ pub fn install_packages(folder: &str) -> Result<()> {
                 .current_dir(folder)
                 .text()
         },
-    )?;
-    install_python_packages(folder)
+    )
 }
 
 /// Gives the folder its `.venv`.
@@ -44,6 +53,8 @@ pub fn install_python_packages(folder: impl AsRef<Path>) -> Result<()> {
             "-m",
             "pip",
             "install",
+            // Most of what is installed is never imported.
+            "--no-compile",
             "--requirement",
             pins
         )
