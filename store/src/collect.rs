@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
@@ -20,6 +20,8 @@ use crate::{
 };
 
 const GRACE: Duration = Duration::from_secs(30 * 60);
+/// A workspace takes a few requests, which a bucket answers slowly. Each may also hold a large manifest.
+const WORKSPACES_AT_ONCE: usize = 4;
 /// How long callers are told that a workspace expired. After that it looks new.
 const REMEMBER_EXPIRY: Duration = Duration::from_secs(180 * 24 * 3600);
 
@@ -69,7 +71,6 @@ impl Store {
         now: Timestamp,
         in_use: impl Fn(WorkspaceId) -> bool,
     ) -> Result<Collected> {
-        let mut done = Collected::default();
         // The other trees too, since a first upload that was interrupted leaves no manifest.
         let mut ids = BTreeSet::new();
         for folder in [MANIFESTS, BLOBS, CONVERSATIONS]
@@ -83,17 +84,27 @@ impl Store {
             self.remove_staged(&folder, retention.cutoff(now)).await?;
         }
         let conversations: HashMap<_, _> = ids.iter().map(|id| (id.packages(), *id)).collect();
-        for id in ids {
-            let conversation = conversations.get(&id).copied();
-            done.workspaces += 1;
-            if !in_use(id)
-                && let Err(error) = self
-                    .collect_one(id, conversation, retention, now, &mut done)
-                    .await
-            {
-                tracing::warn!(workspace = %id, error = error.detail(), "cannot collect a workspace");
-                done.failed += 1;
-            }
+        let (conversations, in_use) = (&conversations, &in_use);
+        let mut passes = stream::iter(ids)
+            .map(|id| async move {
+                let mut done = Collected { workspaces: 1, ..Collected::default() };
+                let conversation = conversations.get(&id).copied();
+                if !in_use(id)
+                    && let Err(error) = self.collect_one(id, conversation, retention, now, &mut done).await
+                {
+                    tracing::warn!(workspace = %id, error = error.detail(), "cannot collect a workspace");
+                    done.failed += 1;
+                }
+                done
+            })
+            .buffer_unordered(WORKSPACES_AT_ONCE);
+        let mut done = Collected::default();
+        while let Some(one) = passes.next().await {
+            done.workspaces += one.workspaces;
+            done.expired += one.expired;
+            done.blobs_deleted += one.blobs_deleted;
+            done.bytes_deleted += one.bytes_deleted;
+            done.failed += one.failed;
         }
         Ok(done)
     }

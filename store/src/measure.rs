@@ -130,8 +130,12 @@ impl Store {
             Err(error) => return Err(error),
         };
         let mut known = self.usage.lock();
-        if known.sizes.len() >= MAX_REMEMBERED_SIZES {
-            known.sizes.clear();
+        // Each pass reads in the same order, so dropping the oldest, or all, would leave it with no hit.
+        if known.sizes.len() >= MAX_REMEMBERED_SIZES
+            && !known.sizes.contains_key(&id)
+            && let Some(any) = known.sizes.keys().next().copied()
+        {
+            known.sizes.remove(&any);
         }
         known.sizes.insert(id, (tag, size));
         Ok(size)

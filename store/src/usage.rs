@@ -43,18 +43,18 @@ impl Store {
     }
 
     async fn check_owner(&self, owner: Owner, quota: OwnerQuota, growth: Usage) -> Result<()> {
-        let max_objects = match self.usage.book(owner, growth, quota) {
+        match self.usage.book(owner, growth, quota) {
             Next::Admit => return Ok(()),
-            Next::AdmitAndMeasure => {
-                self.measure_in_background(owner, quota);
-                return Ok(());
+            Next::Estimated { verdict, renew } => {
+                if renew {
+                    self.measure_in_background(owner, quota);
+                }
+                return verdict;
             }
-            Next::Refuse(error) => return Err(error),
-            Next::MeasureIfQuick => MAX_QUICK_OBJECTS,
-            Next::Measure => u64::MAX,
-        };
+            Next::Measure => {}
+        }
         let Some(mut measured) = self
-            .measure(owner, max_objects, quota.most.content / 2)
+            .measure(owner, MAX_QUICK_OBJECTS, quota.most.content / 2)
             .await?
         else {
             self.usage.expect_large(owner, growth);

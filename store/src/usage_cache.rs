@@ -11,7 +11,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use crate::{Error, Owner, WorkspaceId, measure::MAX_QUICK_OBJECTS, quota::OwnerQuota};
+use crate::{Owner, Result, WorkspaceId, measure::MAX_QUICK_OBJECTS, quota::OwnerQuota};
 
 /// How long a small owner who is far below the limit goes without being measured again.
 const ESTIMATE_LIFE: Duration = Duration::from_secs(10);
@@ -39,9 +39,11 @@ pub(crate) struct Measured {
 #[derive(Debug)]
 pub(crate) enum Next {
     Admit,
-    AdmitAndMeasure,
-    Refuse(Error),
-    MeasureIfQuick,
+    /// For a large owner. `renew` asks for a measurement in the background.
+    Estimated {
+        verdict: Result<()>,
+        renew: bool,
+    },
     Measure,
 }
 
@@ -90,7 +92,7 @@ impl Cache {
                 }
         });
         let Some(estimate) = known.estimates.get_mut(&owner) else {
-            return Next::MeasureIfQuick;
+            return Next::Measure;
         };
         let after = Usage {
             content: estimate.usage.content + growth.content,
@@ -106,24 +108,19 @@ impl Cache {
                 Next::Measure
             };
         }
-        let age = estimate.taken.elapsed();
-        let may_renew = !estimate.is_being_renewed;
-        match quota.check(after, growth) {
-            // The owner may have deleted files since.
-            Err(_) if may_renew && age >= ESTIMATE_LIFE => {
-                estimate.taken = Instant::now();
-                Next::Measure
-            }
-            Err(error) => Next::Refuse(error),
-            Ok(()) => {
-                estimate.usage = after;
-                if may_renew && age >= estimate.life() {
-                    estimate.is_being_renewed = true;
-                    return Next::AdmitAndMeasure;
-                }
-                Next::Admit
-            }
+        let verdict = quota.check(after, growth);
+        if verdict.is_ok() {
+            estimate.usage = after;
         }
+        // An owner that is refused may have deleted files since, so it is measured sooner.
+        let life = if verdict.is_ok() {
+            estimate.life()
+        } else {
+            estimate.life() / 10
+        };
+        let renew = !estimate.is_being_renewed && estimate.taken.elapsed() >= life;
+        estimate.is_being_renewed |= renew;
+        Next::Estimated { verdict, renew }
     }
 
     pub fn record(&self, owner: Owner, Measured { usage, objects }: Measured) {
@@ -165,34 +162,35 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_large_owner_waits_for_a_measurement_only_at_its_limit() {
+    async fn a_large_owner_never_waits_for_a_measurement() {
         let (cache, owner) = (Cache::default(), Owner::of(&Principal::default()));
-        let book = |count| {
-            cache.book(
+        let book = |count| match cache.book(
+            owner,
+            mib(count),
+            Quota::new(&Limits::default(), 100).of_caller(),
+        ) {
+            Next::Estimated { verdict, renew } => (verdict.is_ok(), renew),
+            other => panic!("{other:?}"),
+        };
+        let measure = || {
+            cache.record(
                 owner,
-                mib(count),
-                Quota::new(&Limits::default(), 100).of_caller(),
+                Measured {
+                    usage: mib(80),
+                    objects: 100_000,
+                },
             )
         };
-        cache.record(
-            owner,
-            Measured {
-                usage: mib(80),
-                objects: 100_000,
-            },
-        );
-        assert!(matches!(book(10), Next::Admit));
-        assert!(matches!(book(11), Next::Refuse(Error::CallerBytes(_))));
-
-        tokio::time::advance(ESTIMATE_LIFE).await;
-        assert!(matches!(book(11), Next::Measure));
-        assert!(
-            matches!(book(11), Next::Refuse(_)),
-            "one measurement is enough"
+        measure();
+        assert_eq!([book(10), book(11)], [(true, false), (false, false)]);
+        tokio::time::advance(Duration::from_secs(21)).await;
+        assert_eq!(
+            [book(1), book(11), book(11)],
+            [(true, false), (false, true), (false, false)]
         );
 
-        tokio::time::advance(Duration::from_secs(300)).await;
-        assert!(matches!(book(1), Next::AdmitAndMeasure));
-        assert!(matches!(book(1), Next::Admit));
+        measure();
+        tokio::time::advance(Duration::from_secs(210)).await;
+        assert_eq!([book(1), book(1)], [(true, true), (true, false)]);
     }
 }

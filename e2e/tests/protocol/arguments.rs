@@ -158,7 +158,13 @@ async fn tools_offer_only_what_the_caller_may_do() {
     let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
     assert_eq!(
         names,
-        ["execute_code", "validate_code", "list_runners"],
+        [
+            "execute_code",
+            "validate_code",
+            "list_runners",
+            "wait_for_run",
+            "cancel_run"
+        ],
         "there is no file store"
     );
     let offered = &tools[0]["inputSchema"]["properties"];

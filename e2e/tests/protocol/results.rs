@@ -126,7 +126,8 @@ async fn the_description_says_what_a_model_must_know() {
                 "list_runners",
                 "end_session"
             ][..],
-            &files
+            &files,
+            &["wait_for_run", "cancel_run"]
         ]
         .concat()
     );

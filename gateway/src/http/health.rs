@@ -7,15 +7,17 @@ use http::StatusCode;
 use kube::ResourceExt;
 use sandglass_crds::{Runner, names};
 
+use super::refusal::Refusal;
 use crate::app::App;
 
+const DIRECTIONS: &str = "The MCP endpoint is /mcp, and /openapi.json describes the REST API.\n";
 const HEALTHY: &str = "Healthy";
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .route(
             "/",
-            get("Sandglass. The MCP endpoint is /mcp, and /openapi.json describes the REST API.\n"),
+            get(DIRECTIONS).fallback(async || Refusal::new(StatusCode::NOT_FOUND, DIRECTIONS)),
         )
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -149,7 +149,8 @@ fn session_summary(session: SessionStatus) -> &'static str {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{super::run_output::RunOutput, *};
+    use super::*;
+    use crate::wire::run_output::RunOutput;
 
     fn report(status: Value) -> RunReport {
         RunReport {

@@ -209,7 +209,7 @@ impl Input<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mcp::tools::arguments::Arguments;
+    use crate::wire::arguments::Arguments;
 
     fn content_of(arguments: &str) -> Result<Option<Bytes>, Error> {
         Input::read(&Arguments::of(arguments))?.bytes()
