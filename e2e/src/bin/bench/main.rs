@@ -13,6 +13,7 @@ mod report;
 mod results;
 mod rows;
 mod samples;
+mod seed;
 mod simulated;
 
 use std::panic::AssertUnwindSafe;
@@ -65,6 +66,16 @@ enum Other {
     /// On the node: is the stand-in node
     #[command(hide = true)]
     Kubelet,
+    /// On the node: stores users for a caller
+    #[command(hide = true)]
+    StoreUsers {
+        #[command(flatten)]
+        place: seed::Place,
+        count: usize,
+    },
+    /// On the node: removes all users of a caller
+    #[command(hide = true)]
+    RemoveUsers(seed::Place),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -74,6 +85,8 @@ async fn main() -> Result<()> {
         Some(Other::Publish { from }) => report::publish(&Results::load(from)?),
         Some(Other::SampleFloor { pod, count }) => rows::floor::sample(pod, *count).await,
         Some(Other::Kubelet) => simulated::kubelet::serve().await,
+        Some(Other::StoreUsers { place, count }) => place.store_users(*count).await,
+        Some(Other::RemoveUsers(place)) => place.remove_users().await,
         None => run(options).await,
     }
 }

@@ -14,10 +14,11 @@ use crate::rows::Row;
 
 const PAGE: &str = "docs/performance.md";
 const PROXY_PART: &str = "proxy";
+const APPLICATIONS_PART: &str = "applications";
 const CHART: &str = "docs/performance.svg";
 
 /// Every table in Markdown, with the name of its place in the page.
-fn parts(results: &Results) -> [(&'static str, String); 6] {
+fn parts(results: &Results) -> [(&'static str, String); 7] {
     [
         ("machine", format!("{}\n", results.machine)),
         ("targets", targets::table(results)),
@@ -25,7 +26,27 @@ fn parts(results: &Results) -> [(&'static str, String); 6] {
         ("cpu", costs::cpu(results)),
         ("sizing", costs::sizing(results)),
         (PROXY_PART, targets::proxy::table(results)),
+        (APPLICATIONS_PART, targets::applications::table(results)),
     ]
+}
+
+/// The part that shows `row`, if that is one of those that are published apart.
+fn own_part(row: Row) -> Option<&'static str> {
+    if targets::proxy::ROWS.contains(&row) {
+        Some(PROXY_PART)
+    } else if targets::applications::ROWS.contains(&row) {
+        Some(APPLICATIONS_PART)
+    } else {
+        None
+    }
+}
+
+/// Whether any row of the part's group was run. All parts but two are one group.
+fn has_results(results: &Results, part: &str) -> bool {
+    let group = [PROXY_PART, APPLICATIONS_PART]
+        .into_iter()
+        .find(|own| *own == part);
+    results.rows.keys().any(|row| own_part(*row) == group)
 }
 
 pub fn tables(results: &Results) -> String {
@@ -51,8 +72,8 @@ pub fn save_chart(results: &Results, path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The proxy's table and the rest of the page are each left alone if none of their rows was run. Otherwise, a row
-/// that was not shows as not measured.
+/// The proxy's table, the applications' table and the rest of the page are each left alone if none of their rows
+/// was run. Otherwise, a row that was not shows as not measured.
 pub fn publish(results: &Results) -> Result<()> {
     ensure!(
         !results.rows.is_empty(),
@@ -66,24 +87,15 @@ pub fn publish(results: &Results) -> Result<()> {
         );
     }
     let mut page = fs::read_to_string(PAGE)?;
-    let (proxy_rows, other_rows): (Vec<&Row>, Vec<&Row>) = results
-        .rows
-        .keys()
-        .partition(|row| targets::proxy::ROWS.contains(row));
     for (name, table) in parts(results) {
-        let rows = if name == PROXY_PART {
-            &proxy_rows
-        } else {
-            &other_rows
-        };
-        if rows.is_empty() {
+        if !has_results(results, name) {
             continue;
         }
         page = replace(&page, name, &table)
             .with_context(|| format!("{PAGE} has no place for '{name}'"))?;
     }
     fs::write(PAGE, page)?;
-    if !other_rows.is_empty() {
+    if has_results(results, "targets") {
         save_chart(results, Path::new(CHART))?;
     }
     Ok(())
@@ -148,6 +160,23 @@ fn time(ms: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_row_changes_only_its_own_group_of_tables() {
+        for (row, expected) in [
+            ("users", &["applications"][..]),
+            ("egress", &["proxy"]),
+            ("warm", &["machine", "targets", "stages", "cpu", "sizing"]),
+        ] {
+            let measured =
+                serde_json::json!({"quick": false, "seconds": 0, "error": null, "samples": {}});
+            let results = serde_json::json!({"machine": "", "rows": {row: measured}});
+            let results = serde_json::from_value(results).unwrap();
+            let mut changed = parts(&results).map(|(name, _)| name).to_vec();
+            changed.retain(|name| has_results(&results, name));
+            assert_eq!(changed, expected);
+        }
+    }
 
     #[test]
     fn only_the_marked_place_changes() {

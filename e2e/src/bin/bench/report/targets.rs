@@ -1,5 +1,6 @@
 //! The targets, and whether the samples meet them.
 
+pub mod applications;
 pub mod proxy;
 
 use super::{markdown, number, time};
@@ -293,6 +294,35 @@ impl<'a> Table<'a> {
             samples.count()
         );
         Some((text, Some(ms <= limit * warm)))
+    }
+
+    /// The ratio of two medians, which must be at most `limit`.
+    fn ratio(
+        &self,
+        row: Row,
+        series: &str,
+        (baseline, described): (&str, &str),
+        limit: f64,
+    ) -> Finding {
+        let (ms, baseline_ms, count) = self.medians(row, series, baseline)?;
+        let ratio = ms / baseline_ms;
+        let text = format!(
+            "p50 {}, {}x the {} {described} (n={count})",
+            time(ms),
+            number(ratio),
+            time(baseline_ms)
+        );
+        Some((text, Some(ratio <= limit)))
+    }
+
+    /// Both medians, and the size of the first series.
+    fn medians(&self, row: Row, series: &str, baseline: &str) -> Option<(f64, f64, usize)> {
+        let samples = self.results.series(row, series)?;
+        Some((
+            samples.median(),
+            self.results.median(row, baseline)?,
+            samples.count(),
+        ))
     }
 
     /// Of the largest replica.

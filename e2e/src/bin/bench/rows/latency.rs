@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::future::join_all;
-use sandglass_e2e::json;
+use sandglass_e2e::{Scratch, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::context::{Bench, python};
@@ -32,16 +32,28 @@ print(1)
 
 /// A node takes seconds to come to rest, too long to wait before each of hundreds of calls. So a round
 /// makes one call to each of several Runners, Python and copies of it, and each finds its own pool full.
+pub struct WarmRunners {
+    copies: Vec<Scratch>,
+}
+
+impl WarmRunners {
+    pub async fn start(bench: &Bench) -> Self {
+        let copies = join_all((1..bench.round).map(|_| bench.python_with_pool(1))).await;
+        Self { copies }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let copies = self.copies.iter().map(|it| it.name.as_str());
+        ["python"].into_iter().chain(copies)
+    }
+}
+
 pub async fn warm(bench: &Bench, count: usize, samples: &mut Samples) -> Result<()> {
-    let copies = join_all((1..bench.round).map(|_| bench.python_with_pool(1))).await;
-    let runners: Vec<_> = ["python"]
-        .into_iter()
-        .chain(copies.iter().map(|it| it.name.as_str()))
-        .collect();
+    let runners = WarmRunners::start(bench).await;
     let before = bench.leader.at_rest().await;
-    for _ in 0..count.div_ceil(runners.len()) {
+    for _ in 0..count.div_ceil(bench.round) {
         bench.leader.at_rest().await;
-        for (place, runner) in runners.iter().enumerate() {
+        for (place, runner) in runners.names().enumerate() {
             let ms = bench.call(python(runner)).await.ms;
             samples.add("calls", ms);
             samples.extend("first", (place == 0).then_some(ms));

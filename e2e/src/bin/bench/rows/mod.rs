@@ -1,5 +1,6 @@
 //! What is measured.
 
+mod applications;
 mod files;
 pub mod floor;
 mod go;
@@ -49,6 +50,10 @@ pub enum Row {
     Files,
     /// Calls that keep their interpreter
     Sessions,
+    /// print(1) by REST, beside the same by MCP
+    Rest,
+    /// Calls, listings and erasures with 5,000 users stored, beside the same with one
+    Users,
     /// One call a second
     Paced,
     /// As many calls as the node can take, beside bare Pods
@@ -78,6 +83,8 @@ impl Row {
             Self::Burst => latency::burst(bench, samples).await,
             Self::Files => files::measure(bench, samples).await,
             Self::Sessions => sessions::measure(bench, samples).await,
+            Self::Rest => applications::rest(bench, samples).await,
+            Self::Users => applications::users(bench, samples).await,
             Self::Paced => latency::paced(bench, samples).await,
             Self::Sustained => sustained::measure(bench, samples).await,
             Self::Packages => proxy::packages(bench, samples).await,

@@ -24,7 +24,7 @@ impl Table<'_> {
         self.add(
             "Warm `print(1)` with egress",
             "within 1.5x",
-            self.ratio(Row::Egress, "calls", "plain", 1.5),
+            self.ratio(Row::Egress, "calls", ("plain", "without"), 1.5),
         );
         for (measure, connection) in [
             ("Time that the proxy adds to a request", "kept"),
@@ -52,7 +52,12 @@ impl Table<'_> {
         self.add(
             "Warm `print(1)` beside an unused proxy",
             "unchanged (within 10%)",
-            self.ratio(Row::Unused, "with.calls", "without.calls", UNCHANGED),
+            self.ratio(
+                Row::Unused,
+                "with.calls",
+                ("without.calls", "without"),
+                UNCHANGED,
+            ),
         );
     }
 
@@ -67,28 +72,5 @@ impl Table<'_> {
             time(baseline_ms)
         );
         Some((text, Some(added < limit_ms)))
-    }
-
-    /// The ratio of two medians, which must be at most `limit`.
-    fn ratio(&self, row: Row, series: &str, baseline: &str, limit: f64) -> Finding {
-        let (ms, baseline_ms, count) = self.medians(row, series, baseline)?;
-        let ratio = ms / baseline_ms;
-        let text = format!(
-            "p50 {}, {}x the {} without (n={count})",
-            time(ms),
-            number(ratio),
-            time(baseline_ms)
-        );
-        Some((text, Some(ratio <= limit)))
-    }
-
-    /// Both medians, and the size of the first series.
-    fn medians(&self, row: Row, series: &str, baseline: &str) -> Option<(f64, f64, usize)> {
-        let samples = self.results.series(row, series)?;
-        Some((
-            samples.median(),
-            self.results.median(row, baseline)?,
-            samples.count(),
-        ))
     }
 }
