@@ -56,6 +56,15 @@ gateway:
       audience: sandglass
     # Accepts an issuer's access tokens: {issuer, audience, callerClaim, scopes, caBundle}.
     oidc: {}
+  librechat:
+    # Serves LibreChat's code interpreter API at /librechat. It needs a file store.
+    enabled: false
+    # The caller whose users LibreChat's are. If the tokens Secret has a token for it, that is also an API key.
+    caller: librechat
+    # The public halves of the keys that LibreChat signs its tokens with, in PEM: Ed25519 or RSA.
+    publicKeys: []
+    issuer: librechat
+    audience: codeapi
   service:
     type: ClusterIP
     port: 80

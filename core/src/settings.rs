@@ -26,6 +26,7 @@ pub struct GatewaySettings {
     /// Headers that fix the conversation, besides `Sandglass-Conversation`.
     pub conversation_headers: Vec<String>,
     pub auth: AuthSettings,
+    pub librechat: LibreChatSettings,
 }
 
 impl Default for GatewaySettings {
@@ -40,6 +41,7 @@ impl Default for GatewaySettings {
             user_headers: Vec::new(),
             conversation_headers: Vec::new(),
             auth: AuthSettings::default(),
+            librechat: LibreChatSettings::default(),
         }
     }
 }
@@ -92,6 +94,30 @@ impl Default for OidcSettings {
             caller_claim: "sub".to_owned(),
             scopes: Vec::new(),
             ca_bundle: String::new(),
+        }
+    }
+}
+
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct LibreChatSettings {
+    pub enabled: bool,
+    /// The caller whose users LibreChat's are. Its tokens are LibreChat's API keys.
+    pub caller: String,
+    /// The keys that may sign LibreChat's tokens, in PEM.
+    pub public_keys: Vec<String>,
+    pub issuer: String,
+    pub audience: String,
+}
+
+impl Default for LibreChatSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            caller: "librechat".to_owned(),
+            public_keys: Vec::new(),
+            issuer: "librechat".to_owned(),
+            audience: "codeapi".to_owned(),
         }
     }
 }

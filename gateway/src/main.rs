@@ -1,10 +1,11 @@
 //! The doors to `sandglass_core`. Each turns its wire format into calls of the core, and errors into replies.
 //!
-//! [`mcp`] serves the tools, [`rest`] serves `/v1`, and [`links`] serves files to whoever holds a link.
-//! [`http`] and [`wire`] are what they share.
+//! [`mcp`] serves the tools, [`rest`] serves `/v1`, [`librechat`] serves LibreChat, and [`links`] serves files to
+//! whoever holds a link. [`http`] and [`wire`] are what they share.
 
 mod app;
 mod http;
+mod librechat;
 mod links;
 mod mcp;
 mod metrics;

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     app::{App, Sources},
     http::{Refusal, connections, health, hosts, metrics, oauth},
-    links, mcp, rest,
+    librechat, links, mcp, rest,
 };
 
 /// Time for calls that were cut short to cancel their runs and say so.
@@ -87,6 +87,7 @@ fn routes(app: &Arc<App>) -> Router {
         .merge(oauth::routes())
         .merge(links::routes())
         .merge(rest::routes(app))
+        .merge(librechat::routes(app))
         .fallback(async || {
             Refusal::new(
                 StatusCode::NOT_FOUND,

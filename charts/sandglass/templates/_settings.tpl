@@ -45,6 +45,9 @@ gateway:
   publicUrl: {{ trimSuffix "/" .Values.gateway.publicUrl | quote }}
   allowedHosts: {{- include "sandglass.hosts" . | nindent 4 }}
   auth: {{- omit .Values.gateway.auth "tokens" | toYaml | nindent 4 }}
+  {{- if (.Values.gateway.librechat).enabled }}
+  librechat: {{- toYaml .Values.gateway.librechat | nindent 4 }}
+  {{- end }}
 {{- end }}
 
 {{/* Every name that the chart gives the gateway, and those that the administrator adds. */}}

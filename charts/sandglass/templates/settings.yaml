@@ -7,6 +7,15 @@
 {{- end }}
 {{- if gt (int .Values.limits.minMemoryMb) (int .Values.limits.maxMemoryMb) }}
   {{- fail "limits.minMemoryMb is larger than limits.maxMemoryMb" }}
+{{- end }}
+{{- if and (.Values.gateway.librechat).enabled (eq .Values.storage.type "none") }}
+  {{- fail "gateway.librechat.enabled needs a file store, and storage.type is none" }}
+{{- end }}
+{{- /* Not the schema's job, as its error would print the value, which may be a private key. */}}
+{{- range $index, $key := (.Values.gateway.librechat).publicKeys }}
+  {{- if or (not (contains "-----BEGIN PUBLIC KEY-----" $key)) (contains "PRIVATE KEY" $key) }}
+    {{- fail (printf "gateway.librechat.publicKeys[%d] must be a public key in PEM, as `openssl pkey -pubout` writes it" $index) }}
+  {{- end }}
 {{- end -}}
 apiVersion: v1
 kind: ConfigMap

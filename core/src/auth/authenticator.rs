@@ -5,12 +5,18 @@ use std::{path::PathBuf, sync::Arc};
 use super::{
     denial::{bad_token, no_token},
     jwt::Jwt,
+    librechat::LibreChatTokens,
     namespaces::Namespaces,
     oidc::Oidc,
     service_accounts::ServiceAccounts,
     tokens::Tokens,
 };
-use crate::{caller::Caller, error::Error, mounted::Mounted, settings::GatewaySettings};
+use crate::{
+    caller::Caller,
+    error::{Error, ErrorKind},
+    mounted::Mounted,
+    settings::GatewaySettings,
+};
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 const ANONYMOUS: &str = "system:anonymous";
@@ -21,6 +27,8 @@ pub struct Authenticator {
     tokens: Mounted<Tokens>,
     service_accounts: Option<ServiceAccounts>,
     oidc: Option<Arc<Oidc>>,
+    librechat_caller: String,
+    librechat_tokens: LibreChatTokens,
 }
 
 impl Authenticator {
@@ -55,6 +63,8 @@ impl Authenticator {
             oidc: (!auth.oidc.issuer.is_empty())
                 .then(|| Oidc::start(&auth.oidc))
                 .transpose()?,
+            librechat_caller: settings.librechat.caller.clone(),
+            librechat_tokens: LibreChatTokens::new(&settings.librechat)?,
         })
     }
 
@@ -78,6 +88,26 @@ impl Authenticator {
             (Some(_), _, None) => Err(bad_token("its issuer is not one that this gateway trusts")),
             (None, ..) => Err(bad_token("it is not one of the gateway's tokens")),
         }
+    }
+
+    /// Takes only LibreChat's credentials, which are the values of `Authorization` and `X-API-Key`. A signed token also
+    /// gives its user. It is good nowhere else, as nothing else would hold it to that user.
+    pub fn authenticate_librechat(
+        &self,
+        authorization: Option<&[u8]>,
+        api_key: Option<&[u8]>,
+    ) -> Result<(Caller, Option<String>), Error> {
+        let name = &self.librechat_caller;
+        let user = match (authorization, api_key.map(String::from_utf8_lossy)) {
+            (Some(value), _) => Some(self.librechat_tokens.user(bearer(value)?)?),
+            (None, Some(key)) if self.tokens.get().caller(&key) == Some(name) => None,
+            (None, Some(_)) => {
+                let message = format!("The API key is not a token of the caller {name:?}.");
+                return Err(Error::new(ErrorKind::BadToken, message));
+            }
+            (None, None) => return Err(no_token().with_advice("Or send `X-API-Key`.")),
+        };
+        Ok((self.namespaces.caller(name.clone(), None), user))
     }
 }
 

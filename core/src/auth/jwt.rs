@@ -8,6 +8,8 @@ use jsonwebtoken::{
 };
 use serde_json::{Map, Value};
 
+use super::pem;
+
 /// Allows for clocks that differ between the issuer and the cluster.
 const LEEWAY_SECONDS: u64 = 30;
 /// The least that RFC 7518 allows.
@@ -25,6 +27,8 @@ pub struct Jwt<'a> {
 /// One of an issuer's public keys for signatures.
 pub struct PublicKey {
     id: Option<String>,
+    /// Whether it is tried whichever key a token names. A key in PEM has no id to compare.
+    fits_any_id: bool,
     /// Absent if the issuer does not tie the key to one algorithm.
     algorithm: Option<Algorithm>,
     key: DecodingKey,
@@ -61,13 +65,25 @@ impl PublicKey {
         let algorithm = jwk.common.key_algorithm.map(Algorithm::try_from);
         Some(Self {
             id: jwk.common.key_id,
+            fits_any_id: false,
             algorithm: algorithm.transpose().ok()?,
             key,
         })
     }
 
+    /// Takes Ed25519 for EdDSA, and RSA that is long enough for RS256.
+    pub fn from_pem(text: &str) -> Option<Self> {
+        let (algorithm, key) = pem::public_key(text)?;
+        Some(Self {
+            id: None,
+            fits_any_id: true,
+            algorithm: Some(algorithm),
+            key,
+        })
+    }
+
     fn could_have_signed(&self, header: &Header) -> bool {
-        (header.kid.is_none() || header.kid == self.id)
+        (self.fits_any_id || header.kid.is_none() || header.kid == self.id)
             && header.alg.family() == self.key.family()
             && self.algorithm.is_none_or(|only| only == header.alg)
     }

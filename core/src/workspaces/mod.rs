@@ -1,12 +1,14 @@
 //! Conversations' files as callers see them. [`Workspaces`] has one file for each of its operations.
 
 mod budget;
+mod by_id;
 mod conversations;
 mod delete;
 mod download;
 mod edit;
 mod image;
 mod image_check;
+mod inputs;
 mod lines;
 mod link;
 mod list;
@@ -26,9 +28,11 @@ mod usage;
 
 pub(crate) use self::names::check_conversation;
 pub use self::{
+    by_id::{IdentifiedFile, unknown_id},
     download::Download,
     edit::{EditReport, EditRequest, MAX_EDIT_BYTES},
     image::Image,
+    inputs::{CopiedInputs, Input, RunChanges},
     link::{FileLink, escape, mime_type},
     list::{ListRequest, Listing},
     lookup::NEW_CONVERSATION,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{
-    body::{BodyDataStream, HttpBody},
+    body::{Body, BodyDataStream, HttpBody},
     extract::Request,
 };
 use bytes::Bytes;
@@ -31,12 +31,7 @@ pub async fn receive(
 ) -> Result<Saved, Error> {
     let (parts, body) = request.into_parts();
     let size = body.size_hint().exact();
-    let mut body = Incoming {
-        data: body.into_data_stream(),
-        received: 0,
-        limit_mb: workspaces.limits.put_upload_mb,
-        deadline: Instant::now() + DEADLINE,
-    };
+    let mut body = Incoming::new(body, workspaces.limits.put_upload_mb);
     let saved = async {
         let upload = upload?;
         check_is_plain(&parts.headers)?;
@@ -49,10 +44,7 @@ pub async fn receive(
     .await;
     // A client that waits to be asked for the body has sent none.
     if saved.is_err() && (body.received > 0 || !parts.headers.contains_key(header::EXPECT)) {
-        let _ = timeout(LINGER, async {
-            while let Some(Ok(_)) = body.data.next().await {}
-        })
-        .await;
+        body.linger().await;
     }
     saved
 }
@@ -75,7 +67,7 @@ fn check_is_plain(headers: &HeaderMap) -> Result<(), Error> {
 }
 
 /// A request body under limits of size and time.
-struct Incoming {
+pub struct Incoming {
     data: BodyDataStream,
     received: u64,
     limit_mb: u32,
@@ -83,7 +75,22 @@ struct Incoming {
 }
 
 impl Incoming {
-    async fn next(&mut self) -> Result<Option<Bytes>, Error> {
+    pub fn new(body: Body, limit_mb: u32) -> Self {
+        Self {
+            data: body.into_data_stream(),
+            received: 0,
+            limit_mb,
+            deadline: Instant::now() + DEADLINE,
+        }
+    }
+
+    /// Reads and drops the rest, for up to [`LINGER`].
+    pub async fn linger(mut self) {
+        let rest = async { while let Some(Ok(_)) = self.data.next().await {} };
+        let _ = timeout(LINGER, rest).await;
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Error> {
         match timeout_at(self.deadline.min(Instant::now() + STALL), self.data.next()).await {
             Err(_) => Err(Error::new(
                 ErrorKind::TooSlow,
