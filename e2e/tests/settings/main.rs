@@ -3,6 +3,7 @@
 mod backends;
 mod canaries;
 mod chaos;
+mod librechat;
 mod links;
 mod minimal;
 mod monitoring;
