@@ -11,6 +11,7 @@ import {
   type RawClientDispatch,
   type TaskEnabledSession,
 } from "@modelcontextprotocol/ext-tasks/client";
+import type { TaskId } from "@modelcontextprotocol/ext-tasks/core";
 
 interface Programs {
   /** Collected once by each client. */
@@ -119,7 +120,7 @@ async function collectWithTasks(): Promise<unknown> {
   // That handle now says "cancelled" of its own accord, so a new one asks the gateway.
   const cancelled = await session.task(endless.handle.taskId).result();
   const unknown = await session
-    .task("python-0000000000000000")
+    .task("python-0000000000000000" as TaskId)
     .snapshot()
     .catch((error: { code?: number }) => error.code);
   await session.close();

@@ -6,6 +6,7 @@ Appends the name of each operation that succeeds to the file that $SUCCESSES nam
 import functools
 import os
 from collections import Counter
+from typing import Any
 
 import requests
 import schemathesis
@@ -40,13 +41,13 @@ def finished_run() -> str:
     return str(send("POST", "/v1/runs", USER, body).json()["execution"])
 
 
-def name_of(case: Case) -> str:
+def name_of(case: Case[Any]) -> str:
     """The case's operationId."""
     return str(case.operation.definition.raw["operationId"])
 
 
 @schemathesis.hook
-def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> None:
+def before_call(context: HookContext, case: Case[Any], kwargs: dict[str, object]) -> None:
     """Replaces the ids, and leaves the query and most of the body as they were generated."""
     name = name_of(case)
     calls[name] += 1
@@ -64,10 +65,13 @@ def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> 
         case.path_parameters = {key: real[key] for key in case.path_parameters}
         case.headers["Sandglass-User"] = user
         case.headers.pop("Sandglass-Conversation", None)
+    elif name == "erase_user" and case.path_parameters.get("user") == USER:
+        # Schemathesis reuses ids from earlier replies, and the other operations still need this user.
+        case.path_parameters["user"] = "nobody"
 
 
 @schemathesis.hook
-def after_call(context: HookContext, case: Case, response: Response) -> None:
+def after_call(context: HookContext, case: Case[Any], response: Response) -> None:
     """Records a success."""
     if response.status_code < 300:
         with open(os.environ["SUCCESSES"], "a") as successes:
