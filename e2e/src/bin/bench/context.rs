@@ -8,12 +8,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use kube::Api;
 use kube::api::{DeleteParams, ListParams};
+use reqwest::Method;
 use sandglass_crds::{Execution, Pool};
 use sandglass_e2e::{
     Cluster, Mcp, NAMESPACE, Scratch, ToolResult, Value, ensure, json, until, within,
 };
 use tokio::time::Instant;
 
+use crate::amounts::Amounts;
 use crate::metrics::Leader;
 
 /// Holds the peer's Pods, and the Executions of every caller but `default`.
@@ -29,7 +31,7 @@ pub struct Bench {
     pub mcp: Mcp,
     /// Calls between two waits for a node at rest.
     pub round: usize,
-    is_quick: bool,
+    pub amounts: Amounts,
     /// Those of `default`, which do not go with the namespace.
     executions: RefCell<Vec<String>>,
 }
@@ -60,7 +62,7 @@ pub fn python(runner: &str) -> Value {
 }
 
 impl Bench {
-    pub async fn start(is_quick: bool, round: usize) -> Self {
+    pub async fn start(amounts: Amounts) -> Self {
         let cluster = Cluster::connect().await;
         let client = reqwest::Client::builder()
             .no_proxy()
@@ -74,14 +76,19 @@ impl Bench {
             namespace: cluster.named_namespace(OWN_NAMESPACE).await,
             executions: RefCell::default(),
             cluster,
-            round,
-            is_quick,
+            round: amounts.round.into(),
+            amounts,
         }
     }
 
     /// One amount for a real run, and another for `--quick`.
     pub fn amount<T>(&self, real: T, quick: T) -> T {
-        if self.is_quick { quick } else { real }
+        if self.amounts.quick { quick } else { real }
+    }
+
+    /// The number of samples in a row of follow-ups.
+    pub fn samples(&self) -> u16 {
+        self.amount(self.amounts.samples, 1)
     }
 
     /// As [`print_one`], for `default`.
@@ -97,6 +104,21 @@ impl Bench {
     pub async fn call_at_rest(&self, arguments: Value) -> Timed {
         self.leader.at_rest().await;
         self.call(arguments).await
+    }
+
+    /// Erases a conversation of `default`.
+    pub async fn erase(&self, conversation: &str) -> Result<()> {
+        let request = self
+            .mcp
+            .route(Method::DELETE, &format!("/v1/conversations/{conversation}"));
+        request.send().await?.error_for_status()?;
+        Ok(())
+    }
+
+    /// Follows a link that a result gave.
+    pub async fn download(&self, link: &str) -> Result<Vec<u8>> {
+        let response = self.mcp.http.get(link).send().await?.error_for_status()?;
+        Ok(response.bytes().await?.into())
     }
 
     /// A new caller, whose Executions go with the namespace.

@@ -3,8 +3,11 @@
 //! Rows only gather samples. Figures and verdicts are worked out afterwards from the saved results, so
 //! a row can be run again by itself.
 
+mod amounts;
 mod api;
 mod context;
+mod conversation;
+mod conversations;
 mod metrics;
 mod peer;
 mod pods;
@@ -25,12 +28,14 @@ use clap::{Parser, Subcommand, ValueEnum};
 use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
+use crate::amounts::Amounts;
 use crate::context::Bench;
+use crate::report::Group;
 use crate::results::{Measured, Results};
 use crate::rows::Row;
 use crate::samples::Samples;
 
-/// About twice what the longest row takes on two cores.
+/// About twice what the longest row takes on two cores. A conversation has this for each time that it is held.
 const ROW_TIME: Duration = Duration::from_secs(600);
 
 /// Measures Sandglass on the local cluster, beside llm-sandbox and the floor
@@ -39,12 +44,11 @@ const ROW_TIME: Duration = Duration::from_secs(600);
 struct Options {
     /// Only these rows. The saved results of the others are kept
     rows: Vec<Row>,
-    /// Take very few samples, to see that the rows work
+    #[command(flatten)]
+    amounts: Amounts,
+    /// The folder of an earlier version's results on this machine, with the row `sustained`, to compare with
     #[arg(long)]
-    quick: bool,
-    /// Calls between two waits for a node at rest, in the `warm` row. With 1 it takes four times as long
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=10))]
-    round: u16,
+    baseline: Option<PathBuf>,
     /// The folder for results.json and chart.svg [default: target/bench, or target/bench/quick]
     #[arg(long)]
     out: Option<PathBuf>,
@@ -59,6 +63,9 @@ enum Other {
         /// The folder with results.json
         #[arg(default_value = "target/bench")]
         from: PathBuf,
+        /// Change only this group of tables
+        #[arg(long)]
+        only: Option<Group>,
     },
     /// On the node: prints samples of the floor
     #[command(hide = true)]
@@ -82,7 +89,7 @@ enum Other {
 async fn main() -> Result<()> {
     let options = Options::parse();
     match &options.other {
-        Some(Other::Publish { from }) => report::publish(&Results::load(from)?),
+        Some(Other::Publish { from, only }) => report::publish(&Results::load(from)?, *only),
         Some(Other::SampleFloor { pod, count }) => rows::floor::sample(pod, *count).await,
         Some(Other::Kubelet) => simulated::kubelet::serve().await,
         Some(Other::StoreUsers { place, count }) => place.store_users(*count).await,
@@ -92,15 +99,18 @@ async fn main() -> Result<()> {
 }
 
 async fn run(options: Options) -> Result<()> {
-    let default_folder = if options.quick {
+    let default_folder = if options.amounts.quick {
         "target/bench/quick"
     } else {
         "target/bench"
     };
     let folder = options.out.unwrap_or(default_folder.into());
     let mut results = Results::load(&folder)?;
-    let bench = Bench::start(options.quick, options.round.into()).await;
+    let bench = Bench::start(options.amounts).await;
     results.machine = bench.machine().await?;
+    if let Some(baseline) = &options.baseline {
+        results.compare_with(baseline)?;
+    }
 
     let is_chosen = |row: &&Row| options.rows.is_empty() || options.rows.contains(row);
     let (mut failed, mut interrupt) = (Vec::new(), Box::pin(tokio::signal::ctrl_c()));
@@ -108,7 +118,7 @@ async fn run(options: Options) -> Result<()> {
         eprint!("{row:<10} ");
         // Dropping a row undoes whatever it changed.
         let measured = tokio::select! {
-            measured = measure(&bench, row, options.quick) => measured,
+            measured = measure(&bench, row) => measured,
             _ = &mut interrupt => {
                 failed.push(format!("{row} (interrupted)"));
                 break;
@@ -144,13 +154,17 @@ async fn run(options: Options) -> Result<()> {
 }
 
 /// Keeps what a row had gathered when it fails. The harness fails by panicking.
-async fn measure(bench: &Bench, row: Row, quick: bool) -> Measured {
+async fn measure(bench: &Bench, row: Row) -> Measured {
     let (started, mut samples) = (Instant::now(), Samples::default());
     let work = async {
         bench.clear_the_node().await?;
         row.measure(bench, &mut samples).await
     };
-    let error = match timeout(ROW_TIME, AssertUnwindSafe(work).catch_unwind()).await {
+    let limit = match row {
+        Row::Analyst | Row::Developer => ROW_TIME * bench.amounts.conversations.into(),
+        _ => ROW_TIME,
+    };
+    let error = match timeout(limit, AssertUnwindSafe(work).catch_unwind()).await {
         Ok(Ok(result)) => result.err().map(|error| format!("{error:#}")),
         Ok(Err(panic)) => Some(
             panic
@@ -158,10 +172,10 @@ async fn measure(bench: &Bench, row: Row, quick: bool) -> Measured {
                 .cloned()
                 .unwrap_or("it panicked".into()),
         ),
-        Err(_) => Some(format!("it did not end within {ROW_TIME:?}")),
+        Err(_) => Some(format!("it did not end within {limit:?}")),
     };
     Measured {
-        quick,
+        quick: bench.amounts.quick,
         seconds: started.elapsed().as_secs(),
         error,
         samples,

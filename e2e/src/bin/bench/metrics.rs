@@ -57,10 +57,23 @@ impl Scrape {
         for stage in ["starting", "terminating", "stuck"] {
             ensure(pods(stage) == 0.0, (stage, pods(stage)))?;
         }
-        ensure(
-            pods("leased") <= self.sum("sandglass_sessions", ""),
-            "a call is under way",
-        )
+        let waiting = self.sum("sandglass_sessions", "") + self.sum("sandglass_prepared_pods", "");
+        ensure(pods("leased") <= waiting, "a call is under way")
+    }
+
+    /// Adds the calls since `earlier` that found a prepared Pod and those that did not, if the operator counts them.
+    pub fn note_prepared(&self, earlier: &Self, samples: &mut Samples) {
+        const CALLS: &str = "sandglass_prepared_calls_total";
+        if self.series(CALLS).next().is_none() {
+            return;
+        }
+        for result in ["hit", "miss"] {
+            let label = format!("result=\"{result}\"");
+            samples.add(
+                &format!("prepared.{result}"),
+                self.sum(CALLS, &label) - earlier.sum(CALLS, &label),
+            );
+        }
     }
 
     /// Adds what happened since `earlier`: the mean of each stage as `stage.NAME`, the runs that found no
@@ -140,7 +153,8 @@ sandglass_pool_warm_pods{runner="a",pool="plain"} 2
 sandglass_pool_warm_pods{runner="b",pool="plain"} 5
 sandglass_sandbox_pods{stage="starting"} 0
 sandglass_sandbox_pods{stage="terminating"} 0
-sandglass_sandbox_pods{stage="leased"} 3
+sandglass_sandbox_pods{stage="leased"} 4
+sandglass_prepared_pods 1
 sandglass_sessions 3
 sandglass_sessions_ended_total 9"#;
 
@@ -155,6 +169,7 @@ sandglass_sessions_ended_total 9"#;
             (r#"starting"} 0"#, r#"starting"} 1"#),
             (r#"terminating"} 0"#, r#"terminating"} 1"#),
             ("sessions 3", "sessions 2"),
+            ("prepared_pods 1", "prepared_pods 0"),
             (AT_REST, ""),
         ] {
             assert!(

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Row;
@@ -17,6 +17,9 @@ const FILE: &str = "results.json";
 pub struct Results {
     pub machine: String,
     pub rows: BTreeMap<Row, Measured>,
+    /// An earlier version's `sustained` row, from the same machine.
+    #[serde(default)]
+    pub baseline: Option<Box<Results>>,
 }
 
 /// The last run of one row.
@@ -37,6 +40,26 @@ impl Results {
             read => serde_json::from_slice(&read?)
                 .with_context(|| format!("cannot use {}", path.display())),
         }
+    }
+
+    /// Takes the results in `folder` as the baseline.
+    pub fn compare_with(&mut self, folder: &Path) -> Result<()> {
+        let (mut baseline, shown) = (Self::load(folder)?, folder.display());
+        baseline
+            .rows
+            .retain(|row, it| *row == Row::Sustained && !it.quick && it.error.is_none());
+        ensure!(
+            !baseline.rows.is_empty(),
+            "{shown} has no full run of 'sustained': on the earlier version, run `cargo xtask bench sustained --out {shown}`"
+        );
+        ensure!(
+            baseline.machine == self.machine,
+            "{shown} is from another machine: {}",
+            baseline.machine
+        );
+        baseline.baseline = None;
+        self.baseline = Some(Box::new(baseline));
+        Ok(())
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -68,6 +91,10 @@ impl Series {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn sum(&self) -> f64 {
+        self.0.iter().sum()
     }
 
     /// By nearest rank, so it is always a value that was seen.

@@ -8,49 +8,65 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
 use crate::results::Results;
 use crate::rows::Row;
 
 const PAGE: &str = "docs/performance.md";
-const PROXY_PART: &str = "proxy";
-const APPLICATIONS_PART: &str = "applications";
 const CHART: &str = "docs/performance.svg";
 
-/// Every table in Markdown, with the name of its place in the page.
-fn parts(results: &Results) -> [(&'static str, String); 7] {
-    [
-        ("machine", format!("{}\n", results.machine)),
-        ("targets", targets::table(results)),
-        ("stages", costs::stages(results)),
-        ("cpu", costs::cpu(results)),
-        ("sizing", costs::sizing(results)),
-        (PROXY_PART, targets::proxy::table(results)),
-        (APPLICATIONS_PART, targets::applications::table(results)),
-    ]
+/// Tables that are published together.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Group {
+    Main,
+    Proxy,
+    Applications,
+    Conversations,
 }
 
-/// The part that shows `row`, if that is one of those that are published apart.
-fn own_part(row: Row) -> Option<&'static str> {
-    if targets::proxy::ROWS.contains(&row) {
-        Some(PROXY_PART)
-    } else if targets::applications::ROWS.contains(&row) {
-        Some(APPLICATIONS_PART)
-    } else {
-        None
+impl Group {
+    fn of(row: Row) -> Self {
+        if targets::proxy::ROWS.contains(&row) {
+            Self::Proxy
+        } else if targets::applications::ROWS.contains(&row) {
+            Self::Applications
+        } else if targets::conversations::ROWS.contains(&row) {
+            Self::Conversations
+        } else {
+            Self::Main
+        }
+    }
+
+    fn has_results(self, results: &Results) -> bool {
+        results.rows.keys().any(|row| Self::of(*row) == self)
     }
 }
 
-/// Whether any row of the part's group was run. All parts but two are one group.
-fn has_results(results: &Results, part: &str) -> bool {
-    let group = [PROXY_PART, APPLICATIONS_PART]
-        .into_iter()
-        .find(|own| *own == part);
-    results.rows.keys().any(|row| own_part(*row) == group)
+/// Every table in Markdown, with its group and the name of its place in the page.
+fn parts(results: &Results) -> [(Group, &'static str, String); 8] {
+    [
+        (Group::Main, "machine", format!("{}\n", results.machine)),
+        (Group::Main, "targets", targets::table(results)),
+        (Group::Main, "stages", costs::stages(results)),
+        (Group::Main, "cpu", costs::cpu(results)),
+        (Group::Main, "sizing", costs::sizing(results)),
+        (Group::Proxy, "proxy", targets::proxy::table(results)),
+        (
+            Group::Applications,
+            "applications",
+            targets::applications::table(results),
+        ),
+        (
+            Group::Conversations,
+            "conversations",
+            targets::conversations::table(results),
+        ),
+    ]
 }
 
 pub fn tables(results: &Results) -> String {
-    let mut text = parts(results).map(|(_, table)| table).join("\n");
+    let mut text = parts(results).map(|(_, _, table)| table).join("\n");
     for (row, measured) in &results.rows {
         text.extend(
             measured
@@ -72,9 +88,9 @@ pub fn save_chart(results: &Results, path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The proxy's table, the applications' table and the rest of the page are each left alone if none of their rows
-/// was run. Otherwise, a row that was not shows as not measured.
-pub fn publish(results: &Results) -> Result<()> {
+/// A group is left alone if none of its rows was run, or if `only` names another. Otherwise, a row that was not
+/// run shows as not measured.
+pub fn publish(results: &Results, only: Option<Group>) -> Result<()> {
     ensure!(
         !results.rows.is_empty(),
         "there are no results: run `cargo xtask bench`"
@@ -87,15 +103,16 @@ pub fn publish(results: &Results) -> Result<()> {
         );
     }
     let mut page = fs::read_to_string(PAGE)?;
-    for (name, table) in parts(results) {
-        if !has_results(results, name) {
+    let is_chosen = |group: Group| group.has_results(results) && only.is_none_or(|it| it == group);
+    for (group, name, table) in parts(results) {
+        if !is_chosen(group) {
             continue;
         }
         page = replace(&page, name, &table)
             .with_context(|| format!("{PAGE} has no place for '{name}'"))?;
     }
     fs::write(PAGE, page)?;
-    if has_results(results, "targets") {
+    if is_chosen(Group::Main) {
         save_chart(results, Path::new(CHART))?;
     }
     Ok(())
@@ -165,6 +182,7 @@ mod tests {
     fn a_row_changes_only_its_own_group_of_tables() {
         for (row, expected) in [
             ("users", &["applications"][..]),
+            ("analyst", &["conversations"]),
             ("egress", &["proxy"]),
             ("warm", &["machine", "targets", "stages", "cpu", "sizing"]),
         ] {
@@ -172,8 +190,10 @@ mod tests {
                 serde_json::json!({"quick": false, "seconds": 0, "error": null, "samples": {}});
             let results = serde_json::json!({"machine": "", "rows": {row: measured}});
             let results = serde_json::from_value(results).unwrap();
-            let mut changed = parts(&results).map(|(name, _)| name).to_vec();
-            changed.retain(|name| has_results(&results, name));
+            let changed: Vec<_> = parts(&results)
+                .into_iter()
+                .filter_map(|(group, name, _)| group.has_results(&results).then_some(name))
+                .collect();
             assert_eq!(changed, expected);
         }
     }

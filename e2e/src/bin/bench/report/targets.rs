@@ -1,6 +1,7 @@
 //! The targets, and whether the samples meet them.
 
 pub mod applications;
+pub mod conversations;
 pub mod proxy;
 
 use super::{markdown, number, time};
@@ -142,7 +143,8 @@ impl<'a> Table<'a> {
                     Some(all + 1.0 <= 8.0 && early <= 4.0),
                 )
             });
-        self.add("Sustained for 2 minutes", "at least 85%", share);
+        let seconds = median(Row::Sustained, "seconds").unwrap_or(120.0);
+        self.add(&format!("Sustained for {seconds} s"), "at least 85%", share);
         self.add("Sustained over 8 sessions", "at least 20x", sessions);
         self.add("Simulated sandboxes", "", simulated);
         self.add("Our API writes per run", "at most 8; 4", writes);

@@ -71,7 +71,7 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
                 .call_at_rest(run_in(&conversation, &expect(files, bytes)))
                 .await;
             samples.add(&format!("{name}.in"), around_the_program(&read));
-            empty(bench, &conversation, files).await;
+            bench.erase(&conversation).await?;
         }
     }
     Ok(())
@@ -96,20 +96,12 @@ async fn there_and_back(bench: &Bench, bytes: usize) -> Result<()> {
         ))
         .await;
     let link = run.result.file("0")["url"].as_str().unwrap_or_default();
-    let content = mcp
-        .http
-        .get(link)
-        .send()
-        .await?
-        .error_for_status()?
-        .bytes()
-        .await?;
+    let content = bench.download(link).await?;
     ensure!(
         content.len() == bytes && content.starts_with(b"ba"),
         "another file came back"
     );
-    empty(bench, &conversation, 1).await;
-    Ok(())
+    bench.erase(&conversation).await
 }
 
 fn run_in(conversation: &str, code: &str) -> Value {
@@ -127,28 +119,4 @@ fn expect(files: usize, bytes: usize) -> String {
 /// The call's time without the program's own, which making or listing the files would otherwise add.
 fn around_the_program(call: &Timed) -> f64 {
     call.ms - call.result["durationMs"].as_f64().unwrap_or(0.0)
-}
-
-async fn empty(bench: &Bench, conversation: &str, files: usize) {
-    match files {
-        0 => {}
-        1 => drop(
-            bench
-                .mcp
-                .call(
-                    "delete_file",
-                    json!({"conversation_id": conversation, "filename": "0"}),
-                )
-                .await
-                .ok(),
-        ),
-        _ => drop(
-            bench
-                .call(run_in(
-                    conversation,
-                    "import os\nfor f in os.listdir(): os.remove(f)\nprint(1)",
-                ))
-                .await,
-        ),
-    }
 }

@@ -20,7 +20,7 @@ const LANGUAGES: [(&str, &str); 3] = [
     ("typescript", "const one: number = 1; console.log(one)"),
     ("bash", "echo 1"),
 ];
-const PLOT: &str = r#"
+pub const PLOT: &str = r#"
 import matplotlib.pyplot as plt
 import pandas as pd
 
@@ -115,9 +115,7 @@ pub async fn pandas(bench: &Bench, samples: &mut Samples) -> Result<()> {
             call.result
         );
         samples.add("calls", call.ms);
-        let file =
-            json!({"conversation_id": call.result["conversation_id"], "filename": "plot.png"});
-        bench.mcp.call("delete_file", file).await.ok();
+        bench.erase(call.result.string("conversation_id")).await?;
     }
     bench.leader.scrape().await?.note_stages(&before, samples);
     samples.extend(

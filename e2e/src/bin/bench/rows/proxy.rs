@@ -96,7 +96,7 @@ pub async fn unused(bench: &Bench, samples: &mut Samples) -> Result<()> {
 }
 
 /// With one replica, which then has the only cache and carries every stream.
-async fn install_proxy(bench: &Bench, upstreams: &Upstreams) -> Reconfigured {
+pub async fn install_proxy(bench: &Bench, upstreams: &Upstreams) -> Reconfigured {
     let mut values = upstreams.values();
     values["proxy"] = json!({"replicas": 1});
     values["allowances"] = json!({"default": {"egress": [RULE_SET]}});

@@ -19,6 +19,8 @@ const WORKERS: usize = 12;
 const MOST_TURNS: usize = 100;
 
 pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
+    let seconds = bench.amounts.sustained_seconds;
+    samples.add("seconds", seconds as f64);
     let load = |seconds, turns| Load {
         workers: WORKERS,
         time: Duration::from_secs(seconds),
@@ -35,7 +37,7 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     };
     samples.add(
         "bare",
-        load(bench.amount(30, 1), MOST_TURNS)
+        load(bench.amount((seconds / 4).max(20), 1), MOST_TURNS)
             .run(start_and_remove)
             .await?
             .per_second,
@@ -51,7 +53,7 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         bench.leader.scrape().await?,
         CpuMeter::start(&bench.cluster).await?,
     );
-    let calls = load(bench.amount(120, 1), MOST_TURNS).run(call).await?;
+    let calls = load(bench.amount(seconds, 1), MOST_TURNS).run(call).await?;
     cpu.note(calls.turns.len(), samples)?;
     bench.leader.scrape().await?.note_stages(&before, samples);
     samples.add("rate", calls.per_second);
