@@ -40,7 +40,7 @@ impl Scrape {
         })
     }
 
-    /// Whether every pool is full, and no Pod is starting, running a call or being removed.
+    /// Whether every pool is full, and no Pod is starting, being prepared, running a call or being removed.
     fn is_at_rest(&self) -> Result<(), String> {
         // An operator that has only just taken the lead shows no pools yet.
         ensure(
@@ -57,8 +57,14 @@ impl Scrape {
         for stage in ["starting", "terminating", "stuck"] {
             ensure(pods(stage) == 0.0, (stage, pods(stage)))?;
         }
-        let waiting = self.sum("sandglass_sessions", "") + self.sum("sandglass_prepared_pods", "");
-        ensure(pods("leased") <= waiting, "a call is under way")
+        ensure(
+            pods("prepared") <= self.sum("sandglass_prepared_pods", ""),
+            "a Pod is being prepared",
+        )?;
+        ensure(
+            pods("leased") <= self.sum("sandglass_sessions", ""),
+            "a call is under way",
+        )
     }
 
     /// Adds the calls since `earlier` that found a prepared Pod and those that did not, if the operator counts them.
@@ -153,7 +159,8 @@ sandglass_pool_warm_pods{runner="a",pool="plain"} 2
 sandglass_pool_warm_pods{runner="b",pool="plain"} 5
 sandglass_sandbox_pods{stage="starting"} 0
 sandglass_sandbox_pods{stage="terminating"} 0
-sandglass_sandbox_pods{stage="leased"} 4
+sandglass_sandbox_pods{stage="leased"} 3
+sandglass_sandbox_pods{stage="prepared"} 1
 sandglass_prepared_pods 1
 sandglass_sessions 3
 sandglass_sessions_ended_total 9"#;
