@@ -5,9 +5,11 @@
 //!                                      <──   Hello, then Ready or Failed
 //! Hello                                ──>                          (if the supervisor's had capabilities)
 //! Probe                                ──>   Probed                 (where the policy must be proven)
+//! Preload                              ──>   Ready                  (to prepare for a conversation)
 //! Remove, Directory, File + Data,
 //! Symlink                              ──>
 //! Packages, and the same again         ──>                          (if it has packages)
+//! Stage, and then more files           ──>   Ready                  (to prepare for a conversation)
 //! Job                                  ──>   Accepted
 //!                                      <──   Head and Tail, as the program writes
 //! Access, Cancel                       ──>
@@ -45,6 +47,16 @@ pub const HEARTBEAT: Duration = Duration::from_secs(10);
 pub const MAX_DEPTH: usize = 32;
 /// The most notes that one run can give.
 pub const MAX_NOTES: usize = 5;
+/// The most modules that one run can name as worth loading ahead of the next.
+pub const MAX_MODULES: usize = 512;
+
+/// Whether a sandbox's text can be passed on as a module's name.
+pub fn is_module_name(text: &str) -> bool {
+    (1..=100).contains(&text.len())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._-/@".contains(&byte))
+}
 
 /// How to set a sandbox up. It is part of the Pod's spec, so nothing in it comes from a caller.
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
@@ -85,6 +97,8 @@ pub struct Capabilities {
     pub egress: bool,
     /// It takes [`Request::Access`] and [`Request::Packages`], and was set up for packages.
     pub packages: bool,
+    /// It takes [`Request::Preload`] and [`Request::Stage`].
+    pub prepare: bool,
 }
 
 impl Capabilities {
@@ -93,6 +107,7 @@ impl Capabilities {
         symlinks: true,
         egress: false,
         packages: false,
+        prepare: true,
     };
 }
 
@@ -120,6 +135,10 @@ pub enum Request {
     Packages { prune: bool },
     /// Replaces the grant, at any time.
     Access(Access),
+    /// Has the launcher load these modules of the image. It comes before any file.
+    Preload { modules: Vec<String> },
+    /// Ends a transfer ahead of its job. The job's own transfer then has only what has changed since.
+    Stage,
     /// Run. The payload is standard input.
     Job(Box<Job>),
     /// Stop the run.
@@ -284,6 +303,9 @@ pub struct Exit {
     /// At most [`crate::MAX_INSTALLED`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub installed: Vec<Installed>,
+    /// The image's modules that the program loaded, for a [`Request::Preload`]. At most [`MAX_MODULES`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<String>,
     /// The job was refused only after all its files had arrived, so the changes that follow can be kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub install_failed: bool,

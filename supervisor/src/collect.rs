@@ -1,19 +1,20 @@
 //! Finds what a run did to the workspace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use sandglass_protocol::{KeepLimits, MAX_DEPTH};
 
+use crate::activity::Activity;
 use crate::workspace::{Stamp, Workspace};
 
 const MAX_SKIPPED: usize = 10;
 const OWNER_READ: u32 = 0o400;
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Changes {
     /// Files and symbolic links.
     pub written: Vec<String>,
@@ -42,10 +43,67 @@ pub fn changes(
     limits: KeepLimits,
     keeps_symlinks: bool,
 ) -> Option<Changes> {
+    let Activity {
+        closed, touched, ..
+    } = workspace.take_activity();
+    let in_place = workspace.changed_in_place(&closed);
+    let changed = touched.and_then(|touched| really_changed(touched, workspace));
+    let changes = match workspace.at_rest.take() {
+        Some(at_rest)
+            if in_place.is_empty() && changed.as_ref().is_some_and(BTreeSet::is_empty) =>
+        {
+            at_rest
+        }
+        _ => walk(
+            workspace,
+            limits,
+            keeps_symlinks,
+            changed.as_ref(),
+            &in_place,
+        )?,
+    };
+    workspace
+        .maybe_empty
+        .extend(changes.empty_folders.iter().cloned());
+    workspace.at_rest = (changes.unreadable.is_empty()).then(|| Changes {
+        written: Vec::new(),
+        removed: Vec::new(),
+        ..changes.clone()
+    });
+    Some(changes)
+}
+
+/// Those of the `touched` files that are not as they were known. Nothing if one has a second name, since a change
+/// to it is then a change to some file that was not touched.
+fn really_changed(touched: BTreeSet<String>, workspace: &Workspace) -> Option<BTreeSet<String>> {
+    let mut changed = BTreeSet::new();
+    for name in touched {
+        let now = workspace.path.join(&name).symlink_metadata().ok()?;
+        if workspace.known.get(&name) != Some(&Stamp::from(&now)) {
+            if now.nlink() > 1 {
+                return None;
+            }
+            changed.insert(name);
+        }
+    }
+    Some(changed)
+}
+
+/// Lists every folder. With `changed`, the other known files are taken to be as they were.
+fn walk(
+    workspace: &mut Workspace,
+    limits: KeepLimits,
+    keeps_symlinks: bool,
+    changed: Option<&BTreeSet<String>>,
+    in_place: &BTreeSet<String>,
+) -> Option<Changes> {
+    // Until this has reached its end, the next job cannot go by the watch.
+    let mut watch = workspace.watch.take();
     let (mut changes, mut files) = (Changes::default(), BTreeMap::new());
     let (mut others, mut bytes) = (0, 0_u64);
     let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
+        watch.iter_mut().for_each(|watch| watch.cover(&folder));
         let listing = fs::read_dir(workspace.path.join(&folder));
         // One more than fits is enough to tell.
         let most = 2 * limits.files + workspace.additional.len() + 1;
@@ -65,7 +123,14 @@ pub fn changes(
             if workspace.additional.contains(&name) {
                 continue;
             }
-            let found = classify(&entry, &name, workspace, keeps_symlinks);
+            let is_as_known = changed.is_some_and(|changed| !changed.contains(&name));
+            let found = match workspace.known.get(&name).filter(|_| is_as_known) {
+                Some(&stamp) => Ok(Entry::File {
+                    stamp,
+                    size: stamp.size(),
+                }),
+                None => classify(&entry, &name, workspace, keeps_symlinks),
+            };
             others += usize::from(!matches!(found, Ok(Entry::File { .. })));
             match found {
                 Ok(Entry::File { stamp, size }) => {
@@ -92,7 +157,6 @@ pub fn changes(
         files.extend(hidden.map(|(name, stamp)| (name.clone(), *stamp)));
     }
 
-    let in_place = workspace.changed_in_place();
     let known = &workspace.known;
     let written = files
         .iter()
@@ -107,9 +171,7 @@ pub fn changes(
             .cloned(),
     );
     workspace.known = files;
-    workspace
-        .maybe_empty
-        .extend(changes.empty_folders.iter().cloned());
+    workspace.watch = watch.filter(|_| changes.unreadable.is_empty());
     Some(changes)
 }
 
@@ -213,6 +275,70 @@ mod tests {
             changes(&mut workspace, LIMITS, true).unwrap().written,
             [""; 0]
         );
+    }
+
+    /// Each job is a shell command in a workspace that is large enough to be watched. Gives what each one changed.
+    fn session(jobs: &[&str]) -> Vec<String> {
+        let names: Vec<_> = (0..100).map(|number| format!("d/{number}")).collect();
+        let (data, mut workspace) = staged(&names.iter().map(String::as_str).collect::<Vec<_>>());
+        let run = |job: &&str| {
+            workspace.end_staging(false);
+            workspace.begin_job();
+            let shell = std::process::Command::new("sh")
+                .args(["-ec", job])
+                .current_dir(data.path())
+                .status();
+            assert!(shell.unwrap().success(), "{job}");
+            let found = changes(
+                &mut workspace,
+                KeepLimits {
+                    files: 200,
+                    bytes: u64::MAX,
+                    ..LIMITS
+                },
+                true,
+            )
+            .unwrap();
+            let removed = found.removed.iter().map(|name| format!("-{name}"));
+            found
+                .written
+                .iter()
+                .cloned()
+                .chain(removed)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        jobs.iter().map(run).collect()
+    }
+
+    #[test]
+    fn a_watched_workspace_shows_every_kind_of_change() {
+        for (jobs, expected) in [
+            (
+                &["true", "cat d/1 >/dev/null", "echo >>d/1", "true"][..],
+                &["", "", "d/1", ""][..],
+            ),
+            (
+                &["true", "chmod +x d/2; touch new", "rm d/3", "mv d/4 d/5"],
+                &["", "d/2 new", "-d/3", "d/5 -d/4"],
+            ),
+            (&["ln d/1 link; echo >>link; rm link"], &["d/1"]),
+            (&["ln d/1 link", "echo >>link"], &["d/1 link", "d/1 link"]),
+            (
+                &[
+                    "mkdir e; ln d/1 e/l; echo >>e/l; rm e/l",
+                    "touch e/f",
+                    "echo >>e/f",
+                ],
+                &["d/1", "e/f", "e/f"],
+            ),
+            (
+                &["mkdir e; touch e/f", "mv e g", "echo >>g/f", "true"],
+                &["e/f", "g/f -e/f", "g/f", ""],
+            ),
+        ] {
+            assert_eq!(session(jobs), expected, "{jobs:?}");
+        }
     }
 
     #[test]

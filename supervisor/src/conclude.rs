@@ -10,7 +10,7 @@ use crate::forwarder::Forwarder;
 use crate::outbox::Conclusion;
 use crate::run::Run;
 use crate::staging::Folders;
-use crate::{job, packages, scratch};
+use crate::{packages, scratch};
 
 /// A write that does not fit can leave a little room behind.
 const FULL_BELOW_BYTES: u64 = 64 * 1024;
@@ -47,7 +47,7 @@ pub fn run(
     let has_run = !matches!(ending, Ending::Rejected(_) | Ending::NotStarted(_));
     let changes = match run.job.keep {
         Some(limits) => {
-            let is_whole = !has_run || job::adopt_strays(&run.job, workspace).is_ok();
+            let is_whole = !has_run || folders.code.adopt_strays(&run.job, workspace).is_ok();
             collect::changes(workspace, limits, run.operator.symlinks).filter(|_| is_whole)
         }
         None => Some(Changes::default()),
@@ -89,6 +89,7 @@ pub fn run(
             skipped,
             notes,
             installed: installed.unwrap_or_default(),
+            modules: run.modules.clone(),
             install_failed: run.install_failed,
             session_alive,
         },

@@ -1,9 +1,9 @@
 //! What launchers and compilers say, parsed. See `docs/launchers.md`.
 
-use sandglass_protocol::{Diagnostic, Usage};
+use sandglass_protocol::{Diagnostic, Stream, Usage, is_module_name};
 
 /// The events that a launcher may send during a job. The job lists them.
-pub const JOB_EVENTS: &str = "diagnostic,rejected,note,exit";
+pub const JOB_EVENTS: &str = "diagnostic,rejected,note,exit,modules,ring";
 pub const MAX_DIAGNOSTICS: usize = 20;
 const MAX_LINE_BYTES: usize = 4096;
 
@@ -17,6 +17,9 @@ pub enum Event {
     Diagnostic(Diagnostic),
     Rejected(String),
     Note(String),
+    Modules(Vec<String>),
+    /// The stream goes on in a [`crate::ring::Ring`].
+    Ring(Stream),
     Exit {
         code: i32,
         usage: Option<Usage>,
@@ -56,6 +59,14 @@ fn parse(line: &str) -> Option<Event> {
                 .map(|list| list.split(',').map(String::from).collect()),
         }),
         "rejected" => Some(Event::Rejected(rest.into())),
+        "modules" => Some(Event::Modules(
+            rest.split(',')
+                .filter(|name| is_module_name(name))
+                .map(String::from)
+                .collect(),
+        )),
+        "ring" if rest == "1" => Some(Event::Ring(Stream::Stdout)),
+        "ring" if rest == "2" => Some(Event::Ring(Stream::Stderr)),
         "note" => Some(Event::Note(rest.into())),
         "diagnostic" => Some(Event::Diagnostic(Diagnostic {
             line: fields.next()?.parse().ok()?,

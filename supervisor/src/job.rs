@@ -1,20 +1,18 @@
 //! A job's files: the code, the variables and the launcher's instructions.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 use sandglass_protocol::{JOB_DIR, Job};
 
+use crate::code_folder::{CODE_DIR, CodeFolder};
 use crate::events::JOB_EVENTS;
 use crate::packages;
 use crate::root::Root;
 use crate::workspace::Workspace;
 
-pub const CODE_DIR: &str = "/sandglass/code";
 /// These are names within [`JOB_DIR`]. A program can plant links there, so it is only ever used through a [`Root`].
-const CODE: &str = "code";
 const JOB_FILE: &str = "job";
 const VARIABLES_FILE: &str = "variables.json";
 const STDIN_FILE: &str = "stdin";
@@ -41,66 +39,34 @@ pub fn environment(job: &Job) -> BTreeMap<String, String> {
 }
 
 /// Writes everything that the program and its launcher will read.
-pub fn install(job: &Job, stdin: &[u8], workspace: &mut Workspace) -> io::Result<()> {
+pub fn install(
+    job: &Job,
+    stdin: &[u8],
+    workspace: &mut Workspace,
+    code: &mut CodeFolder,
+) -> io::Result<()> {
     for (name, content) in &job.additional_files {
         workspace.add_for_job(name, content.as_bytes())?;
     }
     let folder = Root::open(Path::new(JOB_DIR))?;
     let write = |name: &str, content: &[u8]| folder.create(name)?.write_all(content);
     if job.session {
-        // This follows no link. If it fails, what is left is replaced below or does no harm.
-        let _ = fs::remove_dir_all(CODE_DIR);
         write(STDIN_FILE, stdin)?;
     }
-    write(&format!("{CODE}/{}", job.entrypoint), job.code.as_bytes())?;
-
-    // So that a path relative to the script finds the workspace, even where no launcher sees to that.
-    let names = workspace.known.keys().chain(&workspace.additional);
-    let top_level: BTreeSet<_> = names.filter_map(|name| name.split('/').next()).collect();
-    for name in top_level.into_iter().filter(|name| *name != job.entrypoint) {
-        folder.symlink(
-            &format!("{CODE}/{name}"),
-            &workspace.path.join(name).to_string_lossy(),
-        )?;
-    }
+    code.fill(Some(job), workspace)?;
     if let Some(variables) = &job.variables {
         write(VARIABLES_FILE, variables.as_bytes())?;
     }
     write(JOB_FILE, instructions(job).as_bytes())
 }
 
-/// Moves what the program saved beside its script into the workspace, where it was meant to go.
-/// After an error the workspace may hold half a file.
-pub fn adopt_strays(job: &Job, workspace: &Workspace) -> io::Result<()> {
-    let mut folders = vec![String::new()];
-    let mut budget = job.keep.map_or(0, |limits| limits.files);
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(Path::new(CODE_DIR).join(&folder))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let (Ok(kind), Ok(leaf)) = (entry.file_type(), entry.file_name().into_string()) else {
-                continue;
-            };
-            let name = format!("{folder}{leaf}");
-            if kind.is_symlink() || name == job.entrypoint || leaf == "__pycache__" {
-                continue;
-            }
-            budget = budget.checked_sub(1).ok_or(io::ErrorKind::QuotaExceeded)?;
-            if kind.is_dir() {
-                folders.push(name + "/");
-            } else if kind.is_file() {
-                adopt(&name, workspace)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn adopt(name: &str, workspace: &Workspace) -> io::Result<u64> {
-    let (mut file, _) = Root::open(Path::new(JOB_DIR))?.read(&format!("{CODE}/{name}"))?;
-    io::copy(&mut file, &mut workspace.root.create(name)?)
+/// Tells the launcher to load `modules`, and then to say that it is ready again.
+pub fn write_preload(modules: &[String]) -> io::Result<()> {
+    let fields = modules.iter().map(|name| format!("module={name}"));
+    let text = encode(std::iter::once("mode=preload".into()).chain(fields));
+    Root::open(Path::new(JOB_DIR))?
+        .create(JOB_FILE)?
+        .write_all(text.as_bytes())
 }
 
 /// The job's mode, if a launcher with these features cannot take it. Every launcher takes `run`.
@@ -141,11 +107,12 @@ fn instructions(job: &Job) -> String {
             .iter()
             .map(|(name, value)| format!("env={name}={value}")),
     );
+    encode(fields.into_iter())
+}
+
+fn encode(fields: impl Iterator<Item = String>) -> String {
     // A NUL inside a field would start another.
-    fields
-        .iter()
-        .map(|field| field.replace('\0', "") + "\0")
-        .collect()
+    fields.map(|field| field.replace('\0', "") + "\0").collect()
 }
 
 #[cfg(test)]
@@ -175,7 +142,7 @@ mod tests {
         };
         assert_eq!(
             instructions(&job),
-            "mode=run\0entry=/sandglass/code/main.py\0events=diagnostic,rejected,note,exit\0env=A=xmode=check\n\0"
+            "mode=run\0entry=/sandglass/code/main.py\0events=diagnostic,rejected,note,exit,modules,ring\0env=A=xmode=check\n\0"
         );
     }
 }

@@ -11,8 +11,10 @@
 //!
 //! The processes that fork have one thread, which is what makes that sound.
 
+mod activity;
 mod boot;
 mod capture;
+mod code_folder;
 mod collect;
 mod conclude;
 mod connection;
@@ -31,6 +33,7 @@ mod processes;
 mod program;
 mod proof;
 mod relay;
+mod ring;
 mod root;
 mod run;
 mod scratch;

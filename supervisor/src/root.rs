@@ -23,9 +23,17 @@ impl Root {
 
     /// Opens a regular file.
     pub fn read(&self, name: &str) -> io::Result<(File, Metadata)> {
-        let file = File::from(self.in_parent(name, false, |folder, leaf| {
-            open(folder, leaf, OFlag::O_RDONLY)
-        })?);
+        self.open_regular(name, OFlag::O_RDONLY)
+    }
+
+    /// Opens a regular file that exists, for reading and writing.
+    pub fn update(&self, name: &str) -> io::Result<File> {
+        Ok(self.open_regular(name, OFlag::O_RDWR)?.0)
+    }
+
+    fn open_regular(&self, name: &str, flags: OFlag) -> io::Result<(File, Metadata)> {
+        let file =
+            File::from(self.in_parent(name, false, |folder, leaf| open(folder, leaf, flags))?);
         let metadata = file.metadata()?;
         if metadata.is_file() {
             Ok((file, metadata))

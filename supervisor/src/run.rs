@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::signal::Signal;
 use sandglass_protocol::{
-    self as protocol, Capabilities, Diagnostic, Ending, Job, MAX_NOTES, Stream, Usage,
+    self as protocol, Capabilities, Diagnostic, Ending, Job, MAX_MODULES, MAX_NOTES, Stream, Usage,
 };
 
 use crate::capture::Capture;
@@ -34,6 +34,7 @@ pub struct Run {
     pub ending: Option<Ending>,
     pub usage: Option<Usage>,
     pub notes: Vec<String>,
+    pub modules: Vec<String>,
     pub install_failed: bool,
     /// Commands that have yet to start.
     commands: VecDeque<SpawnRequest>,
@@ -54,6 +55,7 @@ impl Run {
             started,
             started_at: SystemTime::now(),
             notes: Vec::new(),
+            modules: Vec::new(),
             install_failed: false,
             deadline: started + Duration::from_millis(job.timeout_ms),
             ending: None,
@@ -132,11 +134,15 @@ impl Run {
                 self.stopped_for.get_or_insert(Ending::Rejected(message));
             }
             Event::Note(note) => self.note(note),
+            Event::Modules(names) => {
+                self.modules.extend(names);
+                self.modules.truncate(MAX_MODULES);
+            }
             Event::Exit { code, usage } => {
                 self.usage = usage;
                 self.end_with_code(code);
             }
-            Event::Diagnostic(_) | Event::Ready { .. } => {}
+            Event::Diagnostic(_) | Event::Ready { .. } | Event::Ring(_) => {}
         }
     }
 

@@ -3,15 +3,18 @@
 use std::io;
 use std::path::Path;
 
-use sandglass_protocol::{Config, DATA_DIR, Job, PACKAGES_DIR, Request};
+use sandglass_protocol::{Config, DATA_DIR, Job, KeepLimits, PACKAGES_DIR, Request};
 
-use crate::job;
+use crate::activity::Watch;
+use crate::code_folder::CodeFolder;
 use crate::workspace::Workspace;
+use crate::{collect, job};
 
 pub struct Folders {
     pub workspace: Workspace,
     /// Absent where packages cannot be installed.
     pub packages: Option<Workspace>,
+    pub code: CodeFolder,
     /// Set once the transfer has gone on to the packages: whether it sends all of them.
     prunes_packages: Option<bool>,
     /// The first thing that went wrong in the transfer.
@@ -27,6 +30,7 @@ impl Folders {
         Ok(Self {
             workspace: Workspace::open(Path::new(DATA_DIR))?,
             packages: packages.transpose()?,
+            code: CodeFolder::default(),
             prunes_packages: None,
             failure: None,
         })
@@ -64,15 +68,51 @@ impl Folders {
     /// writing to them, and why the job cannot start, if it cannot.
     pub fn finish(&mut self, job: &Job, stdin: &[u8]) -> (Vec<String>, Result<(), String>) {
         // Even after an error, since what is pruned may be what was in the way.
-        let disturbed = self.workspace.end_staging(job.prune);
+        let disturbed = self.end_transfer(job.prune);
+        self.each().for_each(Workspace::begin_job);
+        let written = match self.failure.take() {
+            Some(failure) => Err(failure),
+            None => {
+                job::install(job, stdin, &mut self.workspace, &mut self.code).map_err(files_failure)
+            }
+        };
+        (disturbed, written)
+    }
+
+    /// Ends a transfer ahead of its job, and does now all that would take that job time for each file.
+    pub fn stage(&mut self) -> Result<(), String> {
+        self.end_transfer(false);
+        if let Some(failure) = self.failure.clone() {
+            return Err(failure);
+        }
+        // The store has held these files to its limits already.
+        let unlimited = KeepLimits {
+            files: u32::MAX as usize,
+            bytes: u64::MAX,
+            saved_output_bytes: 0,
+        };
+        self.each()
+            .for_each(|folder| drop(collect::changes(folder, unlimited, true)));
+        self.code.fill(None, &self.workspace).map_err(files_failure)
+    }
+
+    /// Call it now and then while a program runs.
+    pub fn drain_watches(&mut self) {
+        self.each()
+            .filter_map(|folder| folder.watch.as_mut())
+            .for_each(Watch::drain);
+        self.code.drain_watch();
+    }
+
+    fn end_transfer(&mut self, prune: bool) -> Vec<String> {
         if let (Some(packages), Some(prune)) = (&mut self.packages, self.prunes_packages.take()) {
             packages.end_staging(prune);
         }
-        let written = match self.failure.take() {
-            Some(failure) => Err(failure),
-            None => job::install(job, stdin, &mut self.workspace).map_err(files_failure),
-        };
-        (disturbed, written)
+        self.workspace.end_staging(prune)
+    }
+
+    fn each(&mut self) -> impl Iterator<Item = &mut Workspace> {
+        std::iter::once(&mut self.workspace).chain(&mut self.packages)
     }
 }
 

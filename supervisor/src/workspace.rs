@@ -9,7 +9,9 @@ use std::time::{Duration, SystemTime};
 
 use sandglass_protocol::{FileHeader, Symlink};
 
-use crate::mapped_writes::{self, CloseWatch};
+use crate::activity::{self, Activity, FEW_FILES, Watch};
+use crate::collect::Changes;
+use crate::mapped_writes;
 use crate::open_files::{self, OpenFiles, Use};
 use crate::root::Root;
 
@@ -20,6 +22,10 @@ pub struct Stamp([i64; 6]);
 impl Stamp {
     fn inode(self) -> u64 {
         self.0[0].cast_unsigned()
+    }
+
+    pub fn size(self) -> u64 {
+        self.0[1].cast_unsigned()
     }
 }
 
@@ -49,7 +55,11 @@ pub struct Workspace {
     pub maybe_empty: BTreeSet<String>,
     /// The CRC-32 of known files. It holds only while the file has the stamp beside it.
     checksums: BTreeMap<String, (Stamp, u32)>,
-    close_watch: Option<CloseWatch>,
+    /// What the last look at the folder found, but for what had changed. It holds until a file does.
+    pub at_rest: Option<Changes>,
+    pub watch: Option<Watch>,
+    /// Whether a program may have been at work in the folder.
+    has_had_job: bool,
     transfer: Transfer,
     /// A package's file is replaced, never written in place, since a session may have it mapped as a library.
     holds_packages: bool,
@@ -59,6 +69,8 @@ pub struct Workspace {
 #[derive(Default)]
 struct Transfer {
     names: BTreeSet<String>,
+    /// The folders among them, each with a final slash.
+    folders: BTreeSet<String>,
     incoming: Option<(FileHeader, File, crc32fast::Hasher)>,
     /// Looked up when the transfer first touches a file that a session has had.
     open_files: Option<OpenFiles>,
@@ -75,7 +87,9 @@ impl Workspace {
             additional: BTreeSet::new(),
             maybe_empty: BTreeSet::new(),
             checksums: BTreeMap::new(),
-            close_watch: None,
+            at_rest: None,
+            watch: None,
+            has_had_job: false,
             transfer: Transfer::default(),
             holds_packages: false,
         })
@@ -139,6 +153,7 @@ impl Workspace {
     /// for the program's work.
     pub fn abandon_transfer(&mut self) {
         self.transfer.names.clear();
+        self.transfer.folders.clear();
         if let Some((header, ..)) = self.transfer.incoming.take() {
             self.remove(&header.name);
         }
@@ -154,6 +169,7 @@ impl Workspace {
 
     pub fn make_folder(&mut self, name: &str) -> io::Result<()> {
         self.transfer.names.insert(name.into());
+        self.transfer.folders.insert(format!("{name}/"));
         self.root.make_folder(name)
     }
 
@@ -172,6 +188,7 @@ impl Workspace {
         };
         self.known.remove(name);
         self.checksums.remove(name);
+        self.at_rest = None;
         self.maybe_empty
             .extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
     }
@@ -188,6 +205,7 @@ impl Workspace {
         }
         self.known.clear();
         self.checksums.clear();
+        self.at_rest = None;
     }
 
     /// Ends the transfer for one job. With `prune`, known files that were not part of it go.
@@ -214,18 +232,68 @@ impl Workspace {
                     .extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
             }
         }
-        if !self.known.is_empty() && !self.holds_packages {
-            self.close_watch = CloseWatch::start(&self.path, self.known.keys()).ok();
-        }
+        self.watch_folders(&transfer.folders, &transfer.names);
         transfer.disturbed
     }
 
-    /// The known files whose content the job changed through `mmap`. Only those that were open for writing are read.
-    pub fn changed_in_place(&mut self) -> BTreeSet<String> {
-        let Some(watch) = self.close_watch.take() else {
-            return BTreeSet::new();
+    /// From now on, a file may be other than it was sent.
+    pub fn begin_job(&mut self) {
+        self.has_had_job = true;
+    }
+
+    /// Makes the watch cover the files and folders that a transfer has brought.
+    fn watch_folders(&mut self, folders: &BTreeSet<String>, names: &BTreeSet<String>) {
+        let is_large = self.known.len() > FEW_FILES;
+        // Only a large folder of packages needs one, as no package is changed through `mmap`.
+        if !is_large && (self.known.is_empty() || self.holds_packages) {
+            return;
+        }
+        let is_new = self
+            .watch
+            .as_ref()
+            .is_none_or(|watch| is_large && !watch.is_thorough());
+        if is_new {
+            self.watch = Watch::start(&self.path, is_large).ok();
+        }
+        let Some(watch) = &mut self.watch else { return };
+        let files: Vec<_> = if is_new {
+            self.known.keys().collect()
+        } else {
+            names.iter().collect()
         };
-        let (mapped, closed) = (open_files::mapped_for_writing(), watch.closed_names());
+        let prefixes: BTreeSet<_> = files
+            .into_iter()
+            .chain(folders)
+            .flat_map(|name| activity::folders_of(name))
+            .collect();
+        prefixes.into_iter().for_each(|prefix| watch.cover(prefix));
+        // Before the first job, whatever has happened was the transfer's own doing.
+        if !self.has_had_job {
+            let activity = watch.take();
+            self.at_rest
+                .take_if(|_| activity.touched.is_none_or(|touched| !touched.is_empty()));
+            if activity.has_moved_folders {
+                self.watch = None;
+                self.watch_folders(folders, names);
+            }
+        }
+    }
+
+    /// What has happened since the last call, or since the transfer before the first job.
+    pub fn take_activity(&mut self) -> Activity {
+        let activity = self.watch.as_mut().map(Watch::take).unwrap_or_default();
+        if activity.has_moved_folders {
+            self.watch = None;
+        }
+        activity
+    }
+
+    /// The known files whose content the job changed through `mmap`. Only those that were open for writing are read.
+    pub fn changed_in_place(&mut self, closed: &BTreeSet<String>) -> BTreeSet<String> {
+        if self.holds_packages || self.known.is_empty() || !self.has_had_job {
+            return BTreeSet::new();
+        }
+        let mapped = open_files::mapped_for_writing();
         let mut changed = BTreeSet::new();
         for (name, &stamp) in &self.known {
             if (closed.contains(name) || mapped.contains(&stamp.inode()))
@@ -243,6 +311,7 @@ impl Workspace {
     /// Writes a file that is not kept. A workspace file of the same name is hidden, not changed.
     pub fn add_for_job(&mut self, name: &str, content: &[u8]) -> io::Result<()> {
         self.known.remove(name);
+        self.at_rest = None;
         self.additional.insert(name.into());
         self.root.create(name)?.write_all(content)
     }
@@ -250,6 +319,7 @@ impl Workspace {
     fn record(&mut self, name: String, metadata: &Metadata) {
         self.known.insert(name.clone(), Stamp::from(metadata));
         self.transfer.names.insert(name);
+        self.at_rest = None;
     }
 
     /// How the session is using a file that the transfer is about to change, if it is writing to it.

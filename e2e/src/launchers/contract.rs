@@ -63,14 +63,18 @@ impl Subject {
         );
         assert_eq!(launcher.read("data/file"), "saved\n");
 
-        let features = if self.runner.sessions {
-            "check,session"
-        } else {
-            "check"
-        };
         let ready = &launcher.ready;
-        assert!(
-            ready.starts_with("ready ") && ready.ends_with(&format!(" features={features}")),
+        let listed = ready
+            .strip_prefix("ready ")
+            .and_then(|it| it.split_once(" features="));
+        let features: Vec<_> = listed
+            .iter()
+            .flat_map(|(_, list)| list.split(','))
+            .collect();
+        assert!(features.contains(&"check"), "{ready}");
+        assert_eq!(
+            features.contains(&"session"),
+            self.runner.sessions,
             "{ready}"
         );
     }

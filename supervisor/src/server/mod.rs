@@ -1,5 +1,7 @@
-//! The event loop that joins the operator's connection to the program. `requests.rs` starts jobs.
+//! The event loop that joins the operator's connection to the program. `requests.rs` starts jobs, and
+//! `output.rs` reads what they write.
 
+mod output;
 mod requests;
 
 use std::collections::HashSet;
@@ -12,6 +14,7 @@ use nix::poll::PollFlags;
 use sandglass_protocol::{self as protocol, Capabilities, Config, Ending, Proof, Report, Stream};
 
 use crate::capture::Capture;
+use crate::code_folder::CODE_DIR;
 use crate::connection::Connection;
 use crate::events::{Event, Events};
 use crate::forwarder::Forwarder;
@@ -19,9 +22,10 @@ use crate::init::{self, Notice};
 use crate::installer::Installation;
 use crate::outbox::{Conclusion, Outbox};
 use crate::program::{PIPE_BYTES, Program};
+use crate::ring::Ring;
 use crate::run::Run;
 use crate::staging::Folders;
-use crate::{conclude, job, wait};
+use crate::{conclude, wait};
 
 /// A launcher that has reported its exit is killed this much later, so that tearing it down does
 /// not compete for the CPU with its result, or with runs that began beside it.
@@ -29,10 +33,6 @@ const TEARDOWN_DELAY: Duration = Duration::from_secs(1);
 /// For this long after a job arrives, output waits in its pipes and nothing is sent. Each write to the stream
 /// wakes five programs on its way to the operator, and a short run then makes only one.
 const QUIET_TIME: Duration = Duration::from_millis(25);
-/// After a small read, output gathers in the pipes for this long. Waking for every line would cost several
-/// times what printing it does.
-const GATHER_TIME: Duration = Duration::from_millis(10);
-const SMALL_READ_BYTES: usize = 16 * 1024;
 const WARM_UP_CHARS: usize = 1000;
 
 pub struct Server<'a> {
@@ -65,6 +65,10 @@ pub struct Server<'a> {
     teardown: Option<Instant>,
     /// Until when output is left in its pipes.
     gathering: Option<Instant>,
+    /// By stream, once the program has said that it uses one.
+    rings: [Option<Ring>; 2],
+    /// When to read the rings and the folders' watches next. Neither wakes the server, as both can be very busy.
+    next_look: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +90,7 @@ impl<'a> Server<'a> {
         program: Program,
         forwarder: Option<Forwarder>,
     ) -> io::Result<Self> {
-        std::fs::create_dir_all(job::CODE_DIR)?;
+        std::fs::create_dir_all(CODE_DIR)?;
         let mut server = Self {
             listener,
             config,
@@ -108,6 +112,8 @@ impl<'a> Server<'a> {
             conclusion: None,
             teardown: None,
             gathering: None,
+            rings: [None, None],
+            next_look: None,
         };
         if server.awaited_install.is_none() {
             server.warm_up()?;
@@ -136,6 +142,7 @@ impl<'a> Server<'a> {
                     Source::Listener => self.accept()?,
                 }
             }
+            self.look_if_due(&mut buffer);
             self.keep_time();
             has_more = self.quiet_until().is_some() || self.report();
         }
@@ -180,6 +187,7 @@ impl<'a> Server<'a> {
             self.installation.as_ref().map(|it| it.deadline),
             self.teardown,
             self.gathering,
+            self.next_look,
         ];
         let output = |stream| {
             program
@@ -219,27 +227,9 @@ impl<'a> Server<'a> {
         wait::for_any(&interests, deadlines.into_iter().flatten().min())
     }
 
-    fn read_output(&mut self, stream: Stream, buffer: &mut [u8]) {
-        let bytes = self.program.read_output(stream, buffer);
-        if (1..SMALL_READ_BYTES).contains(&bytes.len()) {
-            self.gathering = Some(Instant::now() + GATHER_TIME);
-        }
-        match &mut self.run {
-            Some(run) if self.conclusion.is_none() => run.output[stream as usize].push(bytes),
-            Some(_) => {}
-            None => self.warm_up.push(bytes),
-        }
-    }
-
-    /// All that was written before an event or an exit is in the pipes by then, and one read empties a pipe.
-    fn drain_output(&mut self, buffer: &mut [u8]) {
-        Stream::BOTH
-            .into_iter()
-            .for_each(|stream| self.read_output(stream, buffer));
-    }
-
     fn read_events(&mut self, buffer: &mut [u8]) {
         let events = self.events.push(self.program.read_events(buffer));
+        self.open_rings(&events);
         self.drain_output(buffer);
         for event in events {
             match (event, &mut self.run) {
@@ -340,7 +330,7 @@ impl<'a> Server<'a> {
             run.stop(Ending::TimedOut, &self.program);
         }
         if let Some(ending) = run.ending.clone() {
-            self.installation = None;
+            (self.installation, self.rings) = (None, [None, None]);
             let is_alive = run.job.session
                 && !run.was_killed()
                 && matches!(self.readiness, Some(Report::Ready(_)));

@@ -38,6 +38,11 @@ impl<'a> Server<'a> {
                     connection.send(&report, &[]);
                 }
             }
+            (Request::Preload { modules }, None) => self.preload(&modules),
+            (Request::Stage, None) => match self.folders.stage() {
+                Ok(()) => self.announce_again(),
+                Err(cause) => self.announce(Report::Failed(cause)),
+            },
             (Request::Job(job), _) => self.take_job(*job, payload),
             (transfer, _) => self.folders.take(transfer, &payload),
         }
@@ -86,6 +91,27 @@ impl<'a> Server<'a> {
                 }
             }
             (None, Err(failure)) => self.announce(Report::Failed(failure.message)),
+        }
+    }
+
+    /// A launcher that can preload says `ready` again when it has.
+    fn preload(&mut self, modules: &[String]) {
+        if !self
+            .launcher_features
+            .iter()
+            .flatten()
+            .any(|feature| feature == "preload")
+        {
+            return self.announce_again();
+        }
+        if let Err(error) = job::write_preload(modules).and_then(|()| self.program.wake()) {
+            self.announce(Report::Failed(error.to_string()));
+        }
+    }
+
+    fn announce_again(&mut self) {
+        if let Some(readiness) = self.readiness.clone() {
+            self.announce(readiness);
         }
     }
 

@@ -6,7 +6,7 @@ import sys
 
 import _sandglass_site
 
-from . import ending, environment, output, program, protocol, script, variables
+from . import ending, environment, output, preload, program, protocol, script, variables
 
 
 def main() -> None:
@@ -20,24 +20,29 @@ def main() -> None:
             preloaded = _preload()
         _rehearse()
     output.install()
+    preload.remember_usual()
     # Collections and the ending then look only at what the program made.
     gc.freeze()
     pid = os.getpid()
-    if not restarted:
-        protocol.wait_for_job()
+    job = protocol.Job(protocol.read(protocol.JOB)) if restarted else protocol.wait_for_job()
+    if job.mode == "preload":
+        preloaded |= preload.load(job.modules, preloaded)
+        job = protocol.wait_for_job()
 
-    job = protocol.Job(protocol.read(protocol.JOB))
     if not restarted and job.mode != "session":
         protocol.close_wake()
     os.environ.update(job.environment)
-    if not restarted and _needs_new_interpreter(job, preloaded):
+    if not restarted and (_needs_new_interpreter(job, preloaded) or preload.would_differ(job)):
         protocol.pass_events_on()
         os.execv(sys.executable, [sys.executable, sys.argv[0], "--restarted"])
+    output.allow_rings(job)
     if job.mode == "session":
         from . import session
 
         session.serve(job)
     code = _run(job)
+    if os.getpid() == pid:
+        preload.report()
     if preloaded and (replaced := preloaded.intersection(_sandglass_site.replaced_modules())):
         protocol.note(
             f"This run kept the old version of {', '.join(sorted(replaced))}, which was loaded before the "

@@ -17,6 +17,8 @@ _WAKE_ASIDE = 254
 STREAMS_ASIDE = {1: 252, 2: 253}
 # At four bytes a character, this fits an event.
 _MAX_EVENT_CHARACTERS = 1000
+# The program, or a ring, may replace the one in `os`.
+_write = os.write
 
 
 class RejectedError(Exception):
@@ -31,6 +33,8 @@ class Job:
         self.entry = ""
         self.stdin = ""
         self.variables = ""
+        self.events: list[str] = []
+        self.modules: list[str] = []
         self.environment: dict[str, str] = {}
         for field in os.fsdecode(fields).split("\0"):
             key, _, value = field.partition("=")
@@ -42,6 +46,10 @@ class Job:
                 self.entry = value
             elif key == "variables":
                 self.variables = value
+            elif key == "events":
+                self.events = value.split(",")
+            elif key == "module":
+                self.modules.append(value)
             elif key == "env":
                 name, _, value = value.partition("=")
                 self.environment[name] = value
@@ -68,19 +76,24 @@ def pass_events_on() -> None:
     os.dup2(_EVENTS_ASIDE, _EVENTS)
 
 
-def send(event: str) -> None:
-    """Sends one event, cut to fit its line."""
-    line = event[:_MAX_EVENT_CHARACTERS].replace("\n", " ") + "\n"
-    os.write(_EVENTS_ASIDE, line.encode(errors="replace"))
+def send(*events: str) -> None:
+    """Sends events, each cut to fit its line."""
+    lines = "".join(event[:_MAX_EVENT_CHARACTERS].replace("\n", " ") + "\n" for event in events)
+    _write(_EVENTS_ASIDE, lines.encode(errors="replace"))
+
+
+def offer(*events: str) -> bool:
+    """Sends events that the run can do without. False if the program has closed the event pipe."""
+    try:
+        send(*events)
+    except OSError:
+        return False
+    return True
 
 
 def note(message: str) -> None:
     """Sends one line of advice for the model."""
-    try:
-        send(f"note {message}")
-    except OSError:
-        # The program closed the event pipe, and advice is no reason to fail it.
-        return
+    offer(f"note {message}")
 
 
 def send_exit(code: int) -> None:
@@ -104,11 +117,12 @@ def _usage() -> tuple[int, int]:
     return round(seconds * 1000), max(used.ru_maxrss for used in both) * 1024
 
 
-def wait_for_job() -> None:
-    """Joins the pool, and returns when the job is in place."""
-    send(f"ready {_usage()[0]} features=check,session")
+def wait_for_job() -> Job:
+    """Joins the pool, and returns the job when that is in place."""
+    send(f"ready {_usage()[0]} features=check,session,preload")
     if not os.read(_WAKE, 1):
         raise SystemExit("the supervisor left without giving a job")
+    return Job(read(JOB))
 
 
 def close_wake() -> None:

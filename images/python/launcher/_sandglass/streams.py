@@ -39,7 +39,7 @@ class Output:
         # It has no buffer after `detach`.
         if self.stream.buffer is None:
             self.stream = io.TextIOWrapper(self.file, self.encoding, self.errors, write_through=True)
-            output.buffer_lines_when_busy(self.stream)
+            output.batch_when_busy(self.stream)
         elif (self.stream.encoding, self.stream.errors) != (self.encoding, self.errors):
             self.stream.reconfigure(encoding=self.encoding, errors=self.errors)
         vars(sys).update({self.name: self.stream, f"__{self.name}__": self.stream})

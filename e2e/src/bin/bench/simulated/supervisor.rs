@@ -52,6 +52,7 @@ pub async fn serve(mut exec: Exec) -> Result<()> {
 
 fn result_of(job: &Job) -> Vec<u8> {
     let exit = Report::Exited(Exit {
+        modules: Vec::new(),
         ending: Ending::Code(0),
         duration_ms: 0,
         usage: None,
