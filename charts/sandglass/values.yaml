@@ -203,6 +203,19 @@ pools:
   # How long a burst of demand keeps a pool above its minimum.
   demandWindowSeconds: 120
 
+# After a call or an upload, a Pod is made ready for that conversation's next call. It needs a file store.
+prepared:
+  enabled: true
+  # How long such a Pod waits.
+  idleSeconds: 120
+  # Each is an idle Pod of the conversation's size. It is given up when a run needs its room or its caller's memory.
+  perCaller: 8
+  total: 16
+  # The Runner to prepare after an upload into a conversation that has no such Pod. "" is none.
+  afterUpload: python
+  # Callers whose conversations never have a second call. The caller of gateway.librechat is always one.
+  skipCallers: []
+
 # What a run that asks for `network: true` may reach, unless its caller has rule sets of `egress`.
 network:
   enabled: false

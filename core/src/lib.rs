@@ -10,6 +10,7 @@ mod erasures;
 mod error;
 pub mod mounted;
 mod offer;
+mod preparations;
 pub mod runs;
 pub mod settings;
 pub mod terminal;
@@ -22,5 +23,6 @@ pub use crate::{
     erasures::{Erased, Erasures},
     error::{Error, ErrorKind},
     offer::Offer,
+    preparations::Preparations,
     text::excerpt,
 };

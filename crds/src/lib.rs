@@ -11,6 +11,7 @@ mod limits;
 pub mod names;
 mod outcome;
 mod packages;
+mod preparation;
 mod principal;
 mod requirement;
 mod runner;
@@ -32,6 +33,7 @@ pub use file_name::{FileName, FileNameError};
 pub use limits::{Limits, MIB, Retention};
 pub use outcome::{Outcome, Phase};
 pub use packages::{PackageRejection, runner_packages};
+pub use preparation::{Preparation, PreparationSpec, WorkspaceOwner, is_worth_preparing};
 pub use principal::{Principal, Tenant};
 pub use requirement::{PackageIndex, Requirement, RequirementError};
 pub use runner::{
@@ -40,7 +42,8 @@ pub use runner::{
 };
 pub use settings::{
     CanarySettings, EgressRule, EgressSettings, Kernel, LinkScope, LinkSettings, NetworkSettings,
-    PackageSettings, PoolSettings, SandboxSettings, SessionSettings, Settings, SettingsError,
+    PackageSettings, PoolSettings, PreparedSettings, SandboxSettings, SessionSettings, Settings,
+    SettingsError,
 };
 pub use status::{
     Diagnostic, ExecutionStatus, Isolation, OutputFile, OutputFolder, RunPlan, SessionStatus,
@@ -55,5 +58,8 @@ pub fn definitions() -> [CustomResourceDefinition; 2] {
 
 /// Every definition that a cluster needs.
 pub fn all_definitions() -> Vec<CustomResourceDefinition> {
-    definitions().into_iter().chain([Erasure::crd()]).collect()
+    definitions()
+        .into_iter()
+        .chain([Erasure::crd(), Preparation::crd()])
+        .collect()
 }

@@ -11,12 +11,16 @@ pub const RUNNER_LABEL: &str = "sandglass.dev/runner";
 pub const POOL_LABEL: &str = "sandglass.dev/pool";
 /// On every sandbox Pod: a hash of all that went into its spec.
 pub const TEMPLATE_LABEL: &str = "sandglass.dev/template";
-/// On every sandbox Pod: [`POOLED`], [`FREE`] or [`CLAIMED`].
+/// On every sandbox Pod: [`POOLED`], [`FREE`], [`PREPARED`] or [`CLAIMED`].
 pub const STATE_LABEL: &str = "sandglass.dev/state";
 /// The Pod belongs to the leader that created or took it, and a run may have begun in it.
 pub const POOLED: &str = "pooled";
 /// The Pod has never been sent code, and its leader has left it to the next.
 pub const FREE: &str = "free";
+/// Like [`POOLED`], and it has been given one conversation's files.
+pub const PREPARED: &str = "prepared";
+/// On a Pod that was prepared: a hash of its workspace and language, as in [`SESSION_LABEL`].
+pub const PREPARED_FOR_LABEL: &str = "sandglass.dev/prepared-for";
 /// The Pod holds a session, or a run that has lasted long enough to be worth a label.
 pub const CLAIMED: &str = "claimed";
 /// On every sandbox Pod: its memory limit in MiB.

@@ -17,6 +17,7 @@ use crate::{Allowance, Allowances, Limits, PackageIndex, Retention, RunnerSpec};
 pub struct Settings<G: Default = serde::de::IgnoredAny> {
     pub sandbox: SandboxSettings,
     pub pools: PoolSettings,
+    pub prepared: PreparedSettings,
     pub network: NetworkSettings,
     pub egress: EgressSettings,
     pub packages: PackageSettings,
@@ -119,6 +120,45 @@ impl Default for PoolSettings {
             refill_concurrency: 2,
             max_idle_seconds: 3600,
             demand_window_seconds: 120,
+        }
+    }
+}
+
+/// Pods that are made ready for one conversation's next run.
+#[derive(Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct PreparedSettings {
+    pub enabled: bool,
+    /// How long one waits for that run, from when it was asked for.
+    pub idle_seconds: u32,
+    pub per_caller: usize,
+    pub total: usize,
+    /// The Runner to prepare after an upload into a conversation that has no prepared Pod. Empty is none.
+    pub after_upload: String,
+    /// Callers whose conversations never have a second run.
+    pub skip_callers: Vec<String>,
+}
+
+impl PreparedSettings {
+    /// Whether Pods are prepared for this tenant's conversations.
+    pub fn covers(&self, tenant: &crate::Tenant) -> bool {
+        self.enabled
+            && !self
+                .skip_callers
+                .iter()
+                .any(|caller| tenant.caller.as_ref() == Some(caller))
+    }
+}
+
+impl Default for PreparedSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            idle_seconds: 120,
+            per_caller: 8,
+            total: 16,
+            after_upload: "python".into(),
+            skip_callers: Vec::new(),
         }
     }
 }

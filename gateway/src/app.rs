@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, anyhow};
 use kube::Client;
 use sandglass_core::{
-    Catalog, Erasures, Error, auth::Authenticator, runs::Runs, settings::Settings,
+    Catalog, Erasures, Error, Preparations, auth::Authenticator, runs::Runs, settings::Settings,
     workspaces::Workspaces,
 };
 use sandglass_store::StoreOptions;
@@ -71,8 +71,15 @@ impl App {
             store.clone(),
             settings.allowances.clone(),
         ));
-        let workspaces =
-            store.map(|store| Arc::new(Workspaces::new(store, &settings, erasures.clone())));
+        let workspaces = store.map(|store| {
+            let preparations = Preparations::start(client.clone(), settings.prepared.clone());
+            Arc::new(Workspaces::new(
+                store,
+                &settings,
+                erasures.clone(),
+                preparations,
+            ))
+        });
         let requests = RequestLimits::within(&settings.limits);
         let catalog = Arc::new(Catalog::start(
             &client,

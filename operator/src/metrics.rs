@@ -26,6 +26,9 @@ pub struct Metrics {
     pub admission_paused: Gauge,
     pub written_bytes: Counter,
     pub sessions: Gauge,
+    pub prepared_pods: Gauge,
+    pub prepared_calls: Family<Labels<1>, Counter>,
+    pub prepared_waste: Family<Labels<1>, Counter>,
     pub leader: Gauge,
 }
 
@@ -90,6 +93,21 @@ impl Metrics {
                 "What Executions have written to etcd",
             ),
             sessions: add(&mut registry, "sessions", "Kept sessions"),
+            prepared_pods: add(
+                &mut registry,
+                "prepared_pods",
+                "Pods that are ready for one conversation's next run",
+            ),
+            prepared_calls: add(
+                &mut registry,
+                "prepared_calls",
+                "Runs that used a prepared Pod (`hit`), or had use for one and did not (`miss`)",
+            ),
+            prepared_waste: add(
+                &mut registry,
+                "prepared_wasted_pods",
+                "Prepared Pods that served no run, by reason",
+            ),
             leader: add(
                 &mut registry,
                 "leader",

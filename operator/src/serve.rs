@@ -138,6 +138,7 @@ async fn lead(
     tokio::select! {
         () = executions::control(context.clone(), pools.clone(), requests_to_stop, &health) => {}
         () = executions::carry_out_erasures(context.clone(), stop_runs) => {}
+        () = executions::follow_hints(client.clone(), context.prepared.as_ref()) => {}
         () = context.meter.keep_ledgers() => {}
         () = executions::collect_garbage(&context) => {}
         () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}

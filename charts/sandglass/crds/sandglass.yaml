@@ -1107,3 +1107,69 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: preparations.sandglass.dev
+spec:
+  group: sandglass.dev
+  names:
+    kind: Preparation
+    plural: preparations
+    singular: preparation
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks for a Pod that holds a conversation's files ahead of its next run. The gateway makes one after an upload. The operator deletes it at once, and may ignore it.
+        properties:
+          spec:
+            description: The workspace to prepare for.
+            properties:
+              owner:
+                description: |-
+                  Whose workspace it is. An upload link does not say, and then only Pods that are already prepared for it are
+                  brought up to date.
+                nullable: true
+                properties:
+                  caller:
+                    description: The caller. Leave it out for a workspace of Executions that are made with kubectl.
+                    maxLength: 320
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  conversation:
+                    description: The conversation's id.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: The namespace of the caller's Executions.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  user:
+                    description: One of the caller's users.
+                    maxLength: 256
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - conversation
+                - namespace
+                type: object
+              workspace:
+                description: The workspace's id in the file store.
+                pattern: ^[0-9a-f]{40,60}$
+                type: string
+            required:
+            - workspace
+            type: object
+        required:
+        - spec
+        title: Preparation
+        type: object
+    served: true
+    storage: true

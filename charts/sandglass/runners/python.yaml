@@ -113,7 +113,7 @@ spec:
   pools:
     - {name: plain, min: 2, max: 10}
     - name: data
-      min: 1
-      max: 2
+      min: 2
+      max: 3
       args: [--data]
       imports: [cv2, matplotlib, numba, numpy, pandas, scipy, seaborn, skimage, sklearn, statsmodels]

@@ -19,6 +19,14 @@ sandbox:
 network:
   enabled: {{ .Values.network.enabled }}
 {{ pick .Values "pools" "sessions" "canary" "limits" "retention" "allowances" | toYaml }}
+{{- /* An upgrade that reuses older values has none. */}}
+{{- $prepared := deepCopy (.Values.prepared | default dict) }}
+{{- $_ := set $prepared "enabled" (dig "enabled" true $prepared) }}
+{{- if (.Values.gateway.librechat).enabled }}
+  {{- $caller := .Values.gateway.librechat.caller | default "librechat" }}
+  {{- $_ := set $prepared "skipCallers" (append ($prepared.skipCallers | default list) $caller) }}
+{{- end }}
+prepared: {{- toYaml $prepared | nindent 2 }}
 {{- with include "sandglass.indexes" . | fromJsonArray }}
 packages:
   indexes: {{ toJson . }}

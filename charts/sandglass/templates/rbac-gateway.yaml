@@ -16,6 +16,8 @@ rules:
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
   # Asks for an erasure, and holds back the calls that one covers.
   - {apiGroups: [sandglass.dev], resources: [erasures], verbs: [create, list, watch]}
+  # Tells the operator of an upload.
+  - {apiGroups: [sandglass.dev], resources: [preparations], verbs: [create]}
   {{- if $accounts }}
   # Finds whose token it was given.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

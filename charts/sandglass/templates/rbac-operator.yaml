@@ -15,6 +15,8 @@ rules:
   - {apiGroups: [sandglass.dev], resources: [executions], verbs: [get, list, watch, delete]}
   # An Erasure is deleted once it has been carried out.
   - {apiGroups: [sandglass.dev], resources: [erasures], verbs: [get, list, watch, delete]}
+  # A Preparation is deleted as soon as it is seen.
+  - {apiGroups: [sandglass.dev], resources: [preparations], verbs: [list, watch, delete]}
   # Runners say which pools to keep.
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
   # Results and the pools' health are reported in the status.

@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
-use sandglass_crds::{FileName, Principal};
+use sandglass_crds::{FileName, Principal, WorkspaceOwner};
 use sandglass_store::{Area, File, MAX_BUFFER_BYTES, NewFile, Quota, StorageLimits, WorkspaceId};
 
 use super::{link::FileLink, names::file_name, service::Workspaces, upload_link::invalid_link};
@@ -87,19 +87,19 @@ impl Workspaces {
         );
         let _buffer = buffer.await.map_err(|_| Error::busy("uploads"))?;
 
-        let before = match sender {
+        let (before, owner) = match sender {
             Sender::Owner {
                 principal,
                 conversation,
             } => {
                 let before = self.visit(id).await?;
                 self.store.register(&principal, &conversation).await?;
-                before
+                (before, Some(WorkspaceOwner::new(principal, conversation)))
             }
-            Sender::Link { epoch } => self
-                .visit_by_link(id, epoch)
-                .await?
-                .ok_or_else(invalid_link)?,
+            Sender::Link { epoch } => {
+                let before = self.visit_by_link(id, epoch).await?;
+                (before.ok_or_else(invalid_link)?, None)
+            }
         };
         let name = before.resolve_folders(&name)?;
         let before = before.narrowed_to(&name);
@@ -130,6 +130,7 @@ impl Workspaces {
             );
             return Err(Error::new(ErrorKind::Conflict, message));
         }
+        self.preparations.note_upload(&committed.snapshot, owner);
 
         let verb = if before.files().contains_key(&name) {
             "Replaced"

@@ -18,6 +18,7 @@ use crate::{
     caller::{BaseUrl, Requester},
     erasures::Erasures,
     error::Error,
+    preparations::Preparations,
     settings::Settings,
 };
 
@@ -40,12 +41,18 @@ pub struct Workspaces {
     text: Budget,
     pub(super) allowances: Allowances,
     pub(super) erasures: Arc<Erasures>,
+    pub(super) preparations: Preparations,
     links: LinkSettings,
     idle: Duration,
 }
 
 impl Workspaces {
-    pub fn new(store: Store, settings: &Settings, erasures: Arc<Erasures>) -> Self {
+    pub fn new(
+        store: Store,
+        settings: &Settings,
+        erasures: Arc<Erasures>,
+        preparations: Preparations,
+    ) -> Self {
         Self {
             limits: settings.limits.clone(),
             store: store.with_link_generations(&settings.link_generations),
@@ -55,6 +62,7 @@ impl Workspaces {
             text: Budget::new("file operations", TEXT_MIB),
             allowances: settings.allowances.clone(),
             erasures,
+            preparations,
             links: settings.links.clone(),
             idle: Duration::from_secs(settings.retention.workspace_idle_seconds.into()),
         }

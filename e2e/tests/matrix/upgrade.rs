@@ -77,7 +77,8 @@ async fn install_release(cluster: &Cluster) {
     })
     .await;
     // Helm leaves them, and the release must bring its own.
-    let definitions = ["executions.sandglass.dev", "runners.sandglass.dev"];
+    let definitions = ["erasures", "executions", "preparations", "runners"]
+        .map(|it| format!("{it}.sandglass.dev"));
     kubectl(&["delete", "crd"]).args(definitions).ok().await;
     helm(&["install", NAMESPACE, &chart, "--values", &values])
         .ok()

@@ -11,6 +11,7 @@ use sandglass_store::{Store, WorkspaceId};
 use super::concurrency::Concurrency;
 use super::files_out::{BUFFER_BYTES, Buffers};
 use super::limiter::Limiter;
+use super::prepared::{PreparedPods, Services};
 use super::semaphore::KeyedSemaphore;
 use super::shutdown::Shutdown;
 use super::source::SandboxSource;
@@ -26,6 +27,8 @@ pub struct Context {
     pub settings: Arc<Settings>,
     pub sandboxes: Arc<dyn SandboxSource>,
     pub sessions: SessionManager,
+    /// Absent if they are turned off, or there is no file store.
+    pub prepared: Option<PreparedPods>,
     pub store: Option<Store>,
     pub proxy: Option<Proxy>,
     pub metrics: Arc<Metrics>,
@@ -53,7 +56,21 @@ impl Context {
         proxy: Option<Proxy>,
         metrics: Arc<Metrics>,
     ) -> Self {
+        let buffers = Arc::new(Buffers::new(BUFFER_BYTES));
+        let prepared = store
+            .clone()
+            .filter(|_| settings.prepared.enabled)
+            .map(|store| {
+                PreparedPods::new(Services::new(
+                    settings.clone(),
+                    sandboxes.clone(),
+                    metrics.clone(),
+                    store,
+                    buffers.clone(),
+                ))
+            });
         Self {
+            prepared,
             sessions: SessionManager::new(settings.sessions.clone()),
             shutdown: Shutdown::default(),
             secrets: Api::namespaced(client.clone(), &settings.sandbox.namespace),
@@ -65,7 +82,7 @@ impl Context {
             concurrent_runs: Concurrency::new(|allowance| allowance.concurrent_runs),
             background_runs: Concurrency::new(|allowance| allowance.background_runs),
             meter: Meter::new(store.clone()),
-            buffers: Arc::new(Buffers::new(BUFFER_BYTES)),
+            buffers,
             client,
             settings,
             sandboxes,

@@ -83,6 +83,10 @@ async fn reconcile(erasure: Arc<Erasure>, eraser: Arc<Eraser>) -> Result<Action,
 
     let sessions = eraser.end_sessions(&erasure, scope).await?;
     context.meter.erase(scope).await?;
+    // Afterwards, so that a Pod which is asked for from now on finds no files.
+    if let Some(prepared) = &context.prepared {
+        prepared.discard(|id| scope.covers(id.owner(), Some(id)));
+    }
     let count = executions.len();
     stream::iter(executions)
         .map(|execution| eraser.delete_execution(execution))

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-use sandglass_crds::{FileName, MIB};
+use sandglass_crds::{FileName, MIB, Tenant};
 use sandglass_protocol::frame::CHUNK_BYTES;
 use sandglass_protocol::{FileHeader, Request, Symlink};
-use sandglass_store::{File, Piece, Snapshot, Store};
+use sandglass_store::{File, MAX_BUFFER_BYTES, Piece, Snapshot, Store};
 
+use super::files_out::{Buffers, SMALL_TRANSFER_BYTES};
 use crate::sandbox::{Connection, ConnectionError, data_bytes};
 use crate::sessions::FileDigests;
 
@@ -22,7 +23,7 @@ pub enum CopyError {
 
 /// The memory for a run that asked for `memory_mb`: doubled until `/data` has room for the workspace
 /// and as much again, since a program often writes what it read in another form.
-pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> Result<u32, String> {
+fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> Result<u32, String> {
     let mut memory = memory_mb;
     while data_bytes(memory) < 2 * workspace_bytes && memory < max_memory_mb {
         memory = max_memory_mb.min(memory.saturating_mul(2));
@@ -36,35 +37,107 @@ pub fn memory_for(memory_mb: u32, max_memory_mb: u32, workspace_bytes: u64) -> R
     Ok(memory)
 }
 
-/// The size of the files that [`copy`] would send.
-pub fn bytes_to_send(now: &Snapshot, before: Option<&FileDigests>) -> u64 {
-    let files = now.files().iter();
-    files
-        .filter(|(name, file)| before.is_none_or(|before| differs(before, name, file)))
-        .map(|(_, file)| file.size)
-        .sum()
+/// The same for a workspace and its packages, which have a folder of the same size.
+pub fn memory_for_both(
+    memory_mb: u32,
+    max_memory_mb: u32,
+    workspace: Option<&Snapshot>,
+    packages: Option<&Snapshot>,
+) -> Result<u32, String> {
+    let memory_mb = memory_for(
+        memory_mb,
+        max_memory_mb,
+        workspace.map_or(0, Snapshot::bytes),
+    )?;
+    Ok(memory_for(
+        memory_mb,
+        max_memory_mb,
+        packages.map_or(0, Snapshot::bytes),
+    )
+    .unwrap_or(memory_mb))
 }
 
-fn differs(before: &FileDigests, name: &FileName, file: &File) -> bool {
-    before.get(name).and_then(Option::as_ref) != Some(&file.sha256)
+/// What is known of a folder in a sandbox.
+#[derive(Clone, Copy)]
+pub enum Held<'a> {
+    /// A session's, by content.
+    Digests(&'a FileDigests),
+    /// A prepared Pod's, which no program has touched.
+    Copy(&'a Snapshot),
+}
+
+impl<'a> Held<'a> {
+    fn names(self) -> Box<dyn Iterator<Item = &'a FileName> + Send + 'a> {
+        match self {
+            Self::Digests(digests) => Box::new(digests.keys()),
+            Self::Copy(snapshot) => Box::new(snapshot.files().keys()),
+        }
+    }
+
+    fn has(self, name: &FileName, file: &File) -> bool {
+        match self {
+            Self::Digests(digests) => {
+                digests.get(name).and_then(Option::as_ref) == Some(&file.sha256)
+            }
+            Self::Copy(snapshot) => snapshot.files().get(name).is_some_and(|held| {
+                (&held.sha256, held.executable, held.modified)
+                    == (&file.sha256, file.executable, file.modified)
+            }),
+        }
+    }
+}
+
+/// One folder's part in a transfer.
+#[derive(Clone, Copy)]
+pub struct Update<'a> {
+    pub now: &'a Snapshot,
+    pub before: Option<Held<'a>>,
+}
+
+impl Update<'_> {
+    fn bytes(self) -> u64 {
+        let files = self.now.files().iter();
+        let changed =
+            files.filter(|(name, file)| !self.before.is_some_and(|it| it.has(name, file)));
+        changed.map(|(_, file)| file.size).sum()
+    }
+}
+
+/// Brings a sandbox's workspace, and then its packages, up to date.
+pub async fn transfer(
+    store: &Store,
+    buffers: &Buffers,
+    tenant: &Tenant,
+    workspace: Update<'_>,
+    packages: Option<Update<'_>>,
+    hidden: &[FileName],
+    connection: &mut Connection,
+) -> Result<(), CopyError> {
+    let packages = packages.filter(|_| connection.supervisor.packages);
+    let _buffer = match workspace.bytes() + packages.map_or(0, Update::bytes) {
+        ..=SMALL_TRANSFER_BYTES => None,
+        bytes => Some(buffers.acquire(tenant, bytes.min(MAX_BUFFER_BYTES)).await),
+    };
+    copy(store, workspace, hidden, connection).await?;
+    if let Some(packages) = packages {
+        let prune = packages.before.is_none();
+        connection.send(&Request::Packages { prune }, &[]).await?;
+        copy(store, packages, &[], connection).await?;
+    }
+    Ok(())
 }
 
 /// Sends `now`, or only how it differs from `before` if the sandbox has that. Files that `hidden` would
 /// clash with are left out, as are symbolic links for a supervisor that does not know them.
-pub async fn copy(
+async fn copy(
     store: &Store,
-    now: &Snapshot,
-    before: Option<&FileDigests>,
+    Update { now, before }: Update<'_>,
     hidden: &[FileName],
     connection: &mut Connection,
 ) -> Result<(), CopyError> {
     let is_visible = |name: &FileName| !hidden.iter().any(|other| other.clashes_with(name));
     let is_stale = |name: &&FileName| !now.files().contains_key(*name) || !is_visible(name);
-    for name in before
-        .into_iter()
-        .flat_map(FileDigests::keys)
-        .filter(is_stale)
-    {
+    for name in before.into_iter().flat_map(Held::names).filter(is_stale) {
         connection
             .send(&Request::Remove(name.to_string()), &[])
             .await?;
@@ -81,7 +154,7 @@ pub async fn copy(
             let changed = now
                 .files()
                 .iter()
-                .filter(|(name, file)| differs(before, name, file));
+                .filter(|(name, file)| !before.has(name, file));
             let streams = changed.map(|(name, file)| {
                 let header = futures::stream::iter([Ok(Piece::File(name.clone(), file.clone()))]);
                 futures::StreamExt::chain(

@@ -7,7 +7,9 @@ use kube::api::DeleteParams;
 use sandglass_crds::Runner;
 
 use crate::client::{self, timed};
-use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Pools, Sandbox};
+use crate::pools::{
+    AcquireError, Charge, PodHandle, PodRequest, Pools, Sandbox, Spare, SpareRequest,
+};
 use crate::sandbox::diagnose::{self, Death};
 use crate::sandbox::{Connection, ConnectionError, SandboxPods, SessionLabel};
 
@@ -17,6 +19,15 @@ pub trait SandboxSource: Send + Sync {
 
     /// Waits for a sandbox that has never had code. Safe to cancel.
     async fn acquire(&self, request: PodRequest) -> Result<Sandbox, AcquireError>;
+
+    /// Waits for a sandbox that no run needs. Gives nothing if there is no room for one. Safe to cancel.
+    async fn borrow(&self, request: SpareRequest) -> Option<Spare>;
+
+    /// Makes a borrowed Pod a run's, unless it has been taken back.
+    async fn keep(&self, pod: &str, charge: Charge) -> bool;
+
+    /// Labels the Pod as waiting for the conversation and language of `key`.
+    async fn label_prepared(&self, pod: &str, key: &str);
 
     /// Takes over a Pod that an earlier leader claimed, if it is still there.
     async fn adopt(&self, pod: &str, charge: Charge) -> Option<PodHandle>;
@@ -70,6 +81,18 @@ impl SandboxSource for PoolSource {
 
     async fn acquire(&self, request: PodRequest) -> Result<Sandbox, AcquireError> {
         self.pools.acquire(request).await
+    }
+
+    async fn borrow(&self, request: SpareRequest) -> Option<Spare> {
+        self.pools.borrow(request).await
+    }
+
+    async fn keep(&self, pod: &str, charge: Charge) -> bool {
+        self.pools.keep(pod.into(), charge).await
+    }
+
+    async fn label_prepared(&self, pod: &str, key: &str) {
+        self.sandboxes.mark_prepared(pod, key).await;
     }
 
     async fn adopt(&self, pod: &str, charge: Charge) -> Option<PodHandle> {

@@ -251,6 +251,7 @@ mod tests {
 
     fn finalized(ending: Ending, full: Option<Volume>) -> ExecutionStatus {
         let exit = Exit {
+            modules: Vec::new(),
             ending,
             duration_ms: u64::MAX,
             usage: None,

@@ -1,13 +1,11 @@
 //! Carries out effects and decisions. Calls to the API server run in tasks, and report back as messages.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, PostParams};
-use sandglass_crds::Principal;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
@@ -15,7 +13,7 @@ use tracing::warn;
 use super::decide::Action;
 use super::handle::{PodHandle, Sandbox};
 use super::lifecycle::{Effect, PodEvent, PodState, transition};
-use super::memory::{Account, Charge, Holder, Overdraft};
+use super::memory::{Accounts, Charge, Overdraft};
 use super::message::{AcquireError, Message, ProvenConnection};
 use super::state::{Failures, Slot, State};
 use crate::client::{self, timed};
@@ -75,6 +73,8 @@ impl State {
                 self.queue
                     .refuse(waiter, AcquireError::Backlog { expected_wait });
             }
+            Action::Lend { borrower, pod } => self.lend(borrower, &pod),
+            Action::Decline { borrower } => self.decline(borrower),
             Action::Create(key) => self.create(key),
             Action::Delete(pod) => self.delete(pod),
         }
@@ -82,24 +82,14 @@ impl State {
 
     /// Holds back the runs whose tenants or users have no memory left for them, and refuses those that wait in vain.
     pub fn enforce_memory_allowances(&mut self, now: Instant) {
-        let mut accounts = BTreeMap::new();
+        let held = (self.slots.values())
+            .filter_map(|slot| Some((slot.charge.clone()?, slot.key.memory_mb)));
+        let mut accounts = Accounts::new(self.sandboxes.settings.clone(), held.collect());
         let mut refused = Vec::new();
         for (id, waiter) in &mut self.queue.waiters {
             let request = &waiter.request;
-            let mut reserve = |principal: &Principal| {
-                let account = accounts.entry(principal.clone()).or_insert_with(|| {
-                    let held = (self.slots.values())
-                        .filter_map(|slot| Some((slot.charge.as_ref()?, slot.key.memory_mb)));
-                    let allowance = self.sandboxes.settings.allowances.of_principal(principal);
-                    Account::new(&Holder::of(principal), allowance.total_memory_mb, held)
-                });
-                account.reserve(request.keys.last().map_or(0, |key| key.memory_mb))
-            };
-            // The user's comes first, so that a run which waits for that holds up no other user's.
-            let mut overdraft = reserve(&request.principal).err();
-            if overdraft.is_none() && request.principal.user.is_some() {
-                overdraft = reserve(&request.principal.whole_tenant()).err();
-            }
+            let memory_mb = request.keys.last().map_or(0, |key| key.memory_mb);
+            let overdraft = accounts.reserve(&request.principal, memory_mb).err();
             waiter.is_held_back = overdraft.is_some();
             let is_final =
                 |overdraft: &Overdraft| !overdraft.is_temporary() || now >= request.deadline;
@@ -108,6 +98,7 @@ impl State {
         for (id, overdraft) in refused {
             self.queue.refuse(id, AcquireError::Memory(overdraft));
         }
+        self.limit_loans(accounts);
     }
 
     fn record_start(&mut self, started: &PoolKey) {
@@ -158,6 +149,12 @@ impl State {
         let slot = self.slots.get_mut(name)?;
         slot.enter(PodState::InUse);
         slot.charge = Some(charge);
+        self.handle(name)
+    }
+
+    /// Only for a Pod that has just entered `InUse` or `Prepared` from a state that has no handle.
+    pub fn handle(&self, name: &str) -> Option<PodHandle> {
+        let slot = self.slots.get(name)?;
         if let Some(node) = slot.node.clone()
             && let Some(digest) = self.history.digests.get(&(slot.key.runner.clone(), node))
         {

@@ -8,28 +8,33 @@ use crate::sandbox::PoolKey;
 
 /// The pools that suit a run, best first. A wrong guess costs only time, as any of them can run anything.
 pub fn pool_keys_for(runner: &Runner, code: &str, memory_mb: u32, network: bool) -> Vec<PoolKey> {
+    let mut special = runner.spec.pools.iter().skip(1);
+    let special =
+        special.find(|pool| imports(code).any(|it| pool.imports.iter().any(|name| name == it)));
+    let names = [special.map(|pool| pool.name.as_str()), None];
+    let mut keys = Vec::from(names.map(|name| pool_key(runner, name, memory_mb, network)));
+    keys.dedup();
+    keys
+}
+
+/// The pool of that name if the Runner keeps it for such Pods, and otherwise the Runner's first.
+pub fn pool_key(runner: &Runner, name: Option<&str>, memory_mb: u32, network: bool) -> PoolKey {
     let pools = &runner.spec.pools;
-    let is_pooled = suits_special_pools(runner, memory_mb) && !network;
-    let special = pools.iter().skip(1).find(|pool| {
-        is_pooled && imports(code).any(|it| pool.imports.iter().any(|name| name == it))
-    });
-    let default = pools.first().map_or("", |pool| &pool.name);
-    let names = special
-        .map(|pool| pool.name.as_str())
-        .into_iter()
-        .chain([default]);
-    names
-        .map(|pool| PoolKey {
-            runner: runner.name_any(),
-            pool: pool.into(),
-            memory_mb,
-            network,
-        })
-        .collect()
+    let name = name.filter(|_| suits_special_pools(runner, memory_mb) && !network);
+    let pool = pools
+        .iter()
+        .find(|pool| Some(pool.name.as_str()) == name)
+        .or(pools.first());
+    PoolKey {
+        runner: runner.name_any(),
+        pool: pool.map(|pool| pool.name.clone()).unwrap_or_default(),
+        memory_mb,
+        network,
+    }
 }
 
 /// The words of every statement that has `import` or `require` among them.
-fn imports(code: &str) -> impl Iterator<Item = &str> {
+pub fn imports(code: &str) -> impl Iterator<Item = &str> {
     fn words(statement: &str) -> impl Iterator<Item = &str> {
         statement.split(|character: char| !character.is_alphanumeric() && character != '_')
     }

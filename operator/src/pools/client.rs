@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::handle::{PodHandle, Sandbox};
 use super::memory::Charge;
-use super::message::{AcquireError, ConditionValue, Message, PodRequest};
+use super::message::{AcquireError, ConditionValue, Message, PodRequest, Spare, SpareRequest};
 
 #[derive(Clone)]
 pub struct Pools {
@@ -35,6 +35,16 @@ impl Pools {
     /// Waits until the tenant has room for a sandbox, and there is one. Safe to cancel.
     pub async fn acquire(&self, request: PodRequest) -> Result<Sandbox, AcquireError> {
         self.ask(|reply| Message::Acquire { request, reply }).await
+    }
+
+    /// Waits for a Pod that no run needs. Gives nothing if there is no room or memory for one. Safe to cancel.
+    pub async fn borrow(&self, request: SpareRequest) -> Option<Spare> {
+        self.ask(|reply| Message::Borrow { request, reply }).await
+    }
+
+    /// Makes a borrowed Pod a run's, unless it has been taken back.
+    pub async fn keep(&self, pod: String, charge: Charge) -> bool {
+        self.ask(|reply| Message::Keep { pod, charge, reply }).await
     }
 
     /// Takes over a Pod that an earlier leader claimed, if it is still there.

@@ -70,12 +70,21 @@ impl Gauges {
             }
         }
         let mut counts = BTreeMap::from(
-            ["starting", "ready", "leased", "terminating", "stuck"].map(|stage| (stage, 0)),
+            [
+                "starting",
+                "ready",
+                "prepared",
+                "leased",
+                "terminating",
+                "stuck",
+            ]
+            .map(|stage| (stage, 0)),
         );
         for pod in &view.pods {
             let stage = match pod.state {
                 PodState::Starting => "starting",
                 PodState::Ready => "ready",
+                PodState::Prepared => "prepared",
                 PodState::InUse | PodState::Inherited => "leased",
                 PodState::Terminating if pod.in_state >= STUCK_TIME => "stuck",
                 PodState::Spent | PodState::Terminating => "terminating",

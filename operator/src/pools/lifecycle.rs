@@ -1,12 +1,13 @@
 //! What each event does to one Pod, as a pure function.
 //!
 //! ```text
-//! Starting <──> Ready ──> InUse ──> Spent <──> Terminating
-//!    └────> Inherited ──────┘
+//!                 ┌─> Prepared ─┐
+//! Starting <──> Ready ──────> InUse ──> Spent <──> Terminating
+//!    └────> Inherited ──────────┘
 //! ```
 //!
-//! Any state can lead to `Spent`. The steps to `InUse`, and the deletes that lead to `Terminating`, are decisions
-//! rather than events. No step leads back from `InUse` to `Ready`, which is why a Pod serves one run.
+//! Any state can lead to `Spent`. The steps to `Prepared` and `InUse`, and the deletes that lead to `Terminating`, are
+//! decisions rather than events. No step leads back to `Ready`, which is why a Pod serves one run and one conversation.
 
 use crate::sandbox::{Reason, StartFailure};
 
@@ -15,6 +16,8 @@ pub enum PodState {
     /// A task is creating it, or connecting to it.
     Starting,
     Ready,
+    /// It is kept for one conversation, whose files it may have. It has had no code, and can be taken away.
+    Prepared,
     /// It is another leader's, which may have sent it code.
     Inherited,
     /// A run or a session holds its handle.
@@ -45,6 +48,8 @@ pub enum PodEvent<C> {
     Released,
     /// The time for adopting it is over.
     Orphaned,
+    /// Runs need the memory that it holds.
+    Evicted,
     DeleteFailed,
 }
 
@@ -62,7 +67,7 @@ pub enum Effect<C> {
 }
 
 pub fn transition<C>(state: PodState, event: PodEvent<C>) -> Vec<Effect<C>> {
-    use PodState::{InUse, Inherited, Ready, Spent, Starting, Terminating};
+    use PodState::{InUse, Inherited, Prepared, Ready, Spent, Starting, Terminating};
     match (state, event) {
         (_, PodEvent::Gone) => vec![Effect::Forget],
         (InUse, PodEvent::Released) => vec![Effect::Enter(Spent)],
@@ -86,10 +91,13 @@ pub fn transition<C>(state: PodState, event: PodEvent<C>) -> Vec<Effect<C>> {
 
         // A broken stream says nothing about the Pod: the API server may have restarted.
         (Ready, PodEvent::Disconnected) => vec![Effect::Reconnect],
-        (Starting | Ready | Spent, PodEvent::Deleting) => vec![Effect::Enter(Terminating)],
+        (Starting | Ready | Prepared | Spent, PodEvent::Deleting) => {
+            vec![Effect::Enter(Terminating)]
+        }
         // Deleting a Pod that the list lacks settles whether it exists.
         (_, PodEvent::MissingFromList)
-        | (Ready, PodEvent::Failed(_))
+        | (Ready | Prepared, PodEvent::Failed(_))
+        | (Prepared, PodEvent::Released | PodEvent::Evicted)
         | (Inherited, PodEvent::Orphaned)
         | (Terminating, PodEvent::DeleteFailed) => vec![Effect::Enter(Spent)],
         _ => Vec::new(),
@@ -116,6 +124,7 @@ mod tests {
             Disconnected,
             Released,
             Orphaned,
+            Evicted,
             DeleteFailed,
         ];
         [
@@ -127,8 +136,8 @@ mod tests {
     }
 
     #[test]
-    fn a_pod_that_may_have_had_code_never_becomes_usable() {
-        for state in [Inherited, InUse, Spent, Terminating] {
+    fn a_pod_that_may_have_had_code_or_files_never_becomes_usable() {
+        for state in [Prepared, Inherited, InUse, Spent, Terminating] {
             for event in every_event() {
                 let effects = transition(state, event.clone());
                 let is_harmless =

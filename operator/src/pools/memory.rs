@@ -1,8 +1,10 @@
 //! The allowance `totalMemoryMb`: the memory limits of the Pods that one tenant or user holds, added up.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
-use sandglass_crds::Principal;
+use sandglass_crds::{Principal, Settings};
 use serde::{Deserialize, Serialize};
 
 /// Who has a Pod, by ids that name nobody. Sessions' Pods carry this across upgrades.
@@ -30,14 +32,57 @@ impl Holder {
 }
 
 /// Whose memory a Pod in use is.
+#[derive(Clone)]
 pub struct Charge {
     pub holder: Holder,
     /// A session keeps its Pod after the run, so waiting does not bring that memory back.
     pub is_session: bool,
 }
 
-/// One tenant's or user's memory, for one pass over its waiting runs in their order of arrival.
-pub struct Account {
+/// Everyone's memory, for one pass over those who want some, in their order.
+pub struct Accounts {
+    settings: Arc<Settings>,
+    /// The charge and the memory limit of each Pod in use.
+    held: Vec<(Charge, u32)>,
+    opened: BTreeMap<Principal, Account>,
+}
+
+impl Accounts {
+    pub fn new(settings: Arc<Settings>, held: Vec<(Charge, u32)>) -> Self {
+        Self {
+            settings,
+            held,
+            opened: BTreeMap::new(),
+        }
+    }
+
+    /// The user's account comes first, so that a run which waits for that holds up no other user's.
+    pub fn reserve(&mut self, principal: &Principal, memory_mb: u32) -> Result<(), Overdraft> {
+        self.account(principal).reserve(memory_mb)?;
+        match principal.user {
+            Some(_) => self.account(&principal.whole_tenant()).reserve(memory_mb),
+            None => Ok(()),
+        }
+    }
+
+    fn account(&mut self, principal: &Principal) -> &mut Account {
+        self.opened.entry(principal.clone()).or_insert_with(|| {
+            let limit_mb = self
+                .settings
+                .allowances
+                .of_principal(principal)
+                .total_memory_mb;
+            Account::new(
+                &Holder::of(principal),
+                limit_mb,
+                self.held.iter().map(|(charge, mb)| (charge, *mb)),
+            )
+        })
+    }
+}
+
+/// One tenant's or user's memory.
+struct Account {
     /// "caller" or "user".
     whose: &'static str,
     limit_mb: u64,
@@ -58,12 +103,7 @@ pub struct Overdraft {
 }
 
 impl Account {
-    /// `held` has the charge and the memory limit of each Pod that anyone is using.
-    pub fn new<'a>(
-        of: &Holder,
-        limit_mb: u32,
-        held: impl Iterator<Item = (&'a Charge, u32)>,
-    ) -> Self {
+    fn new<'a>(of: &Holder, limit_mb: u32, held: impl Iterator<Item = (&'a Charge, u32)>) -> Self {
         let mut account = Self {
             whose: if of.user.is_some() { "user" } else { "caller" },
             limit_mb: limit_mb.into(),
@@ -81,7 +121,7 @@ impl Account {
     }
 
     /// Sets memory aside for the next waiting run.
-    pub fn reserve(&mut self, memory_mb: u32) -> Result<(), Overdraft> {
+    fn reserve(&mut self, memory_mb: u32) -> Result<(), Overdraft> {
         let needed_mb = u64::from(memory_mb);
         if !self.has_queue && self.used_mb + needed_mb <= self.limit_mb {
             self.used_mb += needed_mb;

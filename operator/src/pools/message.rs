@@ -5,6 +5,7 @@ use std::time::Duration;
 use sandglass_crds::{Isolation, Principal};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::handle::{PodHandle, Sandbox};
 use super::lifecycle::PodEvent;
@@ -21,6 +22,20 @@ pub struct PodRequest {
     pub principal: Principal,
     pub charge: Charge,
     pub deadline: Instant,
+}
+
+/// A request for a Pod to prepare. It is served only with what no run needs.
+pub struct SpareRequest {
+    pub key: PoolKey,
+    pub principal: Principal,
+    /// Whether it may empty the pool, since the runs that prefer this pool have another to fall back on.
+    pub may_take_last: bool,
+}
+
+/// A sandbox that the controller can take back until a run has it.
+pub struct Spare {
+    pub sandbox: Sandbox,
+    pub evicted: CancellationToken,
 }
 
 /// Why a run got no sandbox.
@@ -51,6 +66,15 @@ pub enum Message {
     Acquire {
         request: PodRequest,
         reply: oneshot::Sender<Result<Sandbox, AcquireError>>,
+    },
+    Borrow {
+        request: SpareRequest,
+        reply: oneshot::Sender<Option<Spare>>,
+    },
+    Keep {
+        pod: String,
+        charge: Charge,
+        reply: oneshot::Sender<bool>,
     },
     Adopt {
         pod: String,

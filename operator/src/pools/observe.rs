@@ -15,6 +15,7 @@ use super::apply::PodProvenance;
 use super::decide::{DEBOUNCE, MAX_DEFERRAL};
 use super::lifecycle::{PodEvent, PodState};
 use super::message::Message;
+use super::spares::Borrower;
 use super::state::{Slot, State, Waiter};
 use crate::leader::RIVAL_TIME;
 use crate::sandbox::{PoolKey, diagnose};
@@ -122,6 +123,10 @@ impl State {
                     is_held_back: false,
                     reply,
                 });
+            }
+            Message::Borrow { request, reply } => self.add_borrower(Borrower { request, reply }),
+            Message::Keep { pod, charge, reply } => {
+                let _ = reply.send(self.end_loan(&pod, charge));
             }
             Message::Adopt { pod, charge, reply } => {
                 let is_inherited = self

@@ -88,7 +88,12 @@ impl Sizes {
 /// call, which may not fit in a Pod that is far smaller than the Runner meant.
 pub fn suits_special_pools(runner: &Runner, memory_mb: u32) -> bool {
     let default_mb = runner.spec.resources.memory_mb;
-    (default_mb / 4..=default_mb).contains(&memory_mb)
+    has_room_for_libraries(runner, memory_mb) && memory_mb <= default_mb
+}
+
+/// Whether a Pod of this size can load libraries that its run may not use.
+pub fn has_room_for_libraries(runner: &Runner, memory_mb: u32) -> bool {
+    memory_mb >= runner.spec.resources.memory_mb / 4
 }
 
 #[cfg(test)]

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
-use sandglass_crds::{Principal, Runner, Tenant};
+use sandglass_crds::{Principal, Runner, Tenant, names};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,6 +17,7 @@ use super::lifecycle::PodState;
 use super::memory::Charge;
 use super::message::{AcquireError, ConditionValue, Message, PodRequest, ProvenConnection};
 use super::sizes::Sizes;
+use super::spares::{Borrower, Loan};
 use super::start_rate::StartRate;
 use crate::metrics::Metrics;
 use crate::sandbox::{PoolKey, SandboxPods, StartFailure, Template};
@@ -29,6 +31,8 @@ pub struct State {
     /// By the Pod's name.
     pub slots: BTreeMap<String, Slot>,
     pub queue: Queue,
+    /// Those who wait for a Pod to prepare, by order of arrival.
+    pub borrowers: BTreeMap<u64, Borrower>,
     pub history: History,
     /// For the keys in use, dropped when their Runner changes.
     pub templates: BTreeMap<PoolKey, Arc<Template>>,
@@ -104,6 +108,8 @@ pub struct Slot {
     pub connection: Option<ProvenConnection>,
     /// Whose memory it is while it is `InUse`.
     pub charge: Option<Charge>,
+    /// Present while it is `Prepared`.
+    pub loan: Option<Loan>,
     pub node: Option<String>,
     pub unschedulable: Option<StartFailure>,
     pub image_digest: Arc<OnceLock<String>>,
@@ -128,6 +134,7 @@ impl State {
             messages,
             slots: BTreeMap::new(),
             queue: Queue::default(),
+            borrowers: BTreeMap::new(),
             history: History::default(),
             templates: BTreeMap::new(),
             admission_paused: None,
@@ -150,6 +157,12 @@ impl State {
             self.templates.insert(key.clone(), Arc::new(template));
         }
         self.templates.get(key).cloned()
+    }
+
+    /// Whether the Pod was made from its Runner and the settings as they are now.
+    pub fn is_current(&self, slot: &Slot) -> bool {
+        let template = self.templates.get(&slot.key);
+        template.is_some_and(|it| slot.pod.labels().get(names::TEMPLATE_LABEL) == Some(&it.hash))
     }
 
     /// The names of the Pods that pass `test`.
@@ -233,6 +246,7 @@ impl Slot {
             start_task: None,
             connection: None,
             charge: None,
+            loan: None,
             node: None,
             unschedulable: None,
             image_digest: Arc::default(),
@@ -248,6 +262,7 @@ impl Slot {
         self.start_task = None;
         self.connection = None;
         self.charge = None;
+        self.loan = None;
         self.unschedulable = None;
     }
 }

@@ -2,29 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use kube::ResourceExt;
-use sandglass_crds::names;
 use tokio::time::Instant;
 
-use super::decide::{FailureView, PodView, PoolView, WaiterView};
+use super::decide::{BorrowerView, FailureView, PodView, PoolView, WaiterView};
 use super::state::State;
 use crate::sandbox::PoolKey;
 
 pub fn of<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instant) -> PoolView<'a> {
-    let pods = state.slots.iter().map(|(name, slot)| {
-        let wanted = state
-            .templates
-            .get(&slot.key)
-            .map(|template| &template.hash);
-        PodView {
-            name,
-            key: &slot.key,
-            state: slot.state,
-            age: now - slot.created,
-            in_state: now - slot.changed,
-            is_current: wanted.is_some() && slot.pod.labels().get(names::TEMPLATE_LABEL) == wanted,
-            is_unschedulable: slot.unschedulable.is_some(),
-        }
+    let pods = state.slots.iter().map(|(name, slot)| PodView {
+        name,
+        key: &slot.key,
+        state: slot.state,
+        age: now - slot.created,
+        in_state: now - slot.changed,
+        is_current: state.is_current(slot),
+        is_unschedulable: slot.unschedulable.is_some(),
+    });
+    let borrowers = state.borrowers.iter().map(|(id, borrower)| BorrowerView {
+        id: *id,
+        key: &borrower.request.key,
+        may_take_last: borrower.request.may_take_last,
     });
     let eligible = state
         .queue
@@ -58,6 +55,7 @@ pub fn of<'a>(state: &'a State, targets: &'a BTreeMap<PoolKey, u32>, now: Instan
     PoolView {
         pods: pods.collect(),
         waiters: waiters.collect(),
+        borrowers: borrowers.collect(),
         targets,
         failures: failures.collect(),
         start_interval: state.history.start_rate.interval(),

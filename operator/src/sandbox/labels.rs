@@ -1,4 +1,4 @@
-//! The writes that move a Pod's state label: `free` and `pooled` to each other, and `pooled` to `claimed`.
+//! The writes that move a Pod's state label: `free` and `pooled` to each other, and on to `prepared` and `claimed`.
 //!
 //! A leader sends code only to a Pod that it created as `pooled`, or saw itself take from `free`. So a
 //! run needs no write to its Pod, and the next leader can trust no Pod that it finds `pooled`.
@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use kube::api::{Patch, PatchParams};
-use sandglass_crds::names::{self, CLAIMED, FREE, POOLED, STATE_LABEL};
+use sandglass_crds::names::{self, CLAIMED, FREE, POOLED, PREPARED, STATE_LABEL};
 use serde_json::{Value, json};
 use tracing::info;
 
@@ -29,6 +29,16 @@ impl SandboxPods {
     /// Leaves a Pod to the next leader. It must be this one's, and never have had code.
     pub async fn give_up(&self, pod: &str) -> bool {
         self.patch(pod, transition(POOLED, FREE)).await
+    }
+
+    /// Shows people that the Pod waits for the conversation and language of `key`, unless a run has it by now.
+    pub async fn mark_prepared(&self, pod: &str, key: &str) {
+        let operations = json!([
+            operation("test", "labels", STATE_LABEL, POOLED),
+            operation("add", "labels", STATE_LABEL, PREPARED),
+            operation("add", "labels", names::PREPARED_FOR_LABEL, key),
+        ]);
+        self.patch(pod, operations).await;
     }
 
     /// Shows people whose Pod it is, and asks autoscalers to leave it. Gives whether the Pod is still there.

@@ -203,6 +203,11 @@ fn spec(key: &PoolKey, runner: &RunnerSpec, settings: &Settings, config: &Config
     };
     let lifetime = [
         settings.pools.max_idle_seconds,
+        if settings.prepared.enabled {
+            settings.prepared.idle_seconds
+        } else {
+            0
+        },
         session_seconds,
         (settings.limits.max_timeout_seconds).max(settings.limits.max_background_seconds),
         if settings.mirrors_of(runner).is_empty() {

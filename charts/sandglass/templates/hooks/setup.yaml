@@ -69,7 +69,7 @@ rules:
   # Applies our own definitions, and no other.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [erasures.sandglass.dev, executions.sandglass.dev, runners.sandglass.dev]
+    resourceNames: [erasures.sandglass.dev, executions.sandglass.dev, preparations.sandglass.dev, runners.sandglass.dev]
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,13 +1,14 @@
-//! The third stage: the run has a sandbox, from a pool or from its session.
+//! The third stage: the run has a sandbox, from its session, prepared for its conversation, or from a pool.
 
 use std::time::Duration;
 use tracing::instrument;
 
 use super::common::Run;
 use super::finished::Finished;
-use super::prepared::Prepared;
-use super::session;
+use super::planned::Planned;
+use super::{prepared_pod, session};
 use crate::executions::limiter::QUEUE_RETRY_SECONDS;
+use crate::executions::prepared::Contents;
 use crate::executions::verdict::Verdict;
 use crate::pools::{AcquireError, PodRequest, Sandbox};
 use crate::sandbox::Reason;
@@ -17,30 +18,42 @@ const REFUSAL_TIME: Duration = Duration::from_secs(2);
 const MAX_RETRY_SECONDS: u32 = 60;
 
 pub struct Acquired {
-    pub prepared: Prepared,
+    pub planned: Planned,
     pub sandbox: Sandbox,
+    /// What the sandbox was given ahead of the run.
+    pub contents: Option<Contents>,
 }
 
 impl Acquired {
     #[instrument(skip_all)]
-    pub async fn acquire(mut prepared: Prepared, run: &mut Run) -> Result<Self, Box<Finished>> {
-        match find_sandbox(&mut prepared, run).await {
-            Ok(sandbox) => {
-                prepared.queue_slot = None;
-                Ok(Self { prepared, sandbox })
+    pub async fn acquire(mut planned: Planned, run: &mut Run) -> Result<Self, Box<Finished>> {
+        match find_sandbox(&mut planned, run).await {
+            Ok((sandbox, contents)) => {
+                planned.queue_slot = None;
+                Ok(Self {
+                    planned,
+                    sandbox,
+                    contents,
+                })
             }
-            Err(verdict) => Err(Finished::without_pod(verdict, prepared.guards)),
+            Err(verdict) => Err(Finished::without_pod(verdict, planned.guards)),
         }
     }
 }
 
-async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox, Verdict> {
-    if let Some(sandbox) = session::open(prepared, run).await? {
-        return Ok(sandbox);
+async fn find_sandbox(
+    planned: &mut Planned,
+    run: &mut Run,
+) -> Result<(Sandbox, Option<Contents>), Verdict> {
+    if let Some(sandbox) = session::open(planned, run).await? {
+        return Ok((sandbox, None));
     }
-    let (source, deadline) = (run.context.sandboxes.clone(), prepared.start_deadline);
+    if let Some(pod) = prepared_pod::take(planned, run).await? {
+        return Ok((pod.sandbox, Some(pod.contents)));
+    }
+    let (source, deadline) = (run.context.sandboxes.clone(), planned.start_deadline);
     let request = PodRequest {
-        keys: prepared.pools.clone(),
+        keys: planned.pools.clone(),
         principal: run.principal.clone(),
         charge: run.charge(),
         deadline,
@@ -49,8 +62,8 @@ async fn find_sandbox(prepared: &mut Prepared, run: &mut Run) -> Result<Sandbox,
         .queue_for(source.acquire(request), deadline + REFUSAL_TIME)
         .await?;
     match answer.unwrap_or(Err(AcquireError::TimedOut { starting_pod: None })) {
-        Ok(sandbox) => Ok(sandbox),
-        Err(error) => Err(explain(error, prepared.validated.start_timeout_seconds, run).await),
+        Ok(sandbox) => Ok((sandbox, None)),
+        Err(error) => Err(explain(error, planned.validated.start_timeout_seconds, run).await),
     }
 }
 

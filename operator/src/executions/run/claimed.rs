@@ -4,18 +4,18 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use sandglass_crds::deadlines::TRANSFER_TIME;
 use sandglass_crds::{ExecutionStatus, Phase, RunPlan, SessionStatus, Transfer};
-use sandglass_store::{MAX_BUFFER_BYTES, Snapshot};
+use sandglass_store::Snapshot;
 use tokio::time::{Instant, timeout};
 use tracing::{instrument, warn};
 
+use super::access;
 use super::acquired::Acquired;
 use super::common::{Run, millis};
 use super::delivered::{DelayedLabel, Delivered, Supervision};
 use super::finished::{Disposal, Finished};
-use super::prepared::Prepared;
-use super::{access, packages};
-use crate::executions::files_in::{self, CopyError};
-use crate::executions::files_out::SMALL_TRANSFER_BYTES;
+use super::planned::Planned;
+use crate::executions::files_in::{self, CopyError, Held, Update};
+use crate::executions::prepared::Contents;
 use crate::executions::shutdown::CriticalSection;
 use crate::executions::status_writer::{Claim, Superseded};
 use crate::executions::verdict::Verdict;
@@ -24,8 +24,9 @@ use crate::sessions::IdleSandbox;
 
 pub struct Claimed {
     claim: Claim,
-    prepared: Prepared,
+    planned: Planned,
     sandbox: Sandbox,
+    contents: Option<Contents>,
     plan: RunPlan,
     label: DelayedLabel,
     critical_section: CriticalSection,
@@ -34,7 +35,7 @@ pub struct Claimed {
 /// Why the code was not sent.
 pub enum NotDelivered {
     /// Another Pod can be tried.
-    PodGone(Box<Prepared>),
+    PodGone(Box<Planned>),
     Finished(Box<Finished>),
 }
 
@@ -49,22 +50,23 @@ impl Claimed {
     #[instrument(skip_all)]
     pub async fn claim(acquired: Acquired, run: &mut Run) -> Result<Self, NotDelivered> {
         let Acquired {
-            mut prepared,
+            mut planned,
             sandbox,
+            contents,
         } = acquired;
         let critical_section = run.context.shutdown.enter_critical_section().await;
         let (queued, began) = (run.arrived.elapsed(), Instant::now());
         let plan = RunPlan {
-            timeout_seconds: prepared.validated.timeout_seconds,
+            timeout_seconds: planned.validated.timeout_seconds,
             memory_mb: sandbox.pod.key.memory_mb,
-            output_chars: prepared.job.output_chars(),
-            workspace_version: prepared.workspace.as_ref().map(Snapshot::version),
-            workspace_epoch: (prepared.workspace.as_ref().map(Snapshot::epoch))
+            output_chars: planned.job.output_chars(),
+            workspace_version: planned.workspace.as_ref().map(Snapshot::version),
+            workspace_epoch: (planned.workspace.as_ref().map(Snapshot::epoch))
                 .filter(|epoch| *epoch > 0),
-            packages_version: prepared.packages.as_ref().map(Snapshot::version),
-            install_seconds: prepared.job.install_seconds(),
+            packages_version: planned.packages.as_ref().map(Snapshot::version),
+            install_seconds: planned.job.install_seconds(),
         };
-        let session = prepared.guards.session.as_mut();
+        let session = planned.guards.session.as_mut();
         let status = ExecutionStatus {
             phase: Some(Phase::Running),
             pod: Some(sandbox.pod.name.clone()),
@@ -82,7 +84,7 @@ impl Claimed {
             session
                 .interpreter
                 .requested_memory_mb
-                .get_or_insert(prepared.validated.memory_mb);
+                .get_or_insert(planned.validated.memory_mb);
             session.label_update(sandbox.isolation.clone())
         });
 
@@ -96,14 +98,12 @@ impl Claimed {
         let (claim, has_pod) = tokio::join!(run.writer.claim(&status), label_pod);
         let claim = match claim {
             Err(Superseded) => {
-                return Err(NotDelivered::Finished(Finished::superseded(
-                    prepared.guards,
-                )));
+                return Err(NotDelivered::Finished(Finished::superseded(planned.guards)));
             }
             Ok(None) => {
                 return Err(stop(
                     Verdict::cancelled_early(),
-                    prepared,
+                    planned,
                     sandbox.into(),
                     critical_section,
                 ));
@@ -114,12 +114,13 @@ impl Claimed {
         run.observe("queue", queued);
         run.observe("claim", began.elapsed());
         if !has_pod || sandbox.pod.is_deleted() {
-            return Err(pod_gone(prepared));
+            return Err(pod_gone(planned));
         }
         Ok(Self {
             claim,
-            prepared,
+            planned,
             sandbox,
+            contents,
             plan,
             label: DelayedLabel::start(run),
             critical_section,
@@ -136,23 +137,24 @@ impl Claimed {
         });
         let Self {
             claim,
-            mut prepared,
+            mut planned,
             sandbox,
+            contents,
             plan,
             label,
             critical_section,
         } = self;
         match copied {
-            Ok(access) => prepared.job.set_access(access),
-            Err(NotCopied::PodGone) => return Err(pod_gone(prepared)),
+            Ok(access) => planned.job.set_access(access),
+            Err(NotCopied::PodGone) => return Err(pod_gone(planned)),
             Err(NotCopied::Stopped(verdict)) => {
                 // The transfer may have ended in the middle of a frame, and of a file.
-                if let Some(session) = &mut prepared.guards.session {
+                if let Some(session) = &mut planned.guards.session {
                     session.interpreter.forget_files();
                 }
                 return Err(stop(
                     verdict,
-                    prepared,
+                    planned,
                     IdleSandbox {
                         connection: None,
                         ..sandbox.into()
@@ -162,13 +164,13 @@ impl Claimed {
             }
         }
 
-        let Prepared {
+        let Planned {
             mut job,
             workspace,
             packages,
             guards,
             ..
-        } = prepared;
+        } = planned;
         let Sandbox {
             pod,
             mut connection,
@@ -176,6 +178,7 @@ impl Claimed {
         } = sandbox;
         if let Some(session) = &guards.session
             && session.interpreter.files.is_none()
+            && contents.is_none()
         {
             job.prune();
         }
@@ -205,52 +208,49 @@ impl Claimed {
             run.cancel.clone(),
             run.principal.tenant.clone(),
         );
-        let Prepared {
+        let Planned {
             workspace,
             packages,
             guards,
             validated,
             ..
-        } = &self.prepared;
+        } = &self.planned;
         let interpreter = guards.session.as_ref().map(|session| &session.interpreter);
-        // Even an empty set goes to a session, which may hold packages that were not kept.
-        let packages = packages.as_ref().filter(|packages| {
-            self.sandbox.connection.supervisor.packages
-                && (interpreter.is_some() || !packages.files().is_empty())
-        });
+        let (before, packages_before) = match (&self.contents, interpreter) {
+            (Some(held), _) => (
+                Some(Held::Copy(&held.workspace)),
+                held.packages.as_ref().map(Held::Copy),
+            ),
+            (None, Some(held)) => (
+                held.files.as_ref().map(Held::Digests),
+                held.packages.as_ref().map(Held::Digests),
+            ),
+            (None, None) => (None, None),
+        };
+        // Even an empty set goes to a sandbox that may hold other packages.
+        let may_hold_packages = interpreter.is_some() || packages_before.is_some();
+        let packages = (packages.as_ref())
+            .filter(|now| may_hold_packages || !now.files().is_empty())
+            .map(|now| Update {
+                now,
+                before: packages_before,
+            });
         let began = Instant::now();
         let copy = async {
-            let Some((store, workspace)) = context.store.as_ref().zip(workspace.as_ref()) else {
+            let Some((store, now)) = context.store.as_ref().zip(workspace.as_ref()) else {
                 return Ok(());
             };
-            let before = interpreter.and_then(|it| it.files.as_ref());
-            let packages_before = interpreter.and_then(|it| it.packages.as_ref());
-            let package_bytes =
-                packages.map_or(0, |it| files_in::bytes_to_send(it, packages_before));
-            let _buffer = match files_in::bytes_to_send(workspace, before) + package_bytes {
-                ..=SMALL_TRANSFER_BYTES => None,
-                bytes => Some(
-                    context
-                        .buffers
-                        .acquire(&tenant, bytes.min(MAX_BUFFER_BYTES))
-                        .await,
-                ),
-            };
-            let connection = &mut self.sandbox.connection;
-            files_in::copy(
+            let (hidden, connection) = (&validated.additional_files, &mut self.sandbox.connection);
+            files_in::transfer(
                 store,
-                workspace,
-                before,
-                &validated.additional_files,
+                &context.buffers,
+                &tenant,
+                Update { now, before },
+                packages,
+                hidden,
                 connection,
             )
-            .await?;
-            match packages {
-                Some(packages) => {
-                    packages::copy_in(store, packages, packages_before, connection).await
-                }
-                None => Ok(()),
-            }
+            .await
         };
         let copied = run
             .during_transfer(
@@ -282,21 +282,21 @@ impl Claimed {
     }
 }
 
-fn pod_gone(mut prepared: Prepared) -> NotDelivered {
-    if let Some(session) = &mut prepared.guards.session {
+fn pod_gone(mut planned: Planned) -> NotDelivered {
+    if let Some(session) = &mut planned.guards.session {
         session.start_over("its Pod was gone");
     }
-    NotDelivered::PodGone(Box::new(prepared))
+    NotDelivered::PodGone(Box::new(planned))
 }
 
 /// Ends the run before its code was sent. A session that had variables keeps them.
 fn stop(
     verdict: Verdict,
-    prepared: Prepared,
+    planned: Planned,
     sandbox: IdleSandbox,
     section: CriticalSection,
 ) -> NotDelivered {
-    let has_state = prepared
+    let has_state = planned
         .guards
         .session
         .as_ref()
@@ -311,7 +311,7 @@ fn stop(
     };
     NotDelivered::Finished(Finished::new(
         verdict,
-        prepared.guards,
+        planned.guards,
         disposal,
         Some(section),
     ))

@@ -16,6 +16,7 @@ use tracing::Span;
 use crate::executions::audit;
 use crate::executions::concurrency::Permit;
 use crate::executions::context::Context;
+use crate::executions::prepared::Wish;
 use crate::executions::status_writer::StatusWriter;
 use crate::executions::verdict::Verdict;
 use crate::executions::workspaces::WorkspaceUse;
@@ -40,6 +41,8 @@ pub struct Run {
     pub status: ExecutionStatus,
     /// Sentences for the status's message, besides the verdict's.
     pub notes: Vec<String>,
+    /// What to prepare for the conversation's next run, as far as this one has shown.
+    pub next_pod: Option<Wish>,
     /// When this leader first saw it.
     pub arrived: Instant,
     pub span: Span,
@@ -78,6 +81,7 @@ impl Run {
             workspace_use: workspace_of(&execution)
                 .map(|id| in_use.enter(id, execution.spec.background)),
             notes: Vec::new(),
+            next_pod: None,
             arrived: Instant::now(),
             context,
             execution,

@@ -12,8 +12,8 @@ use super::claimed::{Claimed, NotDelivered};
 use super::common::Run;
 use super::delivered::Delivered;
 use super::finished::Finished;
-use super::prepared::Prepared;
-use super::session;
+use super::planned::Planned;
+use super::{prepared_pod, session};
 use crate::executions::verdict::Verdict;
 use crate::sandbox::Connection;
 
@@ -26,6 +26,7 @@ const STREAM_LINGER: Duration = Duration::from_secs(1);
 pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
     let span = run.span.clone();
     let connection = through_stages(&mut run, adopted).instrument(span).await;
+    prepared_pod::prepare_next(&mut run).await;
 
     let contested = run.writer.contested();
     drop(run);
@@ -63,19 +64,19 @@ async fn launch(run: &mut Run) -> Result<Delivered, Box<Finished>> {
             admitted.guards,
         ));
     }
-    let mut prepared = Prepared::prepare(admitted, run).await?;
+    let mut planned = Planned::plan(admitted, run).await?;
     for _ in 0..MAX_PODS {
-        let acquired = Acquired::acquire(prepared, run).await?;
+        let acquired = Acquired::acquire(planned, run).await?;
         let attempt = async { Claimed::claim(acquired, run).await?.deliver(run).await };
-        prepared = match attempt.await {
+        planned = match attempt.await {
             Ok(delivered) => return Ok(delivered),
             Err(NotDelivered::Finished(finished)) => return Err(finished),
-            Err(NotDelivered::PodGone(prepared)) => *prepared,
+            Err(NotDelivered::PodGone(planned)) => *planned,
         };
     }
     let cause = format!("{MAX_PODS} sandboxes in a row were gone before they had the code");
     Err(Finished::without_pod(
         Verdict::unavailable(cause),
-        prepared.guards,
+        planned.guards,
     ))
 }

@@ -1,7 +1,7 @@
 //! One Execution's life, as stages that consume each other:
 //!
 //! ```text
-//! Admitted ─> Prepared ─> Acquired ─> Claimed ─> Delivered ─> Finished
+//! Admitted ─> Planned ──> Acquired ─> Claimed ─> Delivered ─> Finished
 //!                ^───── the Pod was gone ──┘         ^
 //!                                        Adopted ────┘  (from an earlier leader)
 //! ```
@@ -22,7 +22,8 @@ mod drive;
 mod finished;
 mod job;
 mod packages;
-mod prepared;
+mod planned;
+mod prepared_pod;
 mod progress;
 mod result;
 mod session;

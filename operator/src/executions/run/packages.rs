@@ -1,15 +1,15 @@
 //! A conversation's packages. They are a second workspace, which travels after the first and has its own limit.
 
 use sandglass_crds::{MIB, Runner};
-use sandglass_protocol::{KeepLimits, Request};
-use sandglass_store::{OnConflict, Quota, Snapshot, Store, WorkspaceId};
+use sandglass_protocol::KeepLimits;
+use sandglass_store::{OnConflict, Quota, Snapshot, WorkspaceId};
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::common::Run;
-use crate::executions::files_in::{self, CopyError, digests_after};
+use crate::executions::files_in::digests_after;
 use crate::executions::files_out::FileReceiver;
-use crate::sandbox::{Connection, package_bytes};
+use crate::sandbox::package_bytes;
 use crate::sessions::FileDigests;
 
 /// Where the run's packages are kept, if it has a conversation and may install any.
@@ -57,18 +57,6 @@ pub fn keep_limits(run: &Run) -> KeepLimits {
         bytes: quota.workspace_bytes,
         saved_output_bytes: 0,
     }
-}
-
-/// Sends `packages`, or only how they differ from `before` if a session's sandbox has that.
-pub async fn copy_in(
-    store: &Store,
-    packages: &Snapshot,
-    before: Option<&FileDigests>,
-    connection: &mut Connection,
-) -> Result<(), CopyError> {
-    let prune = before.is_none();
-    connection.send(&Request::Packages { prune }, &[]).await?;
-    files_in::copy(store, packages, before, &[], connection).await
 }
 
 /// Stores what the run installed, and gives what its sandbox now holds. A failure is only a note, since the

@@ -49,6 +49,9 @@ pub async fn conclude(
     };
     let verdict = Verdict::of_exit(&exit, bounds, &mut run.status);
     add_advice(&exit, verdict.outcome, run);
+    if let Some(wish) = &mut run.next_pod {
+        wish.add_modules(&exit.modules);
+    }
     // Until a commit says otherwise, what a session's Pod holds is not known.
     if let Some(session) = &mut session {
         session.interpreter.forget_files();

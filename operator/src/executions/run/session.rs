@@ -10,7 +10,7 @@ use sandglass_protocol::Report;
 use sandglass_store::Snapshot;
 
 use super::common::Run;
-use super::prepared::Prepared;
+use super::planned::Planned;
 use crate::client;
 use crate::executions::verdict::Verdict;
 use crate::pools::Sandbox;
@@ -38,10 +38,10 @@ pub fn check_is_free(run: &mut Run) -> Result<(), Verdict> {
 }
 
 /// Puts the run's session among its guards. Gives the session's sandbox, if the run is to continue in that.
-pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandbox>, Verdict> {
+pub async fn open(planned: &mut Planned, run: &mut Run) -> Result<Option<Sandbox>, Verdict> {
     let Some(key) = run
         .session_key()
-        .filter(|_| prepared.guards.session.is_none())
+        .filter(|_| planned.guards.session.is_none())
     else {
         return Ok(None);
     };
@@ -50,15 +50,14 @@ pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandb
         let session = sessions
             .create(key, &run.principal, &run.context.settings.allowances)
             .map_err(Verdict::unavailable)?;
-        prepared.guards.session = Some(session);
+        planned.guards.session = Some(session);
         return Ok(None);
     };
 
     let mut sandbox = None;
     if run.execution.spec.session == Some(SessionAction::Reset) {
         session.start_over("it was reset");
-    } else if let Err(message) =
-        check_fit(&session, &idle.pod.key, prepared.workspace.as_ref(), run)
+    } else if let Err(message) = check_fit(&session, &idle.pod.key, planned.workspace.as_ref(), run)
     {
         session.keep(idle);
         run.status.session = Some(UNTOUCHED);
@@ -69,7 +68,7 @@ pub async fn open(prepared: &mut Prepared, run: &mut Run) -> Result<Option<Sandb
             session.start_over("its Pod was gone");
         }
     }
-    prepared.guards.session = Some(session);
+    planned.guards.session = Some(session);
     Ok(sandbox)
 }
 

@@ -1,5 +1,6 @@
 //! Pods whose supervisors follow a script: every job prints a line, deletes `input` and writes `output`.
 //! One that may keep packages also installs `library`, and one that asks for `unknown` is refused.
+//! Code that is `import NAME` reports that module.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,14 +11,17 @@ use async_trait::async_trait;
 use sandglass_crds::{Isolation, Runner};
 use sandglass_protocol::frame::{Decoder, encode};
 use sandglass_protocol::{
-    Access, Ending, Exit, FileHeader, HEARTBEAT, Job, Report, Request, Stream,
+    Access, Ending, Exit, FileHeader, HEARTBEAT, Job, Proof, Report, Request, Stream,
 };
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::executions::source::{ConnectError, SandboxSource};
-use crate::pools::{AcquireError, Charge, PodHandle, PodRequest, Sandbox};
+use crate::pools::{
+    AcquireError, Charge, Holder, PodHandle, PodRequest, Sandbox, Spare, SpareRequest,
+};
 use crate::sandbox::{Connection, PoolKey, SessionLabel};
 
 pub const PRINTED: &str = "a line that is longer than the smallest limit on output\n";
@@ -48,6 +52,12 @@ pub struct Pod {
     pub renewals: Vec<Access>,
     /// The names of the files that it was sent.
     pub files: Vec<String>,
+    /// What the files that it holds are now, by name.
+    pub held: BTreeMap<String, Vec<u8>>,
+    /// Present once it has been told to preload.
+    pub modules: Option<Vec<String>>,
+    /// Present while it is lent. Cancelling it takes the Pod back.
+    pub loan: Option<CancellationToken>,
     /// Absent once it is deleted.
     pub presence: Option<Arc<()>>,
 }
@@ -82,6 +92,7 @@ impl Node {
         tokio::spawn(self.clone().supervise(name.into(), supervisor));
         let (reports, requests) = tokio::io::split(operator);
         let mut connection = Connection::over(requests, reports, None);
+        connection.supervisor.prepare = true;
         connection.supervisor.egress = self.pods().have_proxy;
         connection.supervisor.packages = self.pods().have_proxy;
         connection
@@ -92,7 +103,12 @@ impl Node {
             stream.write_all(&reports(&job)).await?;
         }
         let (mut decoder, mut buffer) = (Decoder::new(usize::MAX), vec![0; PIPE_BYTES]);
-        while let length @ 1.. = stream.read(&mut buffer).await? {
+        loop {
+            let Ok(read) = timeout(HEARTBEAT, stream.read(&mut buffer)).await else {
+                stream.write_all(&frames([(Report::Heartbeat, "")])).await?;
+                continue;
+            };
+            let length @ 1.. = read? else { return Ok(()) };
             decoder.push(&buffer[..length]);
             while let Some(frame) = decoder.take::<Request>().unwrap() {
                 let job = match frame.message {
@@ -102,7 +118,30 @@ impl Node {
                         continue;
                     }
                     Request::File(header) => {
-                        self.with_pod(&name, |pod| pod.files.push(header.name));
+                        self.with_pod(&name, |pod| {
+                            pod.held.insert(header.name.clone(), Vec::new());
+                            pod.files.push(header.name);
+                        });
+                        continue;
+                    }
+                    Request::Data => {
+                        self.with_pod(&name, |pod| {
+                            let file = pod.held.get_mut(pod.files.last().unwrap()).unwrap();
+                            file.extend_from_slice(&frame.payload);
+                        });
+                        continue;
+                    }
+                    Request::Remove(file) => {
+                        self.with_pod(&name, |pod| pod.held.remove(&file));
+                        continue;
+                    }
+                    request @ (Request::Preload { .. } | Request::Stage) => {
+                        if let Request::Preload { modules } = request {
+                            self.with_pod(&name, |pod| pod.modules = Some(modules));
+                        }
+                        stream
+                            .write_all(&frames([(Report::Ready(Proof::default()), "")]))
+                            .await?;
                         continue;
                     }
                     _ => continue,
@@ -122,7 +161,6 @@ impl Node {
             let read_time = self.pods().read_time;
             sleep(read_time).await;
         }
-        Ok(())
     }
 }
 
@@ -145,6 +183,12 @@ fn reports(job: &Job) -> Vec<u8> {
         skipped: Vec::new(),
         notes: Vec::new(),
         installed: Vec::new(),
+        modules: job
+            .code
+            .strip_prefix("import ")
+            .map(String::from)
+            .into_iter()
+            .collect(),
         install_failed,
         session_alive: job.session,
     };
@@ -243,6 +287,30 @@ impl SandboxSource for Source {
             isolation: Isolation::default(),
         })
     }
+
+    async fn borrow(&self, SpareRequest { key, principal, .. }: SpareRequest) -> Option<Spare> {
+        let charge = Charge {
+            holder: Holder::of(&principal),
+            is_session: false,
+        };
+        let request = PodRequest {
+            keys: vec![key],
+            principal,
+            charge,
+            deadline: Instant::now(),
+        };
+        let (sandbox, evicted) = (self.acquire(request).await.ok()?, CancellationToken::new());
+        self.node
+            .with_pod(&sandbox.pod.name, |pod| pod.loan = Some(evicted.clone()));
+        Some(Spare { sandbox, evicted })
+    }
+
+    async fn keep(&self, pod: &str, _: Charge) -> bool {
+        let loan = self.node.with_pod(pod, |pod| pod.loan.take());
+        loan.is_some_and(|evicted| !evicted.is_cancelled())
+    }
+
+    async fn label_prepared(&self, _: &str, _: &str) {}
 
     async fn adopt(&self, pod: &str, _: Charge) -> Option<PodHandle> {
         self.exists(pod).then(|| self.handle(pod))

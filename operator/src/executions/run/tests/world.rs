@@ -31,7 +31,7 @@ pub struct Leader {
     has_crashed: Arc<AtomicBool>,
 }
 
-fn workspace() -> WorkspaceId {
+pub fn workspace() -> WorkspaceId {
     WorkspaceId::new("team", None, "chat")
 }
 
@@ -47,11 +47,12 @@ impl World {
         }
     }
 
-    /// Creates an Execution in the one conversation, with any further fields in `spec`.
-    pub fn submit(&self, mut spec: Value) {
-        spec["language"] = json!("bash");
-        spec["code"] = json!("work");
-        spec["workspace"] = json!({"id": "chat"});
+    /// Creates an Execution in the one conversation, with any further or other fields in `fields`.
+    pub fn submit(&self, fields: Value) {
+        let mut spec = json!({"language": "bash", "code": "work", "workspace": {"id": "chat"}});
+        for (name, value) in fields.as_object().unwrap() {
+            spec[name] = value.clone();
+        }
         self.api.create(spec);
     }
 
@@ -75,7 +76,7 @@ impl World {
         self.leader_with(settings)
     }
 
-    fn leader_with(&self, mut settings: Settings) -> Leader {
+    pub fn leader_with(&self, mut settings: Settings) -> Leader {
         let proxy = settings.has_proxy().then(proxy::tests::proxy);
         settings.sessions.enabled = true;
         let has_crashed = Arc::new(AtomicBool::new(false));
@@ -101,6 +102,15 @@ impl World {
 
     pub async fn upload(&self, name: &str, content: &[u8]) {
         self.put(workspace(), name, content).await;
+    }
+
+    pub async fn delete(&self, name: &str) {
+        let head = self.store.snapshot(workspace()).await.unwrap();
+        let mut transaction = self
+            .store
+            .begin(&head, Quota::new(&Limits::default(), 1024));
+        transaction.remove(FileName::new(name).unwrap());
+        transaction.commit().await.unwrap();
     }
 
     pub async fn store_package(&self, name: &str, content: &[u8]) {
