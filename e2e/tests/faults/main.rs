@@ -6,6 +6,7 @@ mod erasure;
 mod gateway;
 mod isolation;
 mod overload;
+mod prepared;
 mod release;
 mod restarts;
 mod runtime_class;

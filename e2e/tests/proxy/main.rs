@@ -7,5 +7,6 @@ mod credentials;
 mod downloads;
 mod failures;
 mod installing;
+mod prepared;
 mod rules;
 mod support;

@@ -1,6 +1,7 @@
 //! Runs on the installation as it stands: their results, their limits, and what keeps them apart.
 
 mod access;
+mod busy_output;
 mod callers;
 mod chart;
 mod chart_proxy;

@@ -2,7 +2,7 @@
 
 The image runs Python unbuffered, so that what was written survives a timeout or a crash and keeps its
 place among the output of children. But then `print(a, b)` is four system calls, each slow under gVisor.
-So a stream that has had many writes passes on whole lines, and puts them into a ring in shared memory.
+So a stream that has had many writes goes into a ring in shared memory, or failing that passes on whole lines.
 """
 
 import io
@@ -10,6 +10,10 @@ import os
 import sys
 
 from . import protocol
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _UNBUFFERED_WRITES = 200
 
@@ -47,6 +51,7 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
     overrides.pop("write", None)
     write, descriptor = stream.buffer.write, stream.fileno()
     writes = 0
+    keeps_newlines = True
 
     def counting_write(data: bytes) -> object:
         global is_used
@@ -56,13 +61,21 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
         written = write(data)
         if writes >= _UNBUFFERED_WRITES and overrides.pop("write", None) and stream.buffer:
             writes = 0
-            stream.reconfigure(line_buffering=True, write_through=False)
-            if _has_own_pipe(descriptor):
-                from . import ring
-
-                if ring_write := ring.enter(descriptor, count_again):
-                    overrides["write"] = ring_write
+            is_plain = keeps_newlines and stream.write_through and stream.encoding.lower() == "utf-8"
+            if not _enter_ring(stream, descriptor, is_plain, count_again):
+                stream.reconfigure(line_buffering=True, write_through=False)
         return written
+
+    def leaving_rings_first(name: str) -> "Callable[..., object]":
+        def method(*args: object, **options: object) -> object:
+            nonlocal keeps_newlines
+            keeps_newlines &= options.get("newline") not in ("\r", "\r\n")
+            leave_rings()
+            return getattr(io.TextIOWrapper, name)(stream, *args, **options)
+
+        return method
+
+    vars(stream).update({name: leaving_rings_first(name) for name in ("reconfigure", "close", "detach")})
 
     def count_again() -> None:
         overrides["write"] = counting_write
@@ -70,6 +83,10 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
     count_again()
 
 
-def _has_own_pipe(descriptor: int) -> bool:
-    """Not so in a forked child, or where the program has redirected the descriptor."""
-    return os.getpid() == _pid and _pipes.get(descriptor) == os.fstat(descriptor).st_ino
+def _enter_ring(stream: io.TextIOWrapper, descriptor: int, is_plain: bool, on_leaving: "Callable[[], None]") -> bool:
+    """Not in a forked child, or where the program has redirected the descriptor."""
+    if os.getpid() != _pid or _pipes.get(descriptor) != os.fstat(descriptor).st_ino:
+        return False
+    from . import ring
+
+    return ring.enter(stream, is_plain, on_leaving)

@@ -4,6 +4,7 @@ Only the image's own libraries are loaded, and no file or package of the caller'
 tell the difference gets a new interpreter.
 """
 
+import _warnings
 import gc
 import os
 import sys
@@ -37,12 +38,17 @@ _NAMES_PER_EVENT = 16
 class _Step:
     """The top-level packages that importing one library brought, and what else that changed."""
 
-    def __init__(self, packages: set[str], filters: list[object], variables: dict[str, str]) -> None:
+    def __init__(self, packages: set[str]) -> None:
         # The standard library stays in sight: the launcher itself uses some of it.
         self.packages = {it for it in packages if it not in sys.stdlib_module_names and not it.startswith("__")}
         self.modules: dict[str, ModuleType] = {}
-        self.filters = filters
-        self.variables = variables
+        self.filters: list[object] = []
+        self.variables: dict[str, str] = {}
+
+    def note_changes(self, filters: list[object], variables: set[str]) -> None:
+        """Takes the warning filters and the names in the environment as they were before."""
+        self.filters[:0] = [it for it in _filters() if it not in filters]
+        self.variables.update({key: os.environ[key] for key in os.environ.keys() - variables})
 
 
 class _Hidden:
@@ -85,6 +91,9 @@ _hidden = _Hidden()
 # What the pool's own warm-up loaded, which is not worth reporting.
 _usual: set[str] = set()
 _is_spoilt = False
+# As they are before any library is loaded.
+_first_filters: list[object] = list(_warnings.filters)
+_first_variables = set(os.environ)
 
 
 def remember_usual() -> None:
@@ -95,9 +104,15 @@ def remember_usual() -> None:
 def load(names: list[str], warmed_up: set[str]) -> set[str]:
     """Loads `names`, and hides them and the packages `warmed_up`. Returns the top-level modules that are new."""
     before = _top_level(sys.modules)
-    steps = [_Step(warmed_up, [], {})]
+    steps = [_Step(warmed_up)]
+    if warmed_up:
+        steps[0].note_changes(_first_filters, _first_variables)
     if wanted := [name for name in names if _is_worth_loading(name)]:
         _import_all(wanted, steps)
+    _set_filters([it for it in _filters() if not any(it in step.filters for step in steps)])
+    for step in steps:
+        for key in step.variables:
+            del os.environ[key]
     new = _top_level(sys.modules) - before
     for step in steps:
         step.modules = {it: sys.modules.pop(it) for it in list(sys.modules) if it.partition(".")[0] in step.packages}
@@ -109,13 +124,12 @@ def load(names: list[str], warmed_up: set[str]) -> set[str]:
 
 
 def _import_all(names: list[str], steps: list[_Step]) -> None:
-    """Adds to `steps`, and leaves the warning filters and the environment as they were."""
+    """Adds to `steps`."""
     import warnings
 
     # Imports make little garbage, and looking for it is a tenth of their time.
     gc.disable()
     show, warnings.showwarning = warnings.showwarning, _spoil
-    first_filters, first_variables = _filters(), set(os.environ)
     for name in names:
         if name in sys.modules:
             continue
@@ -124,16 +138,11 @@ def _import_all(names: list[str], steps: list[_Step]) -> None:
             __import__(name)
         except Exception:
             _spoil()
-        step = _Step(_top_level(sys.modules) - known, [], {})
+        step = _Step(_top_level(sys.modules) - known)
         if step.packages:
             steps.append(step)
-        step = next((it for it in steps if name.partition(".")[0] in it.packages), step)
-        step.filters[:0] = [it for it in _filters() if it not in filters]
-        step.variables.update({key: os.environ[key] for key in os.environ.keys() - variables})
+        next((it for it in steps if name.partition(".")[0] in it.packages), step).note_changes(filters, variables)
     warnings.showwarning = show
-    _set_filters(first_filters)
-    for key in os.environ.keys() - first_variables:
-        del os.environ[key]
     gc.enable()
 
 
@@ -205,10 +214,15 @@ def _top_level(names: "Iterable[str]") -> set[str]:
 
 
 def _filters() -> list[object]:
-    return list(sys.modules["warnings"].filters)
+    return list(_filters_in_use())
 
 
 def _set_filters(filters: list[object]) -> None:
-    warnings = sys.modules["warnings"]
-    warnings.filters[:] = filters
-    warnings._filters_mutated()
+    _filters_in_use()[:] = filters
+    _warnings._filters_mutated()  # type: ignore[attr-defined]
+
+
+def _filters_in_use() -> list[object]:
+    """`warnings.catch_warnings` replaces the list. Importing `warnings` here would cost every Pod time."""
+    filters: list[object] = vars(sys.modules.get("warnings", _warnings))["filters"]
+    return filters

@@ -4,12 +4,13 @@ Whatever else could write to the stream's descriptor, or change what that leads 
 back to the pipe. That keeps the order of the output.
 """
 
+import io
 import mmap
 import os
 import sys
 import time
 
-from . import protocol
+from . import _ring_text, protocol
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,23 +28,45 @@ _OTHER_NAMES = (1, 2, "/dev/stdout", "/dev/stderr")
 _sleep, _now = time.sleep, time.monotonic
 # By descriptor: what takes the stream back to its pipe.
 _in_use: "dict[int, Callable[[], None]]" = {}
-_rings: "dict[int, tuple[memoryview, memoryview]]" = {}
+_files: dict[int, memoryview] = {}
 
 
-def enter(descriptor: int, on_leaving: "Callable[[], None]") -> "Callable[[bytes], int] | None":
-    """Returns the function that writes to the descriptor's ring, or None if there can be no ring."""
+def enter(stream: io.TextIOWrapper, is_plain: bool, on_leaving: "Callable[[], None]") -> bool:
+    """Sends the stream to its ring, if there can be one. `is_plain` says that it writes ASCII text as it is."""
+    descriptor = stream.fileno()
     try:
-        if not _rings:
+        if not _files:
             _install_hooks()
-        counts, ring = _rings[descriptor] = _rings.get(descriptor) or _map(descriptor)
+        shared = _files[descriptor] = _files.get(descriptor) or _map(descriptor)
     except OSError:
-        return None
+        return False
     if not protocol.offer(f"ring {descriptor}"):
-        return None
+        return False
+    is_open = [True]
+    write_text = _ring_text.writer(shared, is_open, io.TextIOWrapper.write.__get__(stream))
+    # An attribute of the instance hides the method. The program may have set one of its own.
+    if is_plain:
+        vars(stream).setdefault("write", write_text)
+    vars(stream.buffer)["write"] = _bytes_writer(descriptor, is_open)
+
+    def undo() -> None:
+        is_open.clear()
+        if vars(stream).get("write") is write_text:
+            del vars(stream)["write"]
+        on_leaving()
+
+    _in_use[descriptor] = undo
+    return True
+
+
+def _bytes_writer(descriptor: int, is_open: list[bool]) -> "Callable[[bytes], int]":
+    counts, ring = _counts(descriptor), _files[descriptor][_HEADER:]
 
     def write(data: bytes) -> int:
         if type(data) is not bytes:
             data = bytes(memoryview(data))
+        if not is_open:
+            return write_directly(data)
         # No call comes between reading the count and setting it, so no other thread or signal handler can.
         length = len(data)
         start = counts[_WRITTEN]
@@ -63,15 +86,14 @@ def enter(descriptor: int, on_leaving: "Callable[[], None]") -> "Callable[[bytes
         with open(descriptor, "wb", closefd=False) as pipe:
             return pipe.write(data)
 
-    _in_use[descriptor] = on_leaving
     return write
 
 
 def leave(descriptor: int) -> None:
     """Takes the stream back to its pipe, once the supervisor has read the ring."""
-    if on_leaving := _in_use.pop(descriptor, None):
-        on_leaving()
-        _wait_until_read(_rings[descriptor][0])
+    if undo := _in_use.pop(descriptor, None):
+        undo()
+        _wait_until_read(_counts(descriptor))
 
 
 def leave_all() -> None:
@@ -80,16 +102,19 @@ def leave_all() -> None:
         leave(descriptor)
 
 
-def _map(descriptor: int) -> tuple[memoryview, memoryview]:
+def _map(descriptor: int) -> memoryview:
     file = os.open(f"/sandglass/ring-{descriptor}", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
     try:
         # Written, so that a folder with no room fails here and not with a signal at some later print.
         if os.write(file, bytes(_HEADER + _SIZE)) < _HEADER + _SIZE:
             raise OSError
-        shared = memoryview(mmap.mmap(file, _HEADER + _SIZE, trackfd=False))
+        return memoryview(mmap.mmap(file, _HEADER + _SIZE, trackfd=False))
     finally:
         os.close(file)
-    return shared[:_HEADER].cast("Q"), shared[_HEADER:]
+
+
+def _counts(descriptor: int) -> memoryview:
+    return _files[descriptor][:_HEADER].cast("Q")
 
 
 def _wait_until_read(counts: memoryview) -> bool:
