@@ -13,6 +13,8 @@ use crate::ledger::{self, Ledger};
 
 /// As a client would wait, so that an outage does not become thousands of refused calls.
 const BACK_OFF: Duration = Duration::from_millis(500);
+/// The pause between the calls of a caller that thinks, in which a Pod can be prepared for it.
+const THINKING_MS: std::ops::Range<u64> = 0..4000;
 const KEYED_ATTEMPTS: usize = 40;
 
 /// A file's name and its content, which is absent if the file was deleted.
@@ -88,14 +90,28 @@ pub struct Load<'a> {
     pub progress: &'a Progress,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Habit {
+    KeepsSession,
+    OneShot,
+    /// Like a model: it pauses between its calls, which are all in a conversation that is worth a prepared Pod.
+    Thinks,
+}
+
 impl Load<'_> {
-    pub async fn caller(&self, number: u64, has_session: bool, mut random: StdRng) -> Vec<Call> {
+    pub async fn caller(&self, number: u64, habit: Habit, mut random: StdRng) -> Vec<Call> {
         let (conversation, mut calls) = (format!("{}-{number}", self.name), Vec::new());
+        let (has_session, thinks) = (habit == Habit::KeepsSession, habit == Habit::Thinks);
+        if thinks {
+            self.upload(&conversation, "large".into(), &"x".repeat(600_000))
+                .await;
+        }
         while !self.progress.is_stopped.get() {
             let in_session = has_session && random.random_bool(0.85);
             let mut call = Call {
                 id: format!("{conversation}-{}", calls.len()),
-                conversation: (in_session || random.random_bool(0.6)).then(|| conversation.clone()),
+                conversation: (in_session || thinks || random.random_bool(0.6))
+                    .then(|| conversation.clone()),
                 exit_code: if !in_session && random.random_bool(0.1) {
                     3
                 } else {
@@ -105,7 +121,10 @@ impl Load<'_> {
                 ..Call::default()
             };
             self.ledger.open(&call.id);
-            if call.conversation.is_some() && random.random_bool(0.1) {
+            if thinks {
+                tokio::time::sleep(Duration::from_millis(random.random_range(THINKING_MS))).await;
+            }
+            if call.conversation.is_some() && random.random_bool(if thinks { 0.5 } else { 0.1 }) {
                 let name = format!("{}-upload", call.id);
                 call.file_changes
                     .extend(self.upload(&conversation, name, "before").await);
@@ -176,8 +195,14 @@ impl Load<'_> {
     async fn execute(&self, call: &Call, middle: &str, is_keyed: bool) -> Option<Answer> {
         let Call { id, exit_code, .. } = call;
         let [start, end] = ["start", "end"].map(|stage| ledger::report(id, stage));
+        // A program that misses the upload before it prints what it should not.
+        let uploads = call
+            .file_changes
+            .iter()
+            .map(|(name, _)| format!("[ -e {name} ] || echo stale\n"));
+        let uploads: String = uploads.collect();
         let code = format!(
-            "# {id}\n{start}\necho {id} >{id}\necho {id} ${{state:-empty}}\nstate=kept\n{middle}\n{end}\n(exit {exit_code})"
+            "# {id}\n{start}\n{uploads}echo {id} >{id}\necho {id} ${{state:-empty}}\nstate=kept\n{middle}\n{end}\n(exit {exit_code})"
         );
         let arguments = json!({
             "language": "bash",

@@ -9,6 +9,7 @@ mod faults;
 mod judge;
 mod ledger;
 mod load;
+mod prepared;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -22,8 +23,9 @@ use sandglass_e2e::{Cluster, Value, ensure, json, unique, within};
 
 use crate::faults::Fault;
 use crate::ledger::Ledger;
-use crate::load::{Load, Progress};
+use crate::load::{Habit, Load, Progress};
 
+/// Besides the one that thinks.
 const CALLERS: u64 = 6;
 const BASH_POOL: usize = 6;
 /// About one call in seven changes files while it runs.
@@ -44,7 +46,7 @@ struct Options {
     /// Repeats an earlier run's choices [default: random]
     #[arg(long)]
     seed: Option<u64>,
-    /// How many of the six callers keep a session
+    /// How many of the six busy callers keep a session
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(..=CALLERS))]
     sessions: u64,
     /// Only these faults
@@ -88,13 +90,19 @@ async fn run(options: &Options) -> Vec<String> {
         ledger: &ledger,
         progress: &progress,
     };
-    let callers = (0..CALLERS).map(|caller| {
+    let callers = (0..=CALLERS).map(|caller| {
+        let habit = match caller {
+            CALLERS => Habit::Thinks,
+            _ if caller < options.sessions => Habit::KeepsSession,
+            _ => Habit::OneShot,
+        };
         load.caller(
             caller,
-            caller < options.sessions,
+            habit,
             StdRng::seed_from_u64(seed.wrapping_add(caller + 1)),
         )
     });
+    let prepared = prepared::Sightings::start(&cluster);
     let havoc = async {
         let mut random = StdRng::seed_from_u64(seed);
         // Runs must finish between any two faults, so a system that stays down cannot pass.
@@ -150,6 +158,11 @@ async fn run(options: &Options) -> Vec<String> {
     if during_runs == 0 && options.runs >= RUNS_SURE_TO_CHANGE_FILES {
         violations.push("no file was changed during a run, so that was not checked".into());
     }
+    let in_prepared_pods = prepared.calls_served(&calls);
+    if in_prepared_pods == 0 && options.runs >= RUNS_SURE_TO_CHANGE_FILES {
+        violations.push("no call ran in a prepared Pod, so those were not checked".into());
+    }
+    println!("{in_prepared_pods} calls ran in prepared Pods");
     println!("{} faults, {} marks", options.faults, marks.len());
     println!("{files} acknowledged changes to files, {during_runs} of them during runs");
     println!("{} s", started.elapsed().as_secs());
@@ -175,6 +188,8 @@ async fn served(progress: &Progress, wanted: usize) {
 fn values(sessions: u64) -> Value {
     let mut values = json!({
         "allowances": {"default": {"runsPerMinute": 6000}},
+        // So that the last ones must be gone by the time that leaks are looked for.
+        "prepared": {"idleSeconds": 15, "afterUpload": "bash"},
         "runners": {"bash": {"pools": [{"name": "plain", "min": 2, "max": BASH_POOL}]}},
     });
     for language in ["c", "cpp", "go", "javascript", "python", "typescript"] {
