@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, PostParams};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
@@ -252,10 +253,11 @@ impl State {
             return;
         };
         let (sandboxes, messages) = (self.sandboxes.clone(), self.messages.clone());
-        let (pod, network) = (slot.pod.clone(), slot.key.network);
+        let (pod, network, is_running) =
+            (slot.pod.clone(), slot.key.network, slot.is_running.clone());
         slot.enter(PodState::Starting);
         slot.start_task = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            let event = bring_up(&sandboxes, &pod, provenance, network).await;
+            let event = bring_up(&sandboxes, &pod, provenance, network, &is_running).await;
             let _ = messages.send(Message::Pod {
                 name: pod.name_any(),
                 event,
@@ -290,6 +292,7 @@ async fn bring_up(
     pod: &Pod,
     provenance: PodProvenance,
     network: bool,
+    is_running: &CancellationToken,
 ) -> PodEvent<ProvenConnection> {
     match provenance {
         PodProvenance::New => {
@@ -301,7 +304,7 @@ async fn bring_up(
         PodProvenance::Free | PodProvenance::Own => {}
     }
     sandboxes
-        .start(pod, network)
+        .start(pod, network, is_running)
         .await
         .map_or_else(PodEvent::Failed, PodEvent::Connected)
 }

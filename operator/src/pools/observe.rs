@@ -55,6 +55,14 @@ impl State {
             return;
         };
         slot.is_listed = true;
+        if pod
+            .status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref())
+            == Some("Running")
+        {
+            slot.is_running.cancel();
+        }
         slot.node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone());
         if let (Some(digest), Some(node)) = (diagnose::image_digest(pod), &slot.node) {
             slot.image_digest.get_or_init(|| digest.into());

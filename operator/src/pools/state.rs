@@ -9,6 +9,7 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use sandglass_crds::{Principal, Runner, Tenant, names};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::demand::Demand;
@@ -111,6 +112,8 @@ pub struct Slot {
     /// Present while it is `Prepared`.
     pub loan: Option<Loan>,
     pub node: Option<String>,
+    /// Cancelled when the watch first shows it running.
+    pub is_running: CancellationToken,
     pub unschedulable: Option<StartFailure>,
     pub image_digest: Arc<OnceLock<String>>,
     /// Taken away when the Pod is being deleted, which its handle can then see.
@@ -248,6 +251,7 @@ impl Slot {
             charge: None,
             loan: None,
             node: None,
+            is_running: CancellationToken::new(),
             unschedulable: None,
             image_digest: Arc::default(),
             presence: Some(Arc::default()),

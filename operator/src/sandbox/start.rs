@@ -9,6 +9,7 @@ use kube::api::ListParams;
 use sandglass_crds::{Isolation, names};
 use sandglass_protocol::{Report, Request};
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::api::SandboxPods;
@@ -24,6 +25,12 @@ const PULL_TIME: Duration = Duration::from_secs(600);
 const WARM_UP_TIME: Duration = Duration::from_secs(180);
 /// Some network plugins leave a new Pod open for its first seconds.
 const POLICY_TIME: Duration = Duration::from_secs(15);
+
+/// With more Pods starting than this, the node is busy, and they wait for its word instead of trying to connect.
+const MAX_EAGER_PODS: usize = 3;
+/// How often such a Pod is tried all the same, in case the watch is behind.
+const PATIENCE: Duration = Duration::from_secs(10);
+const TICK: Duration = Duration::from_millis(100);
 
 /// Why one stream did not lead to a proven sandbox.
 enum ProofError {
@@ -50,11 +57,13 @@ impl From<ConnectionError> for ProofError {
 }
 
 impl SandboxPods {
-    /// Connects to an unused Pod as soon as it can be, and has it prove its isolation.
+    /// Connects to an unused Pod as soon as it can be, and has it prove its isolation. `is_running` is cancelled
+    /// when the Pod's status says so.
     pub async fn start(
         &self,
         pod: &Pod,
         network: bool,
+        is_running: &CancellationToken,
     ) -> Result<(Connection, Isolation), StartFailure> {
         let slow = |what: &str, time: Duration| {
             Reason::StartFailed.because(format!("{what} within {} s", time.as_secs()))
@@ -67,7 +76,7 @@ impl SandboxPods {
         };
         let warm_up_time = WARM_UP_TIME + Duration::from_secs(install_seconds.into());
         loop {
-            let mut connection = timeout(PULL_TIME, self.connect(pod))
+            let mut connection = timeout(PULL_TIME, self.connect(pod, is_running))
                 .await
                 .map_err(|_| slow("the Pod did not start", PULL_TIME))??;
             let warm_up = async {
@@ -101,10 +110,22 @@ impl SandboxPods {
             .message
     }
 
-    /// The kubelet reports a running Pod a second or more after an exec works, so this just keeps trying.
-    async fn connect(&self, pod: &Pod) -> Result<Connection, StartFailure> {
+    /// The kubelet reports a running Pod a second or more after an exec works, so this keeps trying. But each try
+    /// costs the API server two TLS handshakes, and on a busy node nine in ten would be too early.
+    async fn connect(
+        &self,
+        pod: &Pod,
+        is_running: &CancellationToken,
+    ) -> Result<Connection, StartFailure> {
         let (started, _connecting) = (Instant::now(), self.connecting.token());
         loop {
+            let latest = Instant::now() + PATIENCE;
+            while self.connecting.len() > MAX_EAGER_PODS
+                && !is_running.is_cancelled()
+                && Instant::now() < latest
+            {
+                is_running.run_until_cancelled(sleep(TICK)).await;
+            }
             match Connection::open(&self.pods, pod).await {
                 Ok((connection, None)) => return Ok(connection),
                 Ok((_, Some(_))) => {
@@ -203,7 +224,7 @@ impl SandboxPods {
 /// The time between two tries to connect. A try costs the API server and the kubelet CPU that the Pods need
 /// to start, so Pods that start together share one pace.
 fn pause(waited: Duration, connecting: usize) -> Duration {
-    let shared = Duration::from_millis(100) * connecting.clamp(1, 5) as u32;
+    let shared = TICK * connecting.clamp(1, 5) as u32;
     (waited / 8).clamp(shared, Duration::from_secs(2))
 }
 
