@@ -117,6 +117,11 @@ impl Store {
         }
     }
 
+    /// Erasing a user does this too.
+    pub async fn delete_ledger(&self, owner: Owner) -> Result<()> {
+        Ok(self.delete_objects(vec![owner.path(LEDGERS)]).await?)
+    }
+
     pub async fn put_ledger(&self, owner: Owner, ledger: &Ledger) -> Result<()> {
         let json = serde_json::to_vec(ledger)?;
         self.put_object(&owner.path(LEDGERS), json.into(), PutMode::Overwrite)

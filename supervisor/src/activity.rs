@@ -113,7 +113,8 @@ impl Watch {
                     }
                     _ => self.seen.touched = None,
                 }
-                self.seen.has_moved_folders |= is_folder && mask.intersects(RESHAPING);
+                self.seen.has_moved_folders |= (is_folder && mask.intersects(RESHAPING))
+                    || mask.contains(Flags::IN_Q_OVERFLOW);
             }
         }
     }

@@ -73,3 +73,14 @@ async fn whatever_could_change_an_import_gets_a_new_interpreter() {
         .printed("mine\n");
     chat.erase().await;
 }
+
+#[tokio::test]
+async fn an_optional_dependency_that_arrives_later_is_found() {
+    let chat = Conversation::start("python").await;
+    let code = "import bs4.dammit\nprint(bs4.dammit.chardet_module.__name__)";
+    chat.call(code, json!({})).await.ok();
+    chat.prepared_pod().await;
+    chat.put("cchardet.py", "").await;
+    chat.follow_up(code, json!({})).await.printed("cchardet\n");
+    chat.erase().await;
+}

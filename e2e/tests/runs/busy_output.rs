@@ -1,6 +1,6 @@
 //! Python batches output that comes in many small writes. None of it may be lost or change places.
 
-use sandglass_e2e::{Cluster, Outcome, json};
+use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, ensure, json, kubectl, unique, until};
 
 const LINES: &str = "import os, subprocess, sys, time
 def lines(name):
@@ -87,4 +87,57 @@ for thread in threads: thread.start()";
         (status.outcome, status.stdout_bytes),
         (Some(Outcome::Ok), Some(3_200_000))
     );
+}
+
+#[tokio::test]
+async fn it_keeps_its_place_before_a_child_that_was_already_running() {
+    let code = format!(
+        "{LINES}child = subprocess.Popen('cat', stdin=subprocess.PIPE)
+lines('a'); child.communicate(b'child\\n')"
+    );
+    (Cluster::connect().await.mcp().python(&code).await).printed(&(lines("a") + "child\n"));
+}
+
+#[tokio::test]
+async fn a_session_whose_thread_was_busy_between_calls_still_shows_its_output() {
+    let (mcp, id) = (Cluster::connect().await.mcp(), unique("chat"));
+    let cell = |code: String| {
+        mcp.execute(
+            json!({"language": "python", "code": code, "keep_state": true, "conversation_id": id}),
+        )
+    };
+    // The thread shows by its name that it has printed.
+    let start = "import ctypes, threading
+def work(): lines('between'); ctypes.CDLL(None).prctl(15, b'has-printed'); time.sleep(60)
+threading.Timer(0.5, work).start()";
+    let first = cell(format!("{LINES}{start}")).await.ok();
+    let pod = Cluster::connect()
+        .await
+        .status_of(&first)
+        .await
+        .pod
+        .unwrap();
+    until("the thread has printed", async || {
+        let look = kubectl(&[
+            "exec",
+            "--namespace",
+            SANDBOX_NAMESPACE,
+            &pod,
+            "--",
+            "sh",
+            "-c",
+            "cat /proc/*/task/*/comm",
+        ]);
+        let names = look.run().await;
+        ensure(names.stdout.contains("has-printed"), names)
+    })
+    .await;
+    cell("print('next')".into()).await.printed("next\n");
+    cell("lines('b')".into()).await.printed(&lines("b"));
+    mcp.call(
+        "end_session",
+        json!({"language": "python", "conversation_id": id}),
+    )
+    .await
+    .ok();
 }

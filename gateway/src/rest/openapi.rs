@@ -27,8 +27,8 @@ use crate::{
     },
 };
 
-/// A model that could call this could erase anyone.
-const APPLICATION_ONLY: &str = "/v1/users/{user}";
+/// With these, a model whose calls name no user could erase anyone, or list everyone.
+const APPLICATION_ONLY: [&str; 2] = ["/v1/users/{user}", "/v1/usage"];
 /// A result here has links, and no images.
 const ONLY_OVER_MCP: &str = ", with PNG and JPEG images shown";
 const NEED_A_STORE: [&str; 4] = [
@@ -100,7 +100,7 @@ fn document(described: &OpenApi, offer: &Offer, audience: Audience, base: &BaseU
     for (route, mut operations) in take_object(&mut document["paths"]) {
         // The router's wildcard, which lets a name have slashes, is a plain parameter in OpenAPI.
         let path = route.replace("{*", "{");
-        if (path == APPLICATION_ONLY && audience == Audience::Model)
+        if (APPLICATION_ONLY.contains(&&*path) && audience == Audience::Model)
             || (NEED_A_STORE.contains(&&*path) && !offer.store)
         {
             continue;
@@ -208,7 +208,7 @@ mod tests {
     fn a_model_is_offered_no_way_to_name_a_user() {
         let [model, application] =
             [Audience::Model, Audience::Application].map(|it| described(it).to_string());
-        for hidden in [USER_HEADER, CONVERSATION_HEADER, APPLICATION_ONLY] {
+        for hidden in [[USER_HEADER, CONVERSATION_HEADER], APPLICATION_ONLY].concat() {
             assert!(
                 !model.contains(hidden) && application.contains(hidden),
                 "{hidden}"

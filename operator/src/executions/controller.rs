@@ -103,8 +103,8 @@ pub async fn control(
                 // Not by returning, which would drop the other runs and have their Pods removed.
                 std::process::exit(1);
             },
-            Some(StopRuns { scope, reply }) = requests.recv(), if controller.listing.is_none() => {
-                let _ = reply.send(controller.stop_runs(scope));
+            Some(StopRuns { scope, listed, reply }) = requests.recv(), if controller.listing.is_none() => {
+                let _ = reply.send(controller.stop_runs(scope, &listed));
             }
             _ = expiry.tick(), if controller.listing.is_none() => controller.expire(),
             _ = sweep.tick(), if controller.listing.is_none() => controller.sweep_secrets(),
@@ -218,8 +218,9 @@ impl Controller {
     }
 
     /// See [`StopRuns`].
-    fn stop_runs(&self, scope: Scope) -> Option<Vec<Retained>> {
-        let (mut finished, mut is_done) = (Vec::new(), true);
+    fn stop_runs(&self, scope: Scope, listed: &[String]) -> Option<Vec<Retained>> {
+        let mut finished = Vec::new();
+        let mut is_done = listed.iter().all(|uid| self.tracked.contains_key(uid));
         for tracked in (self.tracked.values()).filter(|it| scope.covers(it.owner, it.workspace)) {
             match &tracked.state {
                 State::Finished(retained) => finished.push(retained.clone()),
@@ -302,7 +303,7 @@ impl Controller {
 }
 
 async fn delete(client: kube::Client, finished: Retained) {
-    let (namespace, name) = (finished.tenant.namespace, finished.name);
+    let (namespace, name) = (finished.principal.tenant.namespace, finished.name);
     // Only as it was last seen: the name may have been used again, or a gateway may have marked it as retried.
     let this_one = DeleteParams::default().preconditions(Preconditions {
         uid: None,

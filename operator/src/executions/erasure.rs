@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::{DeleteParams, Preconditions};
+use kube::api::{DeleteParams, ListParams, Preconditions};
 use kube::runtime::controller::{self, Action};
 use kube::runtime::{Controller, watcher};
 use kube::{Api, ResourceExt};
-use sandglass_crds::{Erasure, Execution};
+use sandglass_crds::{Erasure, Execution, names};
 use sandglass_store::Scope;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{info, warn};
@@ -30,6 +30,8 @@ const RETRY: Duration = Duration::from_secs(2);
 /// Asks the execution controller to cancel the runs in `scope`.
 pub struct StopRuns {
     pub scope: Scope,
+    /// The UIDs of Executions that exist. The controller's watch may be behind, and it must have seen them.
+    pub listed: Vec<String>,
     /// Gets the finished Executions in the scope, or nothing while some have yet to finish.
     pub reply: oneshot::Sender<Option<Vec<Retained>>>,
 }
@@ -77,7 +79,8 @@ async fn reconcile(erasure: Arc<Erasure>, eraser: Arc<Eraser>) -> Result<Action,
     ) else {
         return Ok(Action::await_change());
     };
-    let Some(executions) = eraser.stop_runs(scope).await else {
+    let listed = eraser.list_executions(&erasure, scope).await?;
+    let Some(executions) = eraser.stop_runs(scope, listed).await else {
         return Ok(Action::requeue(RUNS_ENDING));
     };
 
@@ -124,10 +127,29 @@ fn retry(erasure: Arc<Erasure>, error: &Error, eraser: Arc<Eraser>) -> Action {
 }
 
 impl Eraser {
+    /// The UIDs of the Executions that gateways have made in the scope.
+    async fn list_executions(&self, erasure: &Erasure, scope: Scope) -> kube::Result<Vec<String>> {
+        let label = match scope {
+            Scope::User(_) => format!("{}={}", names::OWNER_LABEL, erasure.spec.principal().id()),
+            Scope::Conversation(id) => format!("{}={id}", names::WORKSPACE_LABEL),
+        };
+        let api =
+            Api::<Execution>::namespaced(self.context.client.clone(), &erasure.spec.namespace);
+        let listed = timed(api.list_metadata(&ListParams::default().labels(&label))).await?;
+        Ok(listed.iter().filter_map(ResourceExt::uid).collect())
+    }
+
     /// Gives the scope's Executions once nothing runs in it any more.
-    async fn stop_runs(&self, scope: Scope) -> Option<Vec<Retained>> {
+    async fn stop_runs(&self, scope: Scope, listed: Vec<String>) -> Option<Vec<Retained>> {
         let (reply, answer) = oneshot::channel();
-        self.runs.send(StopRuns { scope, reply }).await.ok()?;
+        self.runs
+            .send(StopRuns {
+                scope,
+                listed,
+                reply,
+            })
+            .await
+            .ok()?;
         let finished = answer.await.ok()??;
         // A run whose Execution was deleted may still be committing.
         let is_in_use =
@@ -164,8 +186,10 @@ impl Eraser {
     }
 
     async fn delete_execution(&self, execution: Retained) -> kube::Result<()> {
-        let api =
-            Api::<Execution>::namespaced(self.context.client.clone(), &execution.tenant.namespace);
+        let api = Api::<Execution>::namespaced(
+            self.context.client.clone(),
+            &execution.principal.tenant.namespace,
+        );
         unless_gone(timed(api.delete(&execution.name, &DeleteParams::default())).await)
     }
 }

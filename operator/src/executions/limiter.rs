@@ -29,7 +29,7 @@ pub enum Overload {
     #[error("{all} runs are already waiting (`limits.queuedRuns`), {own} of them this caller's")]
     Queue { all: usize, own: u32 },
     #[error(
-        "Executions that asked to be kept fill this caller's share of the room for finished ones (`retention`)"
+        "Executions that asked to be kept fill this caller's or user's share of the room for finished ones (`retention`)"
     )]
     Kept,
 }
@@ -164,7 +164,7 @@ impl Counts {
                 own,
             });
         }
-        if (self.room.as_ref()).is_some_and(|room| !room.allows(&tenant.tenant, keep_seconds)) {
+        if (self.room.as_ref()).is_some_and(|room| !room.allows(principal, keep_seconds)) {
             return Err(Overload::Kept);
         }
         self.principals

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use sandglass_crds::{Execution, MIB, Outcome, Retention, Tenant, names};
+use sandglass_crds::{Execution, MIB, Outcome, Principal, Retention, names};
 use sandglass_process::is_within_share;
 
 /// The youngest stay past any bound, so that their callers can read them.
@@ -17,7 +17,7 @@ const OVERHEAD_BYTES: u64 = 1024;
 /// All that is remembered of a finished Execution. It holds no code and no output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retained {
-    pub tenant: Tenant,
+    pub principal: Principal,
     pub name: String,
     pub resource_version: String,
     at: Timestamp,
@@ -47,10 +47,7 @@ impl Retained {
             _ => execution.spec.kept_seconds(),
         };
         Some(Self {
-            tenant: Tenant {
-                namespace: execution.namespace()?,
-                caller: execution.spec.caller.clone(),
-            },
+            principal: execution.principal(),
             name: execution.name_any(),
             resource_version: execution.resource_version()?,
             at,
@@ -90,7 +87,8 @@ pub struct Room {
     all: Usage,
     /// Those that stay past the usual retention.
     long: Usage,
-    by_tenant: HashMap<Tenant, Usage>,
+    /// The entry of a principal that is no user covers its whole tenant.
+    by_principal: HashMap<Principal, Usage>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,10 +110,17 @@ impl Usage {
 }
 
 impl Room {
-    /// Whether a new run of `tenant` may ask to stay for so long. Stays past the usual retention get only half of
+    /// Whether a new run of `principal` may ask to stay for so long. Stays past the usual retention get only half of
     /// the room, so that they cannot crowd out the brief ones of idempotent calls.
-    pub fn allows(&self, tenant: &Tenant, keep_seconds: u32) -> bool {
-        let own = self.by_tenant.get(tenant).copied().unwrap_or_default();
+    pub fn allows(&self, principal: &Principal, keep_seconds: u32) -> bool {
+        let usage = |of: &Principal| self.by_principal.get(of).copied().unwrap_or_default();
+        let own = usage(&principal.whole_tenant());
+        // A user alone gets half of the room, which leaves some of its caller's share to the others.
+        let user = principal
+            .user
+            .as_ref()
+            .map(|_| usage(principal))
+            .unwrap_or_default();
         let free_count = (self.bounds.execution_count as u64).saturating_sub(self.all.count);
         let free_bytes = (u64::from(self.bounds.execution_mb) * MIB).saturating_sub(self.all.bytes);
         let twice_the_long = Usage {
@@ -125,6 +130,8 @@ impl Room {
         keep_seconds == 0
             || is_within_share(own.count, 1, free_count)
                 && is_within_share(own.bytes, OVERHEAD_BYTES, free_bytes)
+                && user.count < free_count
+                && user.bytes < free_bytes
                 && (keep_seconds <= self.bounds.execution_seconds
                     || twice_the_long.fits(&self.bounds))
     }
@@ -139,7 +146,10 @@ pub fn decide<'a>(finished: Vec<&'a Retained>, now: Timestamp, bounds: &Retentio
     };
     for it in kept {
         room.all.add(it);
-        room.by_tenant.entry(it.tenant.clone()).or_default().add(it);
+        let user = it.principal.user.as_ref().map(|_| it.principal.clone());
+        for principal in user.into_iter().chain([it.principal.whole_tenant()]) {
+            room.by_principal.entry(principal).or_default().add(it);
+        }
         if it.keep_until.duration_since(it.at).as_secs() > bounds.execution_seconds.into() {
             room.long.add(it);
         }
@@ -168,7 +178,7 @@ mod tests {
     fn finished(namespace: &str, age: i64, keep: i64, mib: u64) -> Retained {
         let at = Timestamp::UNIX_EPOCH - SignedDuration::from_secs(age);
         Retained {
-            tenant: tenant(namespace),
+            principal: tenant(namespace),
             name: String::new(),
             resource_version: String::new(),
             at,
@@ -178,11 +188,10 @@ mod tests {
         }
     }
 
-    fn tenant(namespace: &str) -> Tenant {
-        Tenant {
-            namespace: namespace.into(),
-            caller: None,
-        }
+    fn tenant(namespace: &str) -> Principal {
+        let mut principal = Principal::default();
+        principal.tenant.namespace = namespace.into();
+        principal
     }
 
     /// Each is an age, how long it asked to stay, and its size in MiB. Gives the ages of those that go, and the
@@ -211,6 +220,30 @@ mod tests {
                 .collect(),
             longest.unwrap(),
         )
+    }
+
+    #[test]
+    fn one_user_cannot_take_all_of_its_callers_room() {
+        let user = |name: &str| Principal {
+            user: Some(name.into()),
+            ..tenant("a")
+        };
+        let now = Timestamp::now();
+        let kept = Retained {
+            principal: user("flood"),
+            name: String::new(),
+            resource_version: String::new(),
+            at: now,
+            keep_until: now + SignedDuration::from_secs(600),
+            pinned_until: None,
+            bytes: 1,
+        };
+        let bounds = Retention {
+            execution_count: 10,
+            ..Retention::default()
+        };
+        let room = decide(vec![&kept; 5], now, &bounds).room;
+        assert!(!room.allows(&user("flood"), 600) && room.allows(&user("quiet"), 600));
     }
 
     #[test]

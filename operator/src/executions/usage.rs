@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use sandglass_crds::{Execution, Principal};
 use sandglass_store::{CountedRun, Owner, Result, Scope, Store};
-use tokio::sync::RwLock;
 use tracing::warn;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(5);
@@ -25,8 +24,8 @@ const MAX_WAITING: usize = 20_000;
 pub struct Meter {
     store: Option<Store>,
     waiting: Mutex<HashMap<Principal, Vec<Waiting>>>,
-    /// Erasures share it. Writing ledgers takes all of it, so that none is written back after it was erased.
-    ledgers: RwLock<()>,
+    /// Held while ledgers are read and written back.
+    ledgers: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -60,7 +59,7 @@ impl Meter {
         Self {
             store,
             waiting: Mutex::default(),
-            ledgers: RwLock::default(),
+            ledgers: tokio::sync::Mutex::default(),
         }
     }
 
@@ -74,18 +73,29 @@ impl Meter {
         self.add(runs, true);
     }
 
-    /// Erases `scope` from the store. A user's runs stay counted in its tenant's ledger.
+    /// Erases `scope` from the store. Its runs stay counted, a user's in its tenant's ledger.
     pub async fn erase(&self, scope: Scope) -> Result<()> {
         let Some(store) = &self.store else {
             return Ok(());
         };
-        let Scope::User(user) = scope else {
-            return store.erase(scope).await;
+        let owner = match scope {
+            Scope::User(user) => {
+                self.waiting()
+                    .retain(|principal, _| Owner::of(principal) != user);
+                user
+            }
+            Scope::Conversation(id) => id.owner(),
         };
-        let _ledgers = self.ledgers.read().await;
-        self.waiting()
-            .retain(|principal, _| Owner::of(principal) != user);
-        store.erase(scope).await
+        // The Executions are about to go, so no later leader could count them.
+        self.flush(store, |it| it == owner || it == owner.tenant())
+            .await?;
+        store.erase(scope).await?;
+        if let Scope::User(user) = scope {
+            // The count of stored bytes may have written it back meanwhile.
+            let _ledgers = self.ledgers.lock().await;
+            store.delete_ledger(user).await?;
+        }
+        Ok(())
     }
 
     /// Never returns.
@@ -96,7 +106,9 @@ impl Meter {
         let flush = async {
             loop {
                 tokio::time::sleep(FLUSH_INTERVAL).await;
-                self.flush(store).await;
+                if let Err(error) = self.flush(store, |_| true).await {
+                    warn!(error = error.detail(), "cannot record usage");
+                }
             }
         };
         let measure = async {
@@ -131,14 +143,26 @@ impl Meter {
         }
     }
 
-    async fn flush(&self, store: &Store) {
-        let _ledgers = self.ledgers.write().await;
-        let all = std::mem::take(&mut *self.waiting());
-        let write = async |(principal, mut runs): (Principal, Vec<Waiting>)| {
-            let Err(error) = append(store, &principal, &runs).await else {
-                return;
-            };
-            warn!(error = error.detail(), "cannot record usage");
+    /// Writes the counts of the owners that pass `test`. Those that fail wait for the next time.
+    async fn flush(&self, store: &Store, test: impl Fn(Owner) -> bool) -> Result<()> {
+        let _ledgers = self.ledgers.lock().await;
+        let due: Vec<_> = self
+            .waiting()
+            .extract_if(|principal, _| test(Owner::of(principal)))
+            .collect();
+        let writes = stream::iter(due).map(|(principal, runs)| self.write(store, principal, runs));
+        let results: Vec<_> = writes.buffer_unordered(WRITES_AT_ONCE).collect().await;
+        results.into_iter().collect()
+    }
+
+    async fn write(
+        &self,
+        store: &Store,
+        principal: Principal,
+        mut runs: Vec<Waiting>,
+    ) -> Result<()> {
+        let written = append(store, &principal, &runs).await;
+        if written.is_err() {
             runs.drain(..runs.len().saturating_sub(MAX_WAITING));
             let again = runs.into_iter().map(|it| Waiting {
                 may_be_counted: true,
@@ -148,15 +172,13 @@ impl Meter {
                 .entry(principal)
                 .or_default()
                 .splice(..0, again);
-        };
-        stream::iter(all)
-            .for_each_concurrent(WRITES_AT_ONCE, |it| write(it))
-            .await;
+        }
+        written
     }
 
     async fn record_stored_bytes(&self, store: &Store) -> Result<()> {
         for (owner, bytes) in store.stored_bytes_of_all().await? {
-            let _ledgers = self.ledgers.write().await;
+            let _ledgers = self.ledgers.lock().await;
             let mut ledger = store.ledger(owner).await?;
             if ledger.set_stored_bytes(bytes, Timestamp::now())
                 && (!owner.is_user() || store.is_registered(owner).await?)
@@ -229,7 +251,7 @@ mod tests {
 
         let first = Meter::new(Some(store.clone()));
         first.count(run("ana", 1));
-        first.flush(&store).await;
+        first.flush(&store, |_| true).await.unwrap();
         first.count(run("ana", 2));
         drop(first);
 
@@ -240,7 +262,7 @@ mod tests {
             .erase(Scope::User(Owner::of(&user("ben"))))
             .await
             .unwrap();
-        second.flush(&store).await;
+        second.flush(&store, |_| true).await.unwrap();
 
         for (principal, expected) in [
             (user("ana"), 2),

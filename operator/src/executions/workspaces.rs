@@ -45,4 +45,9 @@ impl WorkspaceUse {
     pub fn is_concurrent(&self) -> bool {
         self.has_background_run.load(Ordering::Relaxed)
     }
+
+    /// For a run that an earlier leader began. A background run may have come and gone beside it.
+    pub fn assume_concurrent(&self) {
+        self.has_background_run.store(true, Ordering::Relaxed);
+    }
 }

@@ -15,7 +15,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_UNBUFFERED_WRITES = 200
+# After so many writes a stream tries for its ring, and after so many tries it is line-buffered instead.
+_WRITES_PER_TRY = 200
+_TRIES = 5
 
 # Whether the program has written to either stream.
 is_used = False
@@ -38,7 +40,13 @@ def allow_rings(job: protocol.Job) -> None:
     _pipes.update(_started_as if "ring" in job.events else {})
 
 
-def leave_rings() -> None:
+def end_rings() -> None:
+    """Call it when a session's job ends. The supervisor reads no ring between jobs."""
+    _pipes.clear()
+    _leave_rings()
+
+
+def _leave_rings() -> None:
     """Takes both streams back to their pipes."""
     if ring := sys.modules.get(f"{__package__}.ring"):
         ring.leave_all()
@@ -59,10 +67,13 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
         is_used = True
         writes += 1
         written = write(data)
-        if writes >= _UNBUFFERED_WRITES and overrides.pop("write", None) and stream.buffer:
-            writes = 0
+        if writes % _WRITES_PER_TRY == 0 and overrides.pop("write", None) and stream.buffer:
             is_plain = keeps_newlines and stream.write_through and stream.encoding.lower() == "utf-8"
-            if not _enter_ring(stream, descriptor, is_plain, count_again):
+            if _enter_ring(stream, descriptor, is_plain, count_again):
+                writes = 0
+            elif writes < _TRIES * _WRITES_PER_TRY:
+                count_again()
+            else:
                 stream.reconfigure(line_buffering=True, write_through=False)
         return written
 
@@ -70,7 +81,7 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
         def method(*args: object, **options: object) -> object:
             nonlocal keeps_newlines
             keeps_newlines &= options.get("newline") not in ("\r", "\r\n")
-            leave_rings()
+            _leave_rings()
             return getattr(io.TextIOWrapper, name)(stream, *args, **options)
 
         return method
@@ -83,10 +94,24 @@ def batch_when_busy(stream: io.TextIOWrapper) -> None:
     count_again()
 
 
-def _enter_ring(stream: io.TextIOWrapper, descriptor: int, is_plain: bool, on_leaving: "Callable[[], None]") -> bool:
-    """Not in a forked child, or where the program has redirected the descriptor."""
-    if os.getpid() != _pid or _pipes.get(descriptor) != os.fstat(descriptor).st_ino:
+def _enter_ring(
+    stream: io.TextIOWrapper, descriptor: int, is_plain: bool, on_leaving: "Callable[[], None]"
+) -> bool:
+    """Not in a forked child, beside a child that may write too, or where the descriptor is redirected."""
+    if os.getpid() != _pid or _pipes.get(descriptor) != os.fstat(descriptor).st_ino or _has_children():
         return False
     from . import ring
 
-    return ring.enter(stream, is_plain, on_leaving)
+    has_entered = ring.enter(stream, is_plain, on_leaving)
+    # Another thread may have ended the job meanwhile.
+    if not _pipes:
+        ring.leave_all()
+    return has_entered
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

@@ -1,7 +1,7 @@
 """Writes a busy stream into memory that the supervisor reads, with no system call. See docs/launchers.md.
 
-Whatever else could write to the stream's descriptor, or change what that leads to, first empties the ring and goes
-back to the pipe. That keeps the order of the output.
+Whatever else could write to the stream's descriptor, or change what that leads to, first empties the ring
+and goes back to the pipe. That keeps the order of the output.
 """
 
 import io
@@ -22,7 +22,9 @@ _HEADER = 16
 _WRITTEN, _READ = 0, 1
 # The supervisor looks every 10 ms, so one that takes this long has stopped reading.
 _PATIENCE = 5.0
-_NEW_PROCESS = frozenset(("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"))
+_NEW_PROCESS = frozenset(
+    ("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen")
+)
 _OTHER_NAMES = (1, 2, "/dev/stdout", "/dev/stderr")
 
 _sleep, _now = time.sleep, time.monotonic
@@ -32,7 +34,7 @@ _files: dict[int, memoryview] = {}
 
 
 def enter(stream: io.TextIOWrapper, is_plain: bool, on_leaving: "Callable[[], None]") -> bool:
-    """Sends the stream to its ring, if there can be one. `is_plain` says that it writes ASCII text as it is."""
+    """Sends the stream to its ring, if there can be one. `is_plain` says that it leaves ASCII as it is."""
     descriptor = stream.fileno()
     try:
         if not _files:

@@ -8,7 +8,18 @@ import sys
 import _sandglass_site
 from _sandglass_site import script_folder
 
-from . import call_functions, cell, ending, environment, modules, output, program, protocol, streams, variables
+from . import (
+    call_functions,
+    cell,
+    ending,
+    environment,
+    modules,
+    output,
+    program,
+    protocol,
+    streams,
+    variables,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +54,7 @@ def serve(job: protocol.Job) -> "NoReturn":
     pid, interrupts, calls = os.getpid(), _Interrupts(), 0
     while True:
         calls += 1
+        output.allow_rings(job)
         linecache.cache.pop(cell.name(calls - _MAX_SOURCES), None)
         _signal.signal(_signal.SIGINT, interrupts)
         try:
@@ -54,7 +66,7 @@ def serve(job: protocol.Job) -> "NoReturn":
             code = _INTERRUPTED
         for stream in outputs:
             stream.restore()
-        output.leave_rings()
+        output.end_rings()
         # A child of a bare `os.fork()` returns here too, and must not take the next job.
         if os.getpid() != pid:
             os._exit(code)

@@ -10,6 +10,7 @@ mod hints;
 mod need;
 mod pod;
 mod registry;
+mod services;
 mod wish;
 mod worker;
 
@@ -17,5 +18,5 @@ pub use self::hints::follow_hints;
 pub use self::need::Need;
 pub use self::pod::{Contents, PreparedPod};
 pub use self::registry::PreparedPods;
+pub use self::services::Services;
 pub use self::wish::Wish;
-pub use self::worker::Services;

@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use super::need::Need;
 use super::pod::PreparedPod;
+use super::services::Services;
 use super::wish::Wish;
-use super::worker::{self, Controls, Services};
+use super::worker::Controls;
 
 /// At the bound, a younger entry is not replaced. Many busy conversations would otherwise take each other's Pods
 /// just before these were used.
@@ -54,12 +55,12 @@ impl PreparedPods {
         {
             return;
         }
-        discard(&mut entries, &key);
+        entries.remove(&key);
         let is_own = |entry: &Entry| entry.wish.principal.tenant == wish.principal.tenant;
         if make_room(&mut entries, settings.per_caller, is_own)
             && make_room(&mut entries, settings.total, |_| true)
         {
-            let worker = worker::spawn(self.services.clone(), wish.clone());
+            let worker = Controls::spawn(self.services.clone(), wish.clone());
             entries.insert(
                 key,
                 Entry {
@@ -91,9 +92,7 @@ impl PreparedPods {
             entries.insert(key, entry);
             return (Some(wish), None);
         }
-        let (reply, handover) = oneshot::channel();
-        let _ = entry.worker.take.send(reply);
-        (Some(wish), Some(handover))
+        (Some(wish), Some(entry.worker.take()))
     }
 
     /// Brings the Pods of the workspaces that pass `test` up to date. Gives whether there are any.
@@ -108,9 +107,7 @@ impl PreparedPods {
 
     /// Destroys the Pods of the workspaces that pass `test`.
     pub fn discard(&self, test: impl Fn(WorkspaceId) -> bool) {
-        for (_, entry) in self.lock().extract_if(|(id, _), _| test(*id)) {
-            entry.worker.discarded.cancel();
-        }
+        self.lock().retain(|(id, _), _| !test(*id));
     }
 
     pub fn count_call(&self, is_hit: bool) {
@@ -129,14 +126,8 @@ impl PreparedPods {
     /// Without the entries whose workers have ended.
     fn lock(&self) -> MutexGuard<'_, Entries> {
         let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.retain(|_, entry| !entry.worker.take.is_closed());
+        entries.retain(|_, entry| !entry.worker.has_ended());
         entries
-    }
-}
-
-fn discard(entries: &mut Entries, key: &(WorkspaceId, String)) {
-    if let Some(entry) = entries.remove(key) {
-        entry.worker.discarded.cancel();
     }
 }
 
@@ -151,5 +142,5 @@ fn make_room(entries: &mut Entries, limit: usize, test: impl Fn(&Entry) -> bool)
     }
     let oldest = among.into_iter().min_by_key(|(since, _)| *since);
     let replaced = oldest.filter(|(since, _)| since.elapsed() >= PROTECTED_TIME);
-    replaced.map(|(_, key)| discard(entries, &key)).is_some()
+    replaced.and_then(|(_, key)| entries.remove(&key)).is_some()
 }

@@ -3,47 +3,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::ResourceExt;
-use sandglass_crds::{Runner, Settings};
 use sandglass_protocol::{Report, Request};
-use sandglass_store::{Snapshot, Store};
-use tokio::sync::{Notify, Semaphore, oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::pod::{Contents, PreparedPod, Progress};
+use super::services::{Services, Target};
 use super::wish::Wish;
 use crate::executions::files_in::{self, CopyError, Held, Update};
-use crate::executions::files_out::Buffers;
-use crate::executions::source::SandboxSource;
 use crate::metrics::Metrics;
-use crate::pools::{Sandbox, Spare, SpareRequest, has_room_for_libraries, pool_key};
-use crate::sandbox::{Connection, ConnectionError, PoolKey, package_bytes};
+use crate::pools::{Sandbox, Spare, SpareRequest};
+use crate::sandbox::Connection;
 use crate::sessions;
 
-/// More would take most of the transfers' buffers from runs.
-const COPIES_AT_ONCE: usize = 2;
-
-/// What all workers use.
-pub struct Services {
-    pub settings: Arc<Settings>,
-    pub sandboxes: Arc<dyn SandboxSource>,
-    pub metrics: Arc<Metrics>,
-    store: Store,
-    buffers: Arc<Buffers>,
-    copies: Semaphore,
-}
-
-/// The registry's end of a worker.
+/// The registry's end of a worker. Dropping it ends the worker, and so its Pod.
 pub struct Controls {
     pub progress: watch::Receiver<Progress>,
     /// Says that the workspace has changed.
     pub changed: Arc<Notify>,
-    /// Asks for the Pod. A worker that cannot give it drops the reply.
-    pub take: oneshot::Sender<oneshot::Sender<PreparedPod>>,
-    /// Ends the worker, and so its Pod.
-    pub discarded: CancellationToken,
+    is_wanted: CancellationToken,
+    handover: oneshot::Receiver<PreparedPod>,
 }
 
 struct Worker {
@@ -51,15 +32,8 @@ struct Worker {
     wish: Wish,
     progress: watch::Sender<Progress>,
     changed: Arc<Notify>,
-    take: oneshot::Receiver<oneshot::Sender<PreparedPod>>,
-}
-
-/// The Pod that a wish calls for, given what the store has now.
-pub struct Target {
-    key: PoolKey,
-    is_special: bool,
-    loads_modules: bool,
-    contents: Contents,
+    /// Cancelled once a run waits for the Pod.
+    is_wanted: CancellationToken,
 }
 
 /// Why a Pod served no run.
@@ -75,205 +49,166 @@ enum Waste {
     Transfer(#[from] CopyError),
     #[error("the sandbox did not get ready")]
     NotReady,
+    #[error("the image's supervisor is too old")]
+    Unsupported,
 }
 
-impl Services {
-    pub fn new(
-        settings: Arc<Settings>,
-        sandboxes: Arc<dyn SandboxSource>,
-        metrics: Arc<Metrics>,
-        store: Store,
-        buffers: Arc<Buffers>,
-    ) -> Self {
-        Self {
-            settings,
-            sandboxes,
-            metrics,
-            store,
-            buffers,
-            copies: Semaphore::new(COPIES_AT_ONCE),
-        }
-    }
-
-    pub fn runner(&self, name: &str) -> Option<Arc<Runner>> {
-        self.sandboxes
-            .runners()
-            .into_iter()
-            .find(|runner| runner.name_any() == name)
-    }
-
-    /// Nothing if a prepared Pod would not help. Reading here is not a use, so it does not put off expiry.
-    pub async fn target(&self, wish: &Wish) -> Option<Target> {
-        let runner = self.runner(&wish.runner)?;
-        let workspace = self.store.snapshot(wish.workspace).await.ok()?;
-        let allowance = self.settings.allowances.of_principal(&wish.principal);
-        let mut packages = None;
-        if !self
-            .settings
-            .indexes_for(&allowance, &runner.spec)
-            .is_empty()
-        {
-            let room = package_bytes(wish.max_memory_mb, &self.settings);
-            let fits = |it: &Snapshot| !it.files().is_empty() && it.bytes() <= room;
-            packages =
-                Some(self.store.snapshot(wish.workspace.packages()).await.ok()?).filter(fits);
-        }
-        if !wish.is_worthwhile(&runner, &workspace, packages.as_ref()) {
-            return None;
-        }
-        let memory_mb = files_in::memory_for_both(
-            wish.memory_mb,
-            wish.max_memory_mb,
-            Some(&workspace),
-            packages.as_ref(),
-        )
-        .ok()?;
-        let key = pool_key(
-            &runner,
-            wish.special_pool.as_deref(),
-            memory_mb,
-            wish.network,
-        );
-        Some(Target {
-            is_special: wish.special_pool.as_ref() == Some(&key.pool),
-            loads_modules: !wish.modules.is_empty() && has_room_for_libraries(&runner, memory_mb),
-            key,
-            contents: Contents {
-                workspace,
-                packages,
-            },
-        })
-    }
-
-    pub fn count_waste(&self, reason: &str) {
-        self.metrics
-            .prepared_waste
-            .get_or_create(&[("reason", reason.into())])
-            .inc();
-    }
-}
-
-/// Starts a worker. It ends by itself after `prepared.idleSeconds`.
-pub fn spawn(services: Arc<Services>, wish: Wish) -> Controls {
-    let (progress, watched) = watch::channel(Progress::NoPod);
-    let (take, taken) = oneshot::channel();
-    let (changed, discarded) = (Arc::new(Notify::new()), CancellationToken::new());
-    let controls = Controls {
-        progress: watched,
-        changed: changed.clone(),
-        take,
-        discarded: discarded.clone(),
-    };
-    let life = Duration::from_secs(services.settings.prepared.idle_seconds.into());
-    let mut worker = Worker {
-        services,
-        wish,
-        progress,
-        changed,
-        take: taken,
-    };
-    tokio::spawn(async move {
-        let ended = tokio::select! {
-            ended = worker.work() => ended,
-            () = sleep(life) => Err(Waste::Expired),
-            () = discarded.cancelled() => Err(Waste::Discarded),
+impl Controls {
+    /// Starts a worker. It ends by itself after `prepared.idleSeconds`.
+    pub fn spawn(services: Arc<Services>, wish: Wish) -> Self {
+        let (progress, watched) = watch::channel(Progress::NoPod);
+        let (mut give, handover) = oneshot::channel();
+        let life = Duration::from_secs(services.settings.prepared.idle_seconds.into());
+        let worker = Worker {
+            services,
+            wish,
+            progress,
+            changed: Arc::default(),
+            is_wanted: CancellationToken::new(),
         };
-        if let Err(waste) = ended {
-            worker.give_up_pod(&waste);
-        }
-    });
-    controls
+        let controls = Self {
+            progress: watched,
+            changed: worker.changed.clone(),
+            is_wanted: worker.is_wanted.clone(),
+            handover,
+        };
+        tokio::spawn(async move {
+            let ended = tokio::select! {
+                ended = worker.work() => ended,
+                () = sleep(life) => Err(Waste::Expired),
+                () = give.closed() => Err(Waste::Discarded),
+            };
+            match ended {
+                Ok(Some(pod)) => drop(give.send(pod)),
+                Ok(None) => {}
+                Err(waste) => worker.give_up_pod(&waste),
+            }
+        });
+        controls
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.progress.has_changed().is_err()
+    }
+
+    /// Asks for the Pod as soon as it has its files. The channel closes if there is to be none.
+    pub fn take(self) -> oneshot::Receiver<PreparedPod> {
+        self.is_wanted.cancel();
+        self.handover
+    }
 }
 
 impl Worker {
-    async fn work(&mut self) -> Result<(), Waste> {
-        let services = self.services.clone();
+    /// Gives the Pod once a run wants it. Gives nothing if there is no Pod to be had.
+    async fn work(&self) -> Result<Option<PreparedPod>, Waste> {
         loop {
-            let borrowing = async {
-                let Target {
-                    key, is_special, ..
-                } = services.target(&self.wish).await?;
-                let principal = self.wish.principal.clone();
-                services
-                    .sandboxes
-                    .borrow(SpareRequest {
-                        key,
-                        principal,
-                        may_take_last: is_special,
-                    })
-                    .await
-            };
-            let spare = tokio::select! {
-                spare = borrowing => spare,
-                _ = &mut self.take => None,
-            };
-            let Some(Spare { sandbox, evicted }) =
-                spare.filter(|it| it.sandbox.connection.supervisor.prepare)
+            let Some(Some(Spare { sandbox, evicted })) =
+                self.is_wanted.run_until_cancelled(self.borrow()).await
             else {
-                return Ok(());
+                return Ok(None);
             };
-            match evicted.run_until_cancelled(self.fill(sandbox)).await {
-                Some(Ok(Filled::Taken)) => return Ok(()),
-                Some(Ok(Filled::Outgrown)) => self.give_up_pod(&Waste::Discarded),
-                Some(Err(waste)) => return Err(waste),
-                None => return Err(Waste::Evicted),
+            match evicted
+                .run_until_cancelled(self.fill(sandbox))
+                .await
+                .ok_or(Waste::Evicted)??
+            {
+                Some(pod) => return Ok(Some(pod)),
+                None => self.give_up_pod(&Waste::Discarded),
             }
         }
     }
 
-    async fn fill(&mut self, mut sandbox: Sandbox) -> Result<Filled, Waste> {
-        let (services, key) = (self.services.clone(), sandbox.pod.key.clone());
-        self.progress.send_replace(Progress::Loaded(key.clone()));
-        let target = services.target(&self.wish).await.ok_or(Waste::Discarded)?;
+    async fn borrow(&self) -> Option<Spare> {
+        let Target {
+            key, is_special, ..
+        } = self.services.target(&self.wish).await?;
+        let principal = self.wish.principal.clone();
+        (self.services.sandboxes)
+            .borrow(SpareRequest {
+                key,
+                principal,
+                may_take_last: is_special,
+            })
+            .await
+    }
+
+    /// Gives nothing if the workspace comes to need another Pod.
+    async fn fill(&self, mut sandbox: Sandbox) -> Result<Option<PreparedPod>, Waste> {
+        self.load_modules(&mut sandbox).await?;
+        let label = sessions::key(self.wish.workspace, &self.wish.runner);
+        let mut held: Option<Contents> = None;
+        loop {
+            let Target { key, contents, .. } = self.target().await?;
+            let has_lost_packages = held.as_ref().is_some_and(|it| it.packages.is_some())
+                && contents.packages.is_none();
+            if key != sandbox.pod.key || has_lost_packages {
+                return Ok(None);
+            }
+            self.copy(&contents, held.as_ref(), &mut sandbox.connection)
+                .await?;
+
+            let _counted = ReadyCount::new(&self.services.metrics);
+            let wait_for_change = async {
+                if held.is_none() {
+                    self.services
+                        .sandboxes
+                        .label_prepared(&sandbox.pod.name, &label)
+                        .await;
+                }
+                self.changed.notified().await;
+            };
+            tokio::select! {
+                biased;
+                () = self.is_wanted.cancelled() => {}
+                _ = sandbox.connection.next() => return Err(Waste::NotReady),
+                () = wait_for_change => {}
+            }
+            if self.is_wanted.is_cancelled() {
+                return Ok(Some(PreparedPod { sandbox, contents }));
+            }
+            held = Some(contents);
+        }
+    }
+
+    async fn load_modules(
+        &self,
+        Sandbox {
+            pod, connection, ..
+        }: &mut Sandbox,
+    ) -> Result<(), Waste> {
+        let loaded = || Progress::Loaded(pod.key.clone());
+        self.progress.send_replace(if self.wish.modules.is_empty() {
+            loaded()
+        } else {
+            Progress::LoadingModules(pod.key.clone())
+        });
+        if !connection.supervisor.prepare {
+            self.services.note_old_supervisor(&self.wish.runner);
+            return Err(Waste::Unsupported);
+        }
+        let Target {
+            is_special,
+            loads_modules,
+            ..
+        } = self.target().await?;
         // With no modules, this hides those of a special pool, which a run that imports none would not have had.
-        if target.is_special || target.loads_modules {
-            let modules = if target.loads_modules {
+        if is_special || loads_modules {
+            let modules = if loads_modules {
                 self.wish.modules.clone()
             } else {
                 Vec::new()
             };
-            if target.loads_modules {
-                self.progress
-                    .send_replace(Progress::LoadingModules(key.clone()));
-            }
-            ask(&mut sandbox.connection, &Request::Preload { modules }).await?;
-            self.progress.send_replace(Progress::Loaded(key.clone()));
+            ask(connection, &Request::Preload { modules }).await?;
         }
+        self.progress.send_replace(loaded());
+        Ok(())
+    }
 
-        let (name, label) = (
-            sandbox.pod.name.clone(),
-            sessions::key(self.wish.workspace, &self.wish.runner),
-        );
-        let mut held: Option<Contents> = None;
-        loop {
-            let target = services.target(&self.wish).await.ok_or(Waste::Discarded)?;
-            let has_lost_packages = held.as_ref().is_some_and(|it| it.packages.is_some())
-                && target.contents.packages.is_none();
-            if target.key != key || has_lost_packages {
-                return Ok(Filled::Outgrown);
-            }
-            self.copy(&target.contents, held.as_ref(), &mut sandbox.connection)
-                .await?;
-
-            let _counted = ReadyCount::new(&services.metrics);
-            let label_once = async {
-                if held.is_none() {
-                    services.sandboxes.label_prepared(&name, &label).await;
-                }
-                std::future::pending::<()>().await;
-            };
-            tokio::select! {
-                biased;
-                reply = &mut self.take => {
-                    let pod = PreparedPod { sandbox, contents: target.contents };
-                    return reply.ok().and_then(|reply| reply.send(pod).ok()).map(|()| Filled::Taken).ok_or(Waste::Discarded);
-                }
-                _ = sandbox.connection.next() => return Err(Waste::NotReady),
-                () = label_once => {}
-                () = self.changed.notified() => {}
-            }
-            held = Some(target.contents);
-        }
+    async fn target(&self) -> Result<Target, Waste> {
+        self.services
+            .target(&self.wish)
+            .await
+            .ok_or(Waste::Discarded)
     }
 
     async fn copy(
@@ -294,7 +229,8 @@ impl Worker {
         };
         let before = before.and_then(|it| it.packages.as_ref()).map(Held::Copy);
         let packages = now.packages.as_ref().map(|now| Update { now, before });
-        let _turn = copies.acquire().await;
+        // A copy that a run waits for is that run's own, and needs no turn.
+        let _turn = self.is_wanted.run_until_cancelled(copies.acquire()).await;
         files_in::transfer(
             store,
             buffers,
@@ -316,28 +252,21 @@ impl Worker {
             Waste::Expired => "expired",
             Waste::Evicted => "evicted",
             Waste::Discarded => "discarded",
-            Waste::Transfer(_) | Waste::NotReady => {
-                info!(workspace = %self.wish.workspace, cause = %waste, "cannot prepare a Pod");
+            Waste::Transfer(_) | Waste::NotReady | Waste::Unsupported => {
+                info!(runner = self.wish.runner, cause = %waste, "cannot prepare a Pod");
                 "failed"
             }
         });
     }
 }
 
-enum Filled {
-    Taken,
-    /// The workspace now calls for another Pod.
-    Outgrown,
-}
-
 /// Sends a request that the supervisor answers with `Ready`.
 async fn ask(connection: &mut Connection, request: &Request) -> Result<(), Waste> {
-    let answer: Result<_, ConnectionError> = async {
-        connection.send(request, &[]).await?;
-        connection.next().await
-    }
-    .await;
-    match answer.map_err(CopyError::from)?.message {
+    connection
+        .send(request, &[])
+        .await
+        .map_err(CopyError::from)?;
+    match connection.next().await.map_err(CopyError::from)?.message {
         Report::Ready(_) => Ok(()),
         _ => Err(Waste::NotReady),
     }

@@ -25,6 +25,9 @@ impl Adopted {
         let (context, name) = (&run.context, run.status.pod.as_ref()?);
         let (allowances, is_background) =
             (&context.settings.allowances, run.execution.spec.background);
+        run.workspace_use
+            .iter()
+            .for_each(|it| it.assume_concurrent());
         let permit = |count: &Concurrency| count.try_acquire(&run.principal, allowances).ok();
         let mut guards = Guards {
             workspace_lock: (run.workspace_id().filter(|_| !is_background))

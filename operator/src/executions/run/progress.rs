@@ -24,6 +24,8 @@ pub struct Progress {
     /// When to write next, if at all.
     pub due: Option<Instant>,
     is_background: bool,
+    /// There is output that no write has got through with.
+    is_behind: bool,
     interval: Duration,
     writes: u32,
     bytes: u64,
@@ -34,6 +36,7 @@ impl Progress {
         Self {
             due: (spec.stream_output || spec.background).then(|| Instant::now() + FIRST_INTERVAL),
             is_background: spec.background,
+            is_behind: false,
             interval: FIRST_INTERVAL,
             writes: 0,
             bytes: 0,
@@ -43,10 +46,9 @@ impl Progress {
     /// Writes the output, if there is more of it.
     pub async fn write(&mut self, follower: &Follower, run: &mut Run) {
         let mut written = None;
-        if !run.context.is_throttled.load(Ordering::Relaxed)
-            && copy_output(follower, &mut run.status)
-        {
-            run.writer.patch_once(&run.status).await;
+        self.is_behind |= copy_output(follower, &mut run.status);
+        if self.is_behind && !run.context.is_throttled.load(Ordering::Relaxed) {
+            self.is_behind = !run.writer.patch_once(&run.status).await;
             written = Some(stored_bytes(&(&run.execution, &run.status)));
         }
         self.due = self.next_wait(written).map(|wait| Instant::now() + wait);

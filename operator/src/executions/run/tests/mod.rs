@@ -92,6 +92,23 @@ async fn after_a_crash_at_any_await_the_code_has_run_at_most_once_and_no_file_is
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_adopted_run_keeps_what_another_may_have_written_beside_it() {
+    let world = World::new().await;
+    for waits in 0.. {
+        world.submit(json!({}));
+        world.leader(Limits::default()).crash_after(waits).await;
+        sleep(Duration::from_millis(10)).await;
+        if world.node.job_counts().contains(&1) {
+            break;
+        }
+    }
+    world.upload("output", b"theirs").await;
+    world.leader(Limits::default()).serve().await;
+    assert_eq!(world.stored("output").await.unwrap(), "made");
+    assert_eq!(world.stored("output.conflict-1").await.unwrap(), "theirs");
+}
+
+#[tokio::test(start_paused = true)]
 async fn of_two_leaders_only_one_sends_the_code() {
     let world = World::new().await;
     world.submit(json!({}));

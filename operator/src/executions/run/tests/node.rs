@@ -42,6 +42,8 @@ pub struct Pods {
     pub read_time: Duration,
     /// Whether supervisors say that they were set up for the proxy.
     pub have_proxy: bool,
+    /// Whether supervisors are too old to be prepared.
+    pub are_old: bool,
 }
 
 #[derive(Default)]
@@ -92,7 +94,7 @@ impl Node {
         tokio::spawn(self.clone().supervise(name.into(), supervisor));
         let (reports, requests) = tokio::io::split(operator);
         let mut connection = Connection::over(requests, reports, None);
-        connection.supervisor.prepare = true;
+        connection.supervisor.prepare = !self.pods().are_old;
         connection.supervisor.egress = self.pods().have_proxy;
         connection.supervisor.packages = self.pods().have_proxy;
         connection

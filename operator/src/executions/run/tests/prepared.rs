@@ -169,3 +169,14 @@ async fn a_new_session_keeps_the_files_of_a_prepared_pod() {
     assert!(!world.node.pods().by_name["pod-01"].jobs[0].prune);
     assert_eq!(waiting(&world), [1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_image_with_an_old_supervisor_wastes_one_pod_and_no_more() {
+    let world = World::new().await;
+    world.node.pods().are_old = true;
+    let leader = leader(&world, 8);
+    for _ in 0..3 {
+        call(&world, &leader, json!({"code": "import a"})).await;
+    }
+    assert_eq!(world.node.job_counts(), [1, 0, 1, 1]);
+}
