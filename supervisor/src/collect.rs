@@ -326,11 +326,11 @@ mod tests {
             (&["ln d/1 link", "echo >>link"], &["d/1 link", "d/1 link"]),
             (
                 &[
-                    "mkdir e; ln d/1 e/l; echo >>e/l; rm e/l",
-                    "touch e/f",
+                    "mkdir e; touch e/f; ln d/1 e/l; echo >>e/l; rm e/l",
+                    "touch e/g",
                     "echo >>e/f",
                 ],
-                &["d/1", "e/f", "e/f"],
+                &["d/1 e/f", "e/g", "e/f"],
             ),
             (
                 &["mkdir e; touch e/f", "mv e g", "echo >>g/f", "true"],
