@@ -66,7 +66,7 @@ impl Subject {
         let ready = &launcher.ready;
         let listed = ready
             .strip_prefix("ready ")
-            .and_then(|it| it.split_once(" features="));
+            .and_then(|it| it.split_once("features="));
         let features: Vec<_> = listed
             .iter()
             .flat_map(|(_, list)| list.split(','))

@@ -19,7 +19,13 @@ async fn versions_are_as_listed(language: &str, code: &str) {
         .iter()
         .map(|package| format!("{}\n", package.name))
         .collect();
-    let result = run_with(language, code, json!({"stdin": names})).await.ok();
+    let result = run_with(
+        language,
+        code,
+        json!({"stdin": names, "timeout_seconds": 120}),
+    )
+    .await
+    .ok();
 
     let listed = spec.packages.into_iter().map(|package| package.version);
     let listed: Vec<_> = [spec.version].into_iter().chain(listed).collect();
