@@ -81,7 +81,17 @@ impl Store {
             while let Some(object) = listing.try_next().await? {
                 ids.extend(WorkspaceId::of_path(&object.location));
             }
-            self.remove_staged(&folder, retention.cutoff(now)).await?;
+            // A short grace must not apply here. A second writer would take the name of a removed file, and the
+            // first would then publish the second's bytes as its own.
+            self.remove_staged(
+                &folder,
+                Retention {
+                    grace: GRACE,
+                    ..retention
+                }
+                .cutoff(now),
+            )
+            .await?;
         }
         let conversations: HashMap<_, _> = ids.iter().map(|id| (id.packages(), *id)).collect();
         let (conversations, in_use) = (&conversations, &in_use);
