@@ -1,6 +1,11 @@
 //! Calls to cargo, all in one form so that each dependency is compiled once.
 
-use std::{env, process::Command};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -9,9 +14,30 @@ use crate::{command, progress::step, shell::Run};
 
 const E2E_PACKAGE: &str = "sandglass-e2e";
 
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+impl Target {
+    fn is_test(&self) -> bool {
+        self.kind == ["test"]
+    }
+}
+
 /// A cargo command over the whole workspace, whose members' features are then unified the same way.
 pub fn workspace(verb: &str) -> Command {
-    let mut cargo = command!("cargo", verb, "--workspace", "--release");
+    over_workspace(command!("cargo"), verb)
+}
+
+/// Like [`workspace`], at the lowest priority, so that it takes no processor time from a running test.
+pub fn workspace_when_idle(verb: &str) -> Command {
+    over_workspace(command!("nice", "-n19", "cargo"), verb)
+}
+
+fn over_workspace(mut cargo: Command, verb: &str) -> Command {
+    cargo.args([verb, "--workspace", "--release"]);
     // `cargo run` described this package to us. Build scripts that watch these variables would rerun.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| {
@@ -37,6 +63,32 @@ pub fn build(binaries: &[&str]) -> Result<()> {
     })
 }
 
+/// Compiles the binaries and these end-to-end suites, and gives each suite's program by its name.
+/// Run directly, a suite does not wait for cargo's lock while something else compiles.
+pub fn build_suites(suites: &[impl AsRef<str>]) -> Result<BTreeMap<String, PathBuf>> {
+    #[derive(Deserialize)]
+    struct Message {
+        target: Option<Target>,
+        executable: Option<PathBuf>,
+    }
+
+    let mut cargo = workspace("build");
+    cargo
+        .args(["--bins", "--message-format=json-render-diagnostics"])
+        .args(suites.iter().flat_map(|suite| ["--test", suite.as_ref()]))
+        .stderr(Stdio::inherit());
+    let mut programs = BTreeMap::new();
+    for line in cargo.text()?.lines() {
+        let message: Message = serde_json::from_str(line)?;
+        if let Some((target, program)) = message.target.zip(message.executable)
+            && target.is_test()
+        {
+            programs.insert(target.name, program);
+        }
+    }
+    Ok(programs)
+}
+
 /// The flags that select every test that needs no cluster.
 pub fn unit_test_targets() -> Result<Vec<String>> {
     #[derive(Deserialize)]
@@ -48,11 +100,6 @@ pub fn unit_test_targets() -> Result<Vec<String>> {
         name: String,
         targets: Vec<Target>,
     }
-    #[derive(Deserialize)]
-    struct Target {
-        name: String,
-        kind: Vec<String>,
-    }
 
     let json = command!("cargo", "metadata", "--no-deps", "--format-version=1").text()?;
     let packages = serde_json::from_str::<Metadata>(&json)?
@@ -62,7 +109,7 @@ pub fn unit_test_targets() -> Result<Vec<String>> {
         .filter(|package| package.name != E2E_PACKAGE)
         .flat_map(|package| package.targets);
     let tests = targets
-        .filter(|target| target.kind == ["test"])
+        .filter(Target::is_test)
         .map(|target| format!("--test={}", target.name));
     Ok(["--lib".into(), "--bins".into()]
         .into_iter()

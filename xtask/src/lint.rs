@@ -33,7 +33,7 @@ pub enum Check {
 }
 
 /// The checks that need nothing but the Rust toolchain.
-pub const RUST: [Check; 2] = [Check::Rustfmt, Check::Clippy];
+const RUST: [Check; 2] = [Check::Rustfmt, Check::Clippy];
 
 pub fn run(checks: &[Check]) -> Result<()> {
     let checks = if checks.is_empty() {
@@ -74,7 +74,7 @@ impl Check {
         Ok(match self {
             Self::Rustfmt => vec![command!("cargo", "fmt", "--all", "--check")],
             Self::Clippy => vec![with(
-                cargo::workspace("clippy"),
+                cargo::workspace_when_idle("clippy"),
                 ["--all-targets", "--", "-Dwarnings"],
             )],
             Self::Ruff => {

@@ -75,9 +75,21 @@ impl Stages {
         passed
     }
 
-    /// Takes over stages that ran on another thread.
-    pub fn append(&mut self, other: Self) {
-        self.rows.extend(other.rows);
+    /// Runs two series of stages at once. The second comes after the first in the table.
+    pub fn side_by_side(
+        &mut self,
+        first: impl FnOnce(&mut Self),
+        second: impl FnOnce(&mut Self) + Send,
+    ) {
+        let mut beside = Self::new();
+        thread::scope(|scope| {
+            scope.spawn(|| second(&mut beside));
+            first(self);
+        });
+        let rows = beside.rows.into_iter();
+        self.rows.extend(
+            rows.map(|(title, time, passed)| (format!("{title} (alongside)"), time, passed)),
+        );
     }
 
     pub fn passed(&self) -> bool {
@@ -119,5 +131,16 @@ mod tests {
         assert!(!stages.run("lint", || anyhow::bail!("no")));
         assert!(stages.run("tests", || Ok(())));
         assert_eq!(stages.finish().unwrap_err().to_string(), "failed: lint");
+    }
+
+    #[test]
+    fn a_stage_that_fails_beside_another_fails_the_command() {
+        let mut stages = Stages::new();
+        stages.side_by_side(
+            |stages| assert!(stages.run("tests", || Ok(()))),
+            |beside| assert!(!beside.run("lint", || anyhow::bail!("no"))),
+        );
+        let error = stages.finish().unwrap_err();
+        assert_eq!(error.to_string(), "failed: lint (alongside)");
     }
 }

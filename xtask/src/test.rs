@@ -1,16 +1,16 @@
-//! `cargo xtask test`: every check and test, cheapest first.
+//! `cargo xtask test`: every check and test.
 
-use std::env;
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use crate::{
-    cargo, generate,
+    cargo, command, generate,
     images::{self, Image},
     lint::{self, Check},
     local, matrix, paths,
-    progress::{Stages, both},
+    progress::Stages,
     shell::Run,
     tools, up,
 };
@@ -28,6 +28,10 @@ const INTEGRATIONS_SUITE: &str = "integrations";
 /// Slow variations of the platform, which run only when asked for by name.
 const MATRIX_SUITE: &str = "matrix";
 
+/// Each compiled suite's program, by the suite's name.
+type Programs = BTreeMap<String, PathBuf>;
+
+/// Work that computes runs beside work that waits, which keeps a first run on two cores under an hour.
 pub fn everything() -> Result<()> {
     let mut stages = Stages::new();
     // First and by itself, as this is where a password may be asked for.
@@ -36,54 +40,63 @@ pub fn everything() -> Result<()> {
     }) {
         return stages.finish();
     }
-    let compile = || {
-        for check in lint::RUST {
-            check.run_as_stage(&mut stages);
-        }
-        Ok(stages.run("compile", || {
-            cargo::workspace("build").args(["--bins", "--tests"]).run()
-        }))
-    };
-    let (compiled, _) = both(compile, || {
-        lint::install()?;
-        tools::install_packages(tools::SERVERS)?;
-        images::prepare(&Image::default_with(&[])?)
-    })?;
+    let mut suites = suites()?;
+    suites.retain(|suite| suite != MATRIX_SUITE);
+
+    let mut programs = Programs::new();
+    stages.side_by_side(
+        |stages| {
+            stages.run("compile", || {
+                programs = cargo::build_suites(&suites)?;
+                Ok(())
+            });
+        },
+        |beside| {
+            beside.run("packages and images", prepare_packages_and_images);
+        },
+    );
     if !stages.passed() {
-        check_without_cluster(&mut stages, compiled);
         return stages.finish();
     }
-    // These checks keep one core busy, and a cluster that starts mostly waits.
-    let (was_running, mut beside) = (local::is_running(), Stages::new());
-    let check = || {
-        check_without_cluster(&mut stages, compiled);
-        Ok(())
-    };
-    both(check, || {
-        let options = up::Options::for_tests(Vec::new());
-        Ok(beside.run("up, beside the checks", || up::run(&options)))
-    })?;
-    stages.append(beside);
+
+    let was_running = local::is_running();
+    stages.side_by_side(quick_checks, |beside| {
+        beside.run("up", || up::run(&up::Options::for_tests(Vec::new())));
+    });
     if stages.passed() {
-        for suite in suites()?.iter().filter(|suite| *suite != MATRIX_SUITE) {
-            stages.run(&format!("e2e {suite}"), || run_suite(suite, &[], &[]));
-        }
+        let run_suites = |stages: &mut Stages| {
+            for suite in &suites {
+                let run = || run_suite(&programs, suite, &[], &[]);
+                stages.run(&format!("e2e {suite}"), run);
+            }
+        };
+        stages.side_by_side(run_suites, slow_compilations);
+        stages.run("unit tests", unit_tests);
     }
     leave_cluster(&mut stages, was_running);
     stages.finish()
 }
 
-fn check_without_cluster(stages: &mut Stages, compiled: bool) {
-    for check in Check::value_variants()
-        .iter()
-        .filter(|check| !lint::RUST.contains(check))
-    {
+fn prepare_packages_and_images() -> Result<()> {
+    lint::install()?;
+    tools::install_packages(tools::SERVERS)?;
+    images::prepare(&Image::default_with(&[])?).map(drop)
+}
+
+fn quick_checks(stages: &mut Stages) {
+    let checks = Check::value_variants().iter();
+    for check in checks.filter(|check| **check != Check::Clippy) {
         check.run_as_stage(stages);
     }
-    if compiled {
-        stages.run("generated files", || generate::run(true));
-        stages.run("unit tests", unit_tests);
-    }
+    stages.run("generated files", || generate::run(true));
+}
+
+/// These take only the processor time that the suites leave.
+fn slow_compilations(stages: &mut Stages) {
+    Check::Clippy.run_as_stage(stages);
+    stages.run("compile the other tests", || {
+        cargo::workspace_when_idle("build").arg("--tests").run()
+    });
 }
 
 fn unit_tests() -> Result<()> {
@@ -111,16 +124,18 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
         "no suite is named '{suite}'; there are: {}",
         known.join(", ")
     );
+    let programs = cargo::build_suites(&[suite])?;
+    let run = |variables: &[_]| run_suite(&programs, suite, arguments, variables);
     if suite == LAUNCHERS_SUITE {
         let _lock = images::lock()?;
         images::build(&Image::default_with(&[])?, &[])?;
-        return run_suite(suite, arguments, &[]);
+        return run(&[]);
     }
     tools::install(&["test"])?;
     tools::install_packages(tools::CLIENTS)?;
     if suite == MATRIX_SUITE {
         let variables = matrix::prepare(arguments)?;
-        return run_suite(suite, arguments, &variables).and(local::restore_values());
+        return run(&variables).and(local::restore_values());
     }
     if suite == PROXY_SUITE {
         tools::install_packages(tools::SERVERS)?;
@@ -130,30 +145,34 @@ pub fn one_suite(suite: &str, arguments: &[String]) -> Result<()> {
     }
     local::restore_changed_values()?;
     match suite {
-        PROXY_SUITE | SETTINGS_SUITE => {
-            run_suite(suite, arguments, &[]).and(local::restore_values())
-        }
-        _ => run_suite(suite, arguments, &[]),
+        PROXY_SUITE | SETTINGS_SUITE => run(&[]).and(local::restore_values()),
+        _ => run(&[]),
     }
 }
 
-fn run_suite(suite: &str, arguments: &[String], variables: &[(&str, String)]) -> Result<()> {
+fn run_suite(
+    programs: &Programs,
+    suite: &str,
+    arguments: &[String],
+    variables: &[(&str, String)],
+) -> Result<()> {
     // A variable and not a flag, so that the caller's own --test-threads wins.
     let threads = if DISRUPTIVE_SUITES.contains(&suite) {
         "1"
     } else {
         "3"
     };
-    let mut cargo = cargo::workspace("test");
     let environment = match suite {
         LAUNCHERS_SUITE => vec![images::language_images(&Image::default_with(&[])?)?],
         _ => local::environment()?,
     };
-    cargo
+    command!(programs[suite])
+        .current_dir("e2e")
         .envs(environment)
         .envs(variables.iter().cloned())
-        .env("RUST_TEST_THREADS", threads);
-    cargo.args(["--test", suite, "--"]).args(arguments).run()
+        .env("RUST_TEST_THREADS", threads)
+        .args(arguments)
+        .run()
 }
 
 fn suites() -> Result<Vec<String>> {
