@@ -30,7 +30,7 @@ pub use execution::{
     WorkspaceRef,
 };
 pub use file_name::{FileName, FileNameError};
-pub use limits::{Limits, MIB, Retention};
+pub use limits::{Limits, MIB, Retention, is_memory_limited};
 pub use outcome::{Outcome, Phase};
 pub use packages::{PackageRejection, runner_packages};
 pub use preparation::{Preparation, PreparationSpec, WorkspaceOwner, is_worth_preparing};

@@ -5,6 +5,14 @@ use serde::{Deserialize, Serialize};
 /// Bytes in a mebibyte.
 pub const MIB: u64 = 1024 * 1024;
 
+/// Whether gVisor enforces a sandbox's memory limit, judged by the total that it reports. If it has not found the
+/// Pod's cgroup, that total is the node's.
+pub fn is_memory_limited(limit_mb: u64, reported_mb: u64) -> bool {
+    // gVisor sees the limit of the whole Pod, which includes a RuntimeClass's overhead and any injected container.
+    const MARGIN_MB: u64 = 1024;
+    reported_mb <= limit_mb + MARGIN_MB
+}
+
 /// Limits on one run, one upload and one workspace.
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]

@@ -2,13 +2,10 @@
 
 use std::net::IpAddr;
 
-use sandglass_crds::{Isolation, Kernel, MIB, SandboxSettings};
+use sandglass_crds::{Isolation, Kernel, MIB, SandboxSettings, is_memory_limited};
 use sandglass_protocol::{InterfaceAddress, Proof};
 
 use super::failure::{Reason, StartFailure};
-
-/// gVisor sees the limit of the whole Pod, which includes a RuntimeClass's overhead and any injected container.
-const MEMORY_MARGIN_MB: u64 = 1024;
 
 /// Judges all but the network block, for which see [`judge_probe`].
 pub fn judge(
@@ -29,7 +26,7 @@ pub fn judge(
     } else if let Some(seen_mb) = proof.memory_bytes.map(|bytes| bytes / MIB)
         && proof.gvisor
         && settings.require_memory_limit
-        && seen_mb > u64::from(memory_mb) + MEMORY_MARGIN_MB
+        && !is_memory_limited(memory_mb.into(), seen_mb)
     {
         format!(
             "the memory limit is not in force: the Pod's is {memory_mb} MiB, and gVisor has {seen_mb} MiB. Upgrade \

@@ -1,14 +1,13 @@
 //! Whether gVisor enforces a Pod's limits. It does if it has found the Pod's cgroup, whose memory it then reports.
 
+use sandglass_crds::is_memory_limited;
+
 use super::report::{Findings, Report, names};
 use crate::doctor::verdicts::{CGROUPS, Verdict, fail};
 
-/// A total up to this many times the limit is near it. A node's memory is far more.
-const TOLERANCE: u64 = 2;
-
 pub fn judge(report: &mut Report, findings: &Findings) {
     let (unlimited, seen): (Vec<_>, Vec<_>) = (findings.under_gvisor())
-        .filter(|(_, inside)| inside.total_mb > TOLERANCE * inside.limit_mb)
+        .filter(|(_, inside)| !is_memory_limited(inside.limit_mb, inside.total_mb))
         .unzip();
     if let Some(inside) = seen.first() {
         let problem = format!(

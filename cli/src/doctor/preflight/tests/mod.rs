@@ -273,7 +273,7 @@ fn one_node_without_limits_or_exec_fails() {
     says(
         &with_b(|| {
             Outcome::Ran(Inside {
-                total_mb: 300,
+                total_mb: 600,
                 ..inside()
             })
         }),
