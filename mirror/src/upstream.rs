@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use backon::Retryable;
 use http::StatusCode;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, LOCATION};
 use reqwest::{Certificate, Response};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use url::{Host, Url};
 
 use crate::credentials::Credentials;
@@ -84,13 +85,10 @@ impl Upstream {
 
     /// Follows redirects, tries again after a passing failure, and returns only an answer of 200.
     pub async fn get(&self, url: &Url, wanted: Wanted) -> Result<Response, Failure> {
-        for pause in RETRY_PAUSES {
-            match self.follow(url, wanted).await {
-                Err(failure) if failure.is_passing() => sleep(pause).await,
-                outcome => return outcome,
-            }
-        }
-        self.follow(url, wanted).await
+        (|| self.follow(url, wanted))
+            .retry(RETRY_PAUSES.into_iter())
+            .when(Failure::is_passing)
+            .await
     }
 
     /// Credentials go to the configured origin alone. Once a request has left that origin they are gone for
