@@ -57,15 +57,19 @@ pub(crate) fn backend(text: &str) -> Result<Arc<dyn ObjectStore>> {
 
 #[cfg(test)]
 mod tests {
-    use std::iter::repeat_n;
+    use std::{
+        iter::{repeat, repeat_n},
+        sync::Arc,
+    };
 
-    use object_store::PutMode;
+    use object_store::{PutMode, aws::AmazonS3};
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt, copy, sink},
         net::TcpListener,
     };
 
     use super::*;
+    use crate::{LinkKey, Store};
 
     #[test]
     fn the_time_limit_ends_the_retries_and_not_their_number() {
@@ -73,12 +77,14 @@ mod tests {
         assert!(RETRY.backoff.init_backoff * pauses >= RETRY.retry_timeout);
     }
 
-    #[tokio::test]
-    async fn a_write_outlasts_a_bucket_that_asks_to_slow_down() {
+    /// A bucket on loopback that answers with these statuses in turn, whatever it is asked.
+    async fn bucket_answering(
+        statuses: impl Iterator<Item = &'static str> + Send + 'static,
+    ) -> AmazonS3 {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(async move {
-            for status in repeat_n("503 Slow Down", 5).chain(["200 OK"]) {
+            for status in statuses {
                 let (mut connection, _) = listener.accept().await.unwrap();
                 connection.read_u8().await.unwrap();
                 let reply = format!(
@@ -90,14 +96,27 @@ mod tests {
         });
         #[allow(deprecated, reason = "the workspace builds only this provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let bucket = AmazonS3Builder::new()
+        AmazonS3Builder::new()
             .with_endpoint(endpoint)
             .with_allow_http(true)
             .with_bucket_name("b")
             .with_skip_signature(true)
             .with_retry(RETRY)
             .build()
-            .unwrap();
+            .unwrap()
+    }
+
+    #[tokio::test]
+    async fn an_s3_server_that_ignores_conditions_is_refused() {
+        let bucket = Arc::new(bucket_answering(repeat("200 OK")).await);
+        let opened = Store::new(bucket, LinkKey::new(&[0; 16]).unwrap()).await;
+        let error = opened.err().unwrap();
+        assert!(error.to_string().contains("If-None-Match"), "{error:?}");
+    }
+
+    #[tokio::test]
+    async fn a_write_outlasts_a_bucket_that_asks_to_slow_down() {
+        let bucket = bucket_answering(repeat_n("503 Slow Down", 5).chain(["200 OK"])).await;
         let path = Path::from("manifest");
         let put = bucket.put_opts(&path, "1".into(), PutMode::Create.into());
         assert_eq!(put.await.unwrap().e_tag.as_deref(), Some("\"1\""));

@@ -1,6 +1,7 @@
 //! Rows that need more than a default installation. `cargo xtask test matrix` builds that, and runs them one at a time.
 
 mod agents;
+mod in_flight;
 mod languages;
 mod librechat;
 mod long_runs;

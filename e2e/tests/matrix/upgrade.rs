@@ -2,44 +2,10 @@
 
 use std::cell::Cell;
 
-use sandglass_e2e::{Cluster, Mcp, NAMESPACE, Outcome, Program, SANDBOX_NAMESPACE, ToolResult};
-use sandglass_e2e::{helm, http, installed_values, json, kubectl, unique};
+use sandglass_e2e::{Cluster, NAMESPACE, Outcome, Program, SANDBOX_NAMESPACE};
+use sandglass_e2e::{helm, http, installed_values, json, kubectl};
 
-/// One Bash conversation.
-pub struct Chat {
-    mcp: Mcp,
-    id: String,
-}
-
-impl Chat {
-    pub fn new(cluster: &Cluster) -> Self {
-        Self {
-            mcp: cluster.mcp(),
-            id: unique("chat"),
-        }
-    }
-
-    async fn run(&self, language: &str, code: &str) -> ToolResult {
-        self.mcp
-            .execute(json!({"language": language, "code": code, "conversation_id": self.id}))
-            .await
-    }
-
-    pub async fn in_session(&self, code: &str) -> ToolResult {
-        let arguments = json!({"language": "bash", "code": code, "conversation_id": self.id, "keep_state": true});
-        self.mcp.execute(arguments).await
-    }
-
-    pub async fn end_session(&self) {
-        self.mcp
-            .call(
-                "end_session",
-                json!({"language": "bash", "conversation_id": self.id}),
-            )
-            .await
-            .ok();
-    }
-}
+use crate::in_flight::{Chat, LongRun, count_until};
 
 fn variable(name: &str) -> String {
     std::env::var(name)
@@ -83,25 +49,8 @@ async fn largest_memory_mb(cluster: &Cluster) -> Option<u64> {
     cluster.mcp().call("list_runners", json!({})).await["limits"]["maxMemoryMb"].as_u64()
 }
 
-/// Ends the `sleep` that the program in `pod` is waiting in.
-pub async fn wake(pod: &str) {
-    let script = r#"for it in /proc/[0-9]*; do if [[ $(<"$it/comm") == sleep ]]; then kill "${it##*/}"; fi; done"#;
-    kubectl(&[
-        "exec",
-        "--namespace",
-        SANDBOX_NAMESPACE,
-        pod,
-        "--",
-        "bash",
-        "-c",
-        script,
-    ])
-    .ok()
-    .await;
-}
-
 /// Upgrades twice, as an administrator would who first keeps the old values and then takes the new defaults.
-/// Each caller counts its calls, without keys or retries, so one that is lost or repeated shows in the next.
+/// Each caller counts its calls, without keys or retries.
 async fn upgrade_under_load(cluster: &Cluster) {
     let is_over = Cell::new(false);
     let upgrade = async {
@@ -129,15 +78,6 @@ async fn upgrade_under_load(cluster: &Cluster) {
     session.end_session().await;
 }
 
-pub async fn count_until(is_over: &Cell<bool>, call: impl AsyncFn() -> ToolResult) {
-    let mut count = 0;
-    while !is_over.get() {
-        count += 1;
-        call().await.printed(&format!("{count}\n"));
-    }
-    assert!(count > 1, "there was no load");
-}
-
 #[tokio::test]
 async fn an_upgrade_from_the_release_loses_nothing_and_runs_nothing_twice() {
     let cluster = Cluster::connect().await;
@@ -152,29 +92,12 @@ async fn an_upgrade_from_the_release_loses_nothing_and_runs_nothing_twice() {
     let make = "mkdir -p bin empty; echo 'echo ran' >bin/tool; chmod +x bin/tool; echo kept >note";
     let made = chat.run("bash", make).await.ok();
     chat.in_session("idle=remembered").await.ok();
-    let (executions, ledger) = (cluster.executions(), json!({"id": unique("ledger")}));
-    let long = executions
-        .start(json!({
-            "language": "bash", "code": "echo entry >>ledger; echo before; sleep 300; echo after",
-            "workspace": ledger, "streamOutput": true, "timeoutSeconds": 300,
-        }))
-        .await;
-    let pod = executions.prints(&long, "before").await.pod.unwrap();
+    let long = LongRun::start(&cluster).await;
 
     upgrade_under_load(&cluster).await;
 
-    wake(&pod).await;
-    let status = executions.finished(&long).await;
-    assert_eq!(
-        (status.outcome, status.stdout.as_deref()),
-        (Some(Outcome::Ok), Some("before\nafter\n")),
-        "{status:#?}"
-    );
-    let entries = executions
-        .run(json!({"language": "bash", "code": "cat ledger", "workspace": ledger}))
-        .await;
-    assert_eq!(entries.stdout.as_deref(), Some("entry\n"), "{entries:#?}");
-
+    long.wake().await;
+    long.assert_ran_once().await;
     assert_eq!(cluster.status_of(&made).await.outcome, Some(Outcome::Ok));
     let download = http()
         .get(made.file("note")["url"].as_str().unwrap())

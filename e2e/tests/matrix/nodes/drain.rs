@@ -9,7 +9,7 @@ use sandglass_e2e::{Bucket, Cluster, Mcp, Outcome, ToolResult};
 use sandglass_e2e::{json, kubectl, unique, until};
 
 use super::{FIRST, SECOND, SecondNode, cordon, drain, use_bucket};
-use crate::upgrade::{Chat, count_until, wake};
+use crate::in_flight::{Chat, LongRun, count_until};
 
 /// What a sandbox's grace period has on top of `limits.maxTimeoutSeconds`.
 const EXTRA_GRACE_SECONDS: i64 = 30;
@@ -38,7 +38,6 @@ async fn last_on_node(cluster: &Cluster, node: &str, sandbox: &str) -> i64 {
 }
 
 /// Three callers count their calls in a file, without keys or retries, for as long as `work` lasts.
-/// A call that fails shows at once, and one that is lost or repeated shows in the next.
 async fn under_load(mcp: &Mcp, work: impl Future<Output = ()>) {
     let is_over = Cell::new(false);
     let caller = async |seconds: f32| {
@@ -56,7 +55,7 @@ async fn under_load(mcp: &Mcp, work: impl Future<Output = ()>) {
 #[tokio::test]
 async fn draining_each_node_under_load_fails_no_call_and_loses_no_file() {
     let cluster = Cluster::connect().await;
-    let (mcp, executions) = (cluster.mcp(), cluster.executions());
+    let mcp = cluster.mcp();
     let bucket = Bucket::start().await;
     let release = use_bucket(&cluster, &bucket, json!({})).await;
 
@@ -65,14 +64,7 @@ async fn draining_each_node_under_load_fails_no_call_and_loses_no_file() {
     chat.in_session("state=remembered; echo kept >note")
         .await
         .ok();
-    let ledger = json!({"id": unique("ledger")});
-    let long = executions
-        .start(json!({
-            "language": "bash", "code": "echo before; sleep 300; echo after | tee -a ledger",
-            "workspace": ledger, "streamOutput": true, "timeoutSeconds": 300,
-        }))
-        .await;
-    let pod = executions.prints(&long, "before").await.pod.unwrap();
+    let long = LongRun::start(&cluster).await;
     let second = SecondNode::with_gvisor().await;
 
     under_load(&mcp, async {
@@ -84,10 +76,10 @@ async fn draining_each_node_under_load_fails_no_call_and_loses_no_file() {
         };
         let finishing = async {
             // By now the run has also lost the operator that started it.
-            let grace = last_on_node(&cluster, FIRST, &pod).await;
+            let grace = last_on_node(&cluster, FIRST, &long.pod).await;
             assert_eq!(grace, 300 + EXTRA_GRACE_SECONDS);
             is_awake.set(true);
-            wake(&pod).await;
+            long.wake().await;
         };
         tokio::join!(draining, finishing);
         drop(uncordon);
@@ -95,16 +87,7 @@ async fn draining_each_node_under_load_fails_no_call_and_loses_no_file() {
     })
     .await;
 
-    let status = executions.finished(&long).await;
-    assert_eq!(
-        (status.outcome, status.stdout.as_deref()),
-        (Some(Outcome::Ok), Some("before\nafter\n")),
-        "{status:#?}"
-    );
-    let entries = executions
-        .run(json!({"language": "bash", "code": "cat ledger", "workspace": ledger}))
-        .await;
-    assert_eq!(entries.stdout.as_deref(), Some("after\n"), "{entries:#?}");
+    long.assert_ran_once().await;
     // An idle session holds no drain up. Its variables go, the caller is told, and its files stay.
     chat.in_session("echo ${state:-forgotten}; cat note")
         .await
