@@ -13,8 +13,9 @@ use crate::ledger::{self, Ledger};
 
 /// As a client would wait, so that an outage does not become thousands of refused calls.
 const BACK_OFF: Duration = Duration::from_millis(500);
-/// The pause between the calls of a caller that thinks, in which a Pod can be prepared for it.
-const THINKING_MS: std::ops::Range<u64> = 0..4000;
+/// The pause between the calls of a caller that thinks, in which a Pod can be prepared for it. On the busy node
+/// that takes some seconds, so some calls come too early and some find the Pod.
+const THINKING_MS: std::ops::Range<u64> = 0..14_000;
 const KEYED_ATTEMPTS: usize = 40;
 
 /// A file's name and its content, which is absent if the file was deleted.
