@@ -2,7 +2,9 @@
 
 use kube::ResourceExt;
 use kube::api::{DeleteParams, EvictParams};
-use sandglass_e2e::{Cluster, Outcome, json, unique};
+use sandglass_e2e::{Cluster, Outcome, SANDBOX_NAMESPACE, json, kubectl, unique};
+
+use crate::pools::pool_of;
 
 async fn evict(cluster: &Cluster, pod: &str) {
     let (pods, how) = (cluster.sandboxes(), EvictParams::default());
@@ -33,18 +35,29 @@ async fn a_run_finishes_in_its_evicted_pod_and_keeps_its_files() {
 #[tokio::test]
 async fn an_idle_pod_has_a_controller_and_does_not_use_its_grace_period() {
     let cluster = Cluster::connect().await;
-    let runner = cluster
-        .scratch_runner("bash", |spec| {
-            spec.pools =
-                serde_json::from_value(json!([{"name": "plain", "min": 1, "max": 1}])).unwrap();
-        })
-        .await;
-    cluster.warm(&runner.name, 1).await;
+    let runner = pool_of(&cluster, 1).await;
     let pod = cluster.sandboxes_of(&runner.name).await.remove(0);
     assert_eq!(pod.owner_references()[0].controller, Some(true));
 
     evict(&cluster, &pod.name_any()).await;
     cluster.sandbox_gone(&pod.name_any()).await;
+}
+
+/// A node that shuts down sends the signal, and deletes nothing.
+#[tokio::test]
+async fn an_idle_pod_that_gets_sigterm_leaves_its_pool() {
+    let cluster = Cluster::connect().await;
+    let runner = pool_of(&cluster, 1).await;
+    let pod = cluster.sandboxes_of(&runner.name).await[0].name_any();
+
+    // The exec can end with the sandbox, so its own status says nothing.
+    kubectl(&["exec", "--namespace", SANDBOX_NAMESPACE, &pod])
+        .args(["--", "bash", "-c", "kill -TERM 1"])
+        .run()
+        .await;
+    cluster.sandbox_gone(&pod).await;
+    let call = json!({"language": runner.name, "code": "echo served"});
+    cluster.mcp().execute(call).await.printed("served\n");
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use sandglass_crds::{Pool, names};
 use sandglass_e2e::{Cluster, SANDBOX_NAMESPACE, Scratch, ensure, json, kubectl, unique, until};
 
 /// A Bash Runner with a full pool of a fixed size.
-async fn pool_of(cluster: &Cluster, size: u32) -> Scratch {
+pub async fn pool_of(cluster: &Cluster, size: u32) -> Scratch {
     let pool = Pool {
         name: "plain".into(),
         min: size,

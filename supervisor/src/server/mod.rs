@@ -140,6 +140,9 @@ impl<'a> Server<'a> {
                 Some(end) => self.wait_quietly(end)?,
                 None => self.wait(has_more)?,
             };
+            if self.conclusion.is_some() && self.connection.is_some() {
+                self.termination.keep_result(Instant::now());
+            }
             for source in ready {
                 match source {
                     Source::Output(stream) => self.read_output(stream, &mut buffer),
@@ -150,7 +153,7 @@ impl<'a> Server<'a> {
                     Source::Input => self.program.write_input(),
                     Source::Connection => self.read_requests(&mut buffer),
                     Source::Listener => self.accept()?,
-                    Source::Deletion => self.termination.on_signal(),
+                    Source::Deletion => self.on_sigterm(),
                 }
             }
             self.look_if_due(&mut buffer);
@@ -161,6 +164,15 @@ impl<'a> Server<'a> {
             if self.termination.may_exit(is_in_use, Instant::now()) {
                 return Ok(());
             }
+        }
+    }
+
+    /// A node that shuts down stops its Pods without deleting them, so only this report takes an unused one out of
+    /// its pool. A job that is already on its way still runs.
+    fn on_sigterm(&mut self) {
+        self.termination.on_signal();
+        if let (Some((connection, _)), None) = (&mut self.connection, &self.run) {
+            connection.send(&Report::Failed("its Pod is being stopped".into()), &[]);
         }
     }
 
@@ -378,7 +390,7 @@ impl<'a> Server<'a> {
                 &mut self.folders,
                 self.forwarder.as_ref(),
             ));
-            self.termination.on_result(now);
+            self.termination.keep_result(now);
             self.teardown = (!is_alive).then(|| Instant::now() + TEARDOWN_DELAY);
         }
     }

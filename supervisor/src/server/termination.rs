@@ -38,7 +38,8 @@ impl Termination {
         self.is_released = true;
     }
 
-    pub fn on_result(&mut self, now: Instant) {
+    /// Starts the time for collecting the result: when the run ends, and again for as long as an operator reads it.
+    pub fn keep_result(&mut self, now: Instant) {
         self.result_kept_until = Some(now + COLLECTION_TIME);
     }
 
@@ -67,7 +68,7 @@ mod tests {
         termination.on_signal();
         assert!(termination.may_exit(false, now) && !termination.may_exit(true, now));
 
-        termination.on_result(now);
+        termination.keep_result(now);
         assert!(!termination.may_exit(false, now));
         assert!(termination.may_exit(false, now + COLLECTION_TIME));
 
