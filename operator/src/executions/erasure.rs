@@ -180,6 +180,7 @@ impl Eraser {
                 session.keep(idle);
                 return Err(error);
             }
+            idle.discard();
             ended += 1;
         }
         Ok(ended)

@@ -2,6 +2,7 @@
 //!
 //! It is a ConfigMap of the chart's. If a Runner were the owner, deleting it would end its runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,9 +48,13 @@ impl Owner {
                 Err(error) => {
                     let cause = client::reason(&error);
                     warn!(cause, "cannot read the ConfigMap that owns the sandboxes");
-                    cached
-                        .reference
-                        .take_if(|_| client::code(&error) == Some(404));
+                    match client::code(&error) {
+                        Some(404) => cached.reference = None,
+                        Some(403) => {}
+                        // The failure may pass, so the next Pod asks again.
+                        _ if cached.reference.is_none() => return None,
+                        _ => {}
+                    }
                 }
             }
             cached.read_at = Some(Instant::now());
@@ -61,11 +66,21 @@ impl Owner {
     /// Helm refuses to install over an object that lacks them.
     pub async fn release_marks(&self) -> ObjectMeta {
         let owner = timed(self.config_maps.get(NAME)).await.unwrap_or_default();
-        ObjectMeta {
-            labels: owner.metadata.labels,
-            annotations: owner.metadata.annotations,
-            ..ObjectMeta::default()
-        }
+        only_helms(owner.metadata)
+    }
+}
+
+/// With the release's other labels, Argo CD would take the object for a stray one of its own, and prune it.
+fn only_helms(metadata: ObjectMeta) -> ObjectMeta {
+    let keep = |marks: Option<BTreeMap<String, String>>| {
+        let mut marks = marks?;
+        marks.retain(|key, _| key == "app.kubernetes.io/managed-by" || key.contains("helm.sh/"));
+        Some(marks)
+    };
+    ObjectMeta {
+        labels: keep(metadata.labels),
+        annotations: keep(metadata.annotations),
+        ..ObjectMeta::default()
     }
 }
 
@@ -76,4 +91,23 @@ fn controller_reference(owner: &ConfigMap) -> Option<OwnerReference> {
         block_owner_deletion: None,
         ..owner.owner_ref(&())?
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_helms_marks_are_passed_on() {
+        let helms = json!({
+            "labels": {"app.kubernetes.io/managed-by": "Helm"},
+            "annotations": {"meta.helm.sh/release-name": "a", "helm.sh/resource-policy": "keep"},
+        });
+        let mut all = helms.clone();
+        all["labels"]["app.kubernetes.io/instance"] = "a".into();
+        all["annotations"]["argocd.argoproj.io/tracking-id"] = "a".into();
+        assert_eq!(json!(only_helms(from_value(all).unwrap())), helms);
+    }
 }

@@ -1,6 +1,7 @@
 //! The third stage: the run has a sandbox, from its session, prepared for its conversation, or from a pool.
 
 use std::time::Duration;
+use tokio::time::Instant;
 use tracing::instrument;
 
 use super::common::Run;
@@ -58,19 +59,27 @@ async fn find_sandbox(
         charge: run.charge(),
         deadline,
     };
+    let asked = Instant::now();
     let answer = run
         .queue_for(source.acquire(request), deadline + REFUSAL_TIME)
         .await?;
     match answer.unwrap_or(Err(AcquireError::TimedOut { starting_pod: None })) {
         Ok(sandbox) => Ok((sandbox, None)),
-        Err(error) => Err(explain(error, planned.validated.start_timeout_seconds, run).await),
+        Err(error) => {
+            Err(explain(error, asked, planned.validated.start_timeout_seconds, run).await)
+        }
     }
 }
 
-async fn explain(error: AcquireError, start_timeout_seconds: u32, run: &Run) -> Verdict {
+async fn explain(
+    error: AcquireError,
+    asked: Instant,
+    start_timeout_seconds: u32,
+    run: &Run,
+) -> Verdict {
     match error {
         AcquireError::StartFailed(failure) if failure.reason == Reason::NoCapacity => {
-            let waited = run.arrived.elapsed().as_secs();
+            let waited = asked.elapsed().as_secs();
             let cause = format!("there was no room for {waited} s: {}", failure.message);
             Verdict::overloaded(cause, QUEUE_RETRY_SECONDS)
         }

@@ -1,15 +1,15 @@
 //! Which Pods go to be prepared for a conversation. Runs come first, and then the pools.
 
+use super::stalled::is_left_for_autoscaler;
 use super::{Action, BorrowerView, Planner, PodState, Reason};
 
 impl<'a> Planner<'a> {
     /// Lends the ready Pods that can be spared. Gives the borrowers that are left waiting.
     pub(super) fn lend(&mut self) -> Vec<&'a BorrowerView<'a>> {
         let view = self.view;
-        let mut without_room = view
-            .failures
-            .iter()
-            .filter(|(_, it)| it.reason == Reason::NoCapacity);
+        let mut without_room = view.failures.iter().filter(|(key, it)| {
+            it.reason == Reason::NoCapacity && !is_left_for_autoscaler(view, key)
+        });
         let is_full = without_room.clone().next().is_some();
         let is_pool_short = without_room.any(|(key, _)| {
             let ready = view

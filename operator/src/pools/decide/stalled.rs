@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{PodState, PodView, PoolView, is_usable};
+use super::{PodState, PodView, PoolKey, PoolView, is_usable};
 
 /// A Pod that is this slow to start is waiting for something, and no longer counts as load.
 const SLOW_START: Duration = Duration::from_secs(20);
@@ -35,6 +35,14 @@ pub fn stuck_pods<'a>(view: &PoolView<'a>) -> BTreeSet<&'a str> {
         .into_values()
         .flat_map(|names| names.into_iter().take(MAX_STUCK));
     bounded.collect()
+}
+
+/// Whether this key has an unschedulable Pod that no run or pool wants any more. It may merely be too large for
+/// every node, so it does not show that the cluster is full.
+pub fn is_left_for_autoscaler(view: &PoolView<'_>, key: &PoolKey) -> bool {
+    let is_wanted = view.targets.get(key).is_some_and(|target| *target > 0)
+        || view.waiters.iter().any(|waiter| waiter.keys.contains(key));
+    !is_wanted && (view.pods.iter()).any(|pod| pod.key == key && pod.is_unschedulable)
 }
 
 /// Of the Pods that no run or pool wants, the unschedulable ones that are to go.

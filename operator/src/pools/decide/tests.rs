@@ -427,6 +427,25 @@ fn a_few_pods_without_a_node_are_kept_for_the_autoscaler_unless_a_run_needs_thei
 }
 
 #[test]
+fn a_pod_that_is_kept_for_the_autoscaler_does_not_end_lending() {
+    let plan = |waiters| {
+        Case {
+            pods: vec![
+                unschedulable("kept", PLAIN, 90),
+                pod("idle", DATA, Ready, 1),
+            ],
+            waiters,
+            borrowers: vec![DATA],
+            failure: Some((Reason::NoCapacity, 0, 1)),
+            ..Case::default()
+        }
+        .plan()
+    };
+    assert_eq!(plan(vec![]), "idle~0");
+    assert_eq!(plan(vec![waiter(1, PLAIN, 0, 1)]), "decline:0");
+}
+
+#[test]
 fn a_stuck_pod_is_replaced_but_slow_pulls_do_not_multiply() {
     let plan = |count, is_running| {
         Case {
