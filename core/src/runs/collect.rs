@@ -169,6 +169,7 @@ impl Runs {
             ..
         } = request;
         let deadline = Instant::now() + Duration::from_secs(request.seconds.min(MAX_WAIT_SECONDS));
+        let shows_images = waiter.shows_images;
         let has_output = |status: &ExecutionStatus| until_output && cursor.after(status) != cursor;
         let status = self
             .follow(
@@ -194,7 +195,9 @@ impl Runs {
             conversation: workspace.map(|it| it.id),
             status,
         };
-        Ok(self.with_files(requester, report, result).await)
+        Ok(self
+            .with_files(requester, report, result, shows_images)
+            .await)
     }
 }
 

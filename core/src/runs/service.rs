@@ -3,9 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use kube::{Client, ResourceExt};
-use sandglass_crds::{
-    ExecutionSpec, Mode, Outcome, Principal, SessionAction, WorkspaceRef, validate,
-};
+use sandglass_crds::{ExecutionSpec, Mode, Outcome, SessionAction, Tenant, WorkspaceRef, validate};
 use sandglass_process::FairSemaphore;
 use sandglass_store::{Owner, WorkspaceId};
 use serde::de::IgnoredAny;
@@ -56,6 +54,8 @@ pub struct Waiter {
     pub call: Option<CallKey>,
     /// It polls for background runs, so it is answered as soon as one is recorded.
     pub polls: bool,
+    /// It shows images, so the report carries them beside their links.
+    pub shows_images: bool,
 }
 
 pub struct Runs {
@@ -64,7 +64,7 @@ pub struct Runs {
     pub(super) erasures: Arc<Erasures>,
     pub(super) submitter: Submitter,
     pub(super) stopping: CancellationToken,
-    pub(super) stops: FairSemaphore<Principal>,
+    pub(super) stops: FairSemaphore<Tenant>,
 }
 
 impl Runs {
@@ -112,6 +112,7 @@ impl Runs {
             advice::lists_files(&submission.spec.code),
         );
 
+        let shows_images = waiter.shows_images;
         let result = self.submit_and_wait(submission, began, waiter).await;
         if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &result.conversation) {
             report.expected_missing_files = is_run
@@ -124,19 +125,21 @@ impl Runs {
                     .was_empty_before(requester, conversation, &result.status)
                     .await;
         }
-        self.with_files(requester, report, result).await
+        self.with_files(requester, report, result, shows_images)
+            .await
     }
 
-    /// Completes the report, with links to the run's files and its images.
+    /// Completes the report, with links to the run's files and, if they are shown, its images.
     pub(super) async fn with_files(
         &self,
         requester: &Requester,
         mut report: RunReport,
         result: RunResult,
+        shows_images: bool,
     ) -> RunReport {
         if let (Some(workspaces), Some(conversation)) = (&self.workspaces, &result.conversation) {
             report.files = workspaces
-                .of_run(requester, conversation, &result.status)
+                .of_run(requester, conversation, &result.status, shows_images)
                 .await;
         }
         report.ended(result)

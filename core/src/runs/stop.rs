@@ -50,7 +50,8 @@ impl Runs {
     /// only logged.
     pub async fn stop_call(&self, requester: &Requester, call: &CallKey) {
         let caller = &requester.caller;
-        let Some(_share) = self.stops.try_acquire(&requester.principal(), 1) else {
+        // By caller and not by user, since a caller can name any number of users.
+        let Some(_share) = self.stops.try_acquire(&caller.tenant(), 1) else {
             return tracing::warn!(
                 caller = caller.name,
                 "too many stops at once, so one is ignored"

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use image::ImageFormat;
 use sandglass_store::{File, Snapshot};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     image_check::{structure, verify},
@@ -79,6 +79,10 @@ impl Workspaces {
             }
             structure(&bytes).ok_or(NotShown::Damaged)?;
         }
+        let tenant = snapshot.id().owner().tenant();
+        let _place = timeout_at(room.deadline, self.reduction_queue.acquire(&tenant, 1))
+            .await
+            .map_err(|_| NotShown::Unavailable)?;
         let wait = room
             .deadline
             .checked_duration_since(Instant::now())

@@ -33,6 +33,7 @@ impl Workspaces {
         requester: &Requester,
         conversation: &str,
         status: &ExecutionStatus,
+        with_images: bool,
     ) -> RunFiles {
         let id = WorkspaceId::of(&requester.principal(), conversation);
         let epoch = status
@@ -66,7 +67,7 @@ impl Workspaces {
         };
         let made = status.files.iter();
         let images: Vec<_> = made.filter(|file| is_named_as_image(&file.name)).collect();
-        if self.shows_images && !images.is_empty() {
+        if with_images && self.shows_images && !images.is_empty() {
             let text = json!([status.stdout, status.stderr, status.message, run.files]);
             self.add_images(id, &images, text.to_string().len() as u64, &mut run)
                 .await;

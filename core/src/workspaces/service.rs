@@ -26,6 +26,8 @@ use crate::{
 const UPLOAD_BUFFER_BYTES: u64 = 64 * MIB;
 /// Downloads in progress. Further ones are told to retry.
 const DOWNLOADS: u64 = 128;
+/// Images that are being reduced, or are next in line. It is short, so that no caller can put many ahead of another.
+const REDUCTION_QUEUE: u64 = 4;
 /// The size of the text that may be worked on at once. The work takes about four times as much memory.
 const TEXT_MIB: u32 = 24;
 const TEXT_QUEUE_TIME: Duration = Duration::from_secs(30);
@@ -36,6 +38,7 @@ pub struct Workspaces {
     pub(super) shows_images: bool,
     pub(super) upload_buffers: FairSemaphore<Owner>,
     pub(super) downloads: FairSemaphore<Owner>,
+    pub(super) reduction_queue: FairSemaphore<Owner>,
     /// In images, since decoding one can take 200 MB.
     pub(super) reductions: Budget,
     /// In MiB.
@@ -60,6 +63,7 @@ impl Workspaces {
             shows_images: settings.gateway.inline_images,
             upload_buffers: FairSemaphore::new(UPLOAD_BUFFER_BYTES),
             downloads: FairSemaphore::new(DOWNLOADS),
+            reduction_queue: FairSemaphore::new(REDUCTION_QUEUE),
             reductions: Budget::new("image reductions", 1),
             text: Budget::new("file operations", TEXT_MIB),
             allowances: settings.allowances.clone(),

@@ -149,6 +149,7 @@ impl ServerHandler for Handler {
         let waiter = Waiter {
             progress,
             polls,
+            shows_images: true,
             call,
             disconnected: context.ct,
         };

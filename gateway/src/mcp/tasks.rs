@@ -35,8 +35,11 @@ pub async fn get(
         seconds: 0,
         until_output: false,
     };
-    let report =
-        (app.runs.wait(requester, request, Waiter::default()).await).map_err(protocol_error)?;
+    let waiter = Waiter {
+        shows_images: true,
+        ..Waiter::default()
+    };
+    let report = (app.runs.wait(requester, request, waiter).await).map_err(protocol_error)?;
     let (created, ended) = (
         report.created.unwrap_or_default(),
         report.status.completion_time.as_ref(),
