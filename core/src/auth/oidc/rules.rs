@@ -14,6 +14,7 @@ use crate::{
 };
 
 const MAX_CLAIM_BYTES: usize = 255;
+const UNVERIFIED_EMAIL: &str = "its email address is not verified";
 
 pub struct Rules {
     settings: OidcSettings,
@@ -73,6 +74,7 @@ impl Rules {
         for (claim, accepted) in &settings.required_claims {
             let cause = match find(claims, claim) {
                 None => format!("it has no `{claim}` claim"),
+                _ if is_unverified_email(claims, claim) => UNVERIFIED_EMAIL.into(),
                 value if has_any(value, &accepted.0) => continue,
                 Some(_) => format!("its `{claim}` claim has none of the accepted values"),
             };
@@ -126,10 +128,14 @@ fn items(claim: Option<&Value>) -> &[Value] {
     }
 }
 
+/// With some issuers, people can give themselves any address.
+fn is_unverified_email(claims: &Claims, claim: &str) -> bool {
+    claim == "email" && claims.get("email_verified").is_some_and(|it| it != true)
+}
+
 fn name(claims: &Claims, claim: &str) -> Result<String, Error> {
-    let is_unverified = |verified: &Value| verified != true;
-    if claim == "email" && claims.get("email_verified").is_some_and(is_unverified) {
-        return Err(bad_token("its email address is not verified"));
+    if is_unverified_email(claims, claim) {
+        return Err(bad_token(UNVERIFIED_EMAIL));
     }
     (claims.get(claim).and_then(Value::as_str))
         .filter(|value| {

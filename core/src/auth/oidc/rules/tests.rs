@@ -90,6 +90,16 @@ fn every_required_claim_must_have_an_accepted_value() {
             json!({"https://x.test/r": "a"}),
             true,
         ),
+        (
+            json!({"email": "a"}),
+            json!({"email": "a", "email_verified": true}),
+            true,
+        ),
+        (
+            json!({"email": "a"}),
+            json!({"email": "a", "email_verified": false}),
+            false,
+        ),
         (json!({"groups": "a"}), json!({"groups": "a b"}), false),
         (json!({"groups": "a"}), json!({"groups": []}), false),
         (json!({"groups": "null"}), json!({"groups": null}), false),
