@@ -8,6 +8,7 @@ use http::StatusCode;
 use rmcp::model::{ErrorCode, RequestId};
 use serde_json::{Value, value::RawValue};
 
+use super::tools;
 use crate::{
     http::Refusal,
     wire::json::{self, Fields},
@@ -34,13 +35,8 @@ pub struct Opened {
 /// The messages that the route treats in ways of their own.
 #[derive(Debug, PartialEq)]
 pub enum Purpose {
-    Initialize {
-        client: String,
-    },
-    Call {
-        id: RequestId,
-        asks_for_progress: bool,
-    },
+    Initialize { client: String },
+    Call { id: RequestId, gets_progress: bool },
     Cancel(RequestId),
     Other,
 }
@@ -104,11 +100,14 @@ fn purpose(method: Option<&str>, message: &Fields) -> Option<Purpose> {
             let client = field("params")?["clientInfo"]["name"].as_str()?.to_owned();
             Some(Purpose::Initialize { client })
         }
-        "tools/call" => Some(Purpose::Call {
-            id: id(field("id")?)?,
-            asks_for_progress: !field("params").unwrap_or_default()["_meta"]["progressToken"]
-                .is_null(),
-        }),
+        "tools/call" => {
+            let params = field("params").unwrap_or_default();
+            Some(Purpose::Call {
+                id: id(field("id")?)?,
+                gets_progress: !params["_meta"]["progressToken"].is_null()
+                    && tools::reports_progress(params["name"].as_str().unwrap_or_default()),
+            })
+        }
         "notifications/cancelled" => {
             id(field("params")?.get("requestId")?.clone()).map(Purpose::Cancel)
         }
@@ -183,9 +182,9 @@ mod tests {
 
     #[test]
     fn a_call_and_its_cancel_name_the_same_id() {
-        let call = |asks_for_progress| Purpose::Call {
+        let call = |gets_progress| Purpose::Call {
             id: RequestId::Number(7),
-            asks_for_progress,
+            gets_progress,
         };
         let cancel = |params| json!({"method": "notifications/cancelled", "params": params});
         for (message, purpose) in [
@@ -193,6 +192,10 @@ mod tests {
             (
                 json!({"id": 7, "method": "tools/call", "params": {"_meta": {"progressToken": 0}}}),
                 call(true),
+            ),
+            (
+                json!({"id": 7, "method": "tools/call", "params": {"name": "read_file", "_meta": {"progressToken": 0}}}),
+                call(false),
             ),
             (
                 cancel(json!({"requestId": 7})),

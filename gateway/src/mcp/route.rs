@@ -95,9 +95,7 @@ async fn serve(
     let reply = async move { service.handle(request).await.into_response() };
     Ok(match opened.purpose {
         // Progress keeps its own stream busy.
-        Purpose::Call {
-            asks_for_progress, ..
-        } if !(streams && asks_for_progress) => {
+        Purpose::Call { gets_progress, .. } if !(streams && gets_progress) => {
             keep_alive::respond(reply.boxed(), keep_alive::INTERVAL).await
         }
         Purpose::Initialize { client } => {

@@ -13,6 +13,6 @@ mod validate_code;
 
 pub use self::{
     execute_code::reply as reply_to_run,
-    table::{find, for_other_clients, listed, usual},
+    table::{find, for_other_clients, listed, reports_progress, usual},
     tool::{Call, Tool},
 };

@@ -37,6 +37,11 @@ pub fn find(name: &str) -> Option<&'static Tool> {
         .find(|tool| tool.name == name)
 }
 
+/// The file tools can wait long for their turn, and say nothing meanwhile.
+pub fn reports_progress(name: &str) -> bool {
+    !files::TOOLS.iter().any(|tool| tool.name == name)
+}
+
 pub fn listed(offer: &Offer) -> Vec<rmcp::model::Tool> {
     let tools =
         usual().chain(for_other_clients().filter(|_| offer.settings.gateway.list_all_tools));
