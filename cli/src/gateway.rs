@@ -138,10 +138,9 @@ impl Gateway {
             .request(Method::PUT, url)
             .header(CONTENT_LENGTH, metadata.len())
             .body(body);
-        // A stream cannot be sent again, so it must not go with a token that has expired.
-        if let Some(token) = &self.token {
-            token.forget().await;
-        }
+        // A stream cannot be sent again, so a token that has expired is renewed by a request that can.
+        let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+        self.succeed(self.post().json(&ping)).await?;
         Ok(self.succeed(request).await?.json().await?)
     }
 

@@ -21,7 +21,7 @@ pub struct Snippet {
 impl Client {
     pub fn snippet(self, route: &Route) -> anyhow::Result<Snippet> {
         if let Some(url) = route.url.as_ref().filter(|_| !route.renews_token) {
-            return self.by_url(url, &route.bridge.command);
+            return self.by_url(url, &route.bridge);
         }
         let configuration = self.by_bridge(&route.bridge).context(if route.renews_token {
             "this client cannot start a program of yours, so it cannot use --token-file or --token-command"
@@ -48,7 +48,7 @@ impl Client {
         }
     }
 
-    fn by_url(self, url: &Url, plugin: &str) -> anyhow::Result<Snippet> {
+    fn by_url(self, url: &Url, bridge: &Bridge) -> anyhow::Result<Snippet> {
         let bearer = |token| json!({"Authorization": format!("Bearer {token}")});
         let from_variable = ", and start it with SANDGLASS_TOKEN set";
         let (token, configuration) = match self {
@@ -61,10 +61,15 @@ impl Client {
             ),
             // Its file takes only commands.
             Self::ClaudeDesktop => {
-                let env = json!({"SANDGLASS_URL": url.as_str(), "SANDGLASS_TOKEN": "TOKEN"});
+                let mut env = json!({"SANDGLASS_URL": url.as_str(), "SANDGLASS_TOKEN": "TOKEN"});
+                for (name, value) in &bridge.env {
+                    if name.to_uppercase().ends_with("_PROXY") {
+                        env[name] = value.as_str().into();
+                    }
+                }
                 (
                     ", with your token for TOKEN",
-                    listed(json!({"command": plugin, "args": ["mcp"], "env": env})),
+                    listed(json!({"command": bridge.command, "args": ["mcp"], "env": env})),
                 )
             }
             Self::ClaudeAi => {

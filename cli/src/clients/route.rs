@@ -47,6 +47,11 @@ impl Route {
             args: std::iter::once("mcp".into()).chain(flags).collect(),
             env: inherited(|name| env::var(name).ok()),
         };
+        for name in VARIABLES {
+            if env::var(name).is_ok_and(|value| has_password(name, &value)) {
+                eprintln!("{name} holds a password, so it is not printed. The client may need it.");
+            }
+        }
         Ok(Self {
             url,
             renews_token: connection.renews_token(),
@@ -56,8 +61,6 @@ impl Route {
 }
 
 pub fn inherited(variable: impl Fn(&str) -> Option<String>) -> BTreeMap<String, String> {
-    let has_password =
-        |name: &str, value: &str| name.eq_ignore_ascii_case("HTTPS_PROXY") && value.contains('@');
     let mut found: BTreeMap<_, _> = (VARIABLES.into_iter())
         .filter_map(|name| Some((name.to_owned(), variable(name)?)))
         .filter(|(name, value)| !value.is_empty() && !has_password(name, value))
@@ -66,4 +69,8 @@ pub fn inherited(variable: impl Fn(&str) -> Option<String>) -> BTreeMap<String, 
     let list = variable("KUBECONFIG").filter(|list| env::split_paths(list).count() > 1);
     found.extend(list.map(|list| ("KUBECONFIG".into(), list)));
     found
+}
+
+fn has_password(name: &str, value: &str) -> bool {
+    name.eq_ignore_ascii_case("HTTPS_PROXY") && value.contains('@')
 }

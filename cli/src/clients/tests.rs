@@ -69,6 +69,15 @@ fn without_a_url_a_client_gets_the_bridge_or_is_told_what_it_needs() {
 }
 
 #[test]
+fn claude_desktop_gets_the_proxy_along_with_a_url() {
+    let mut route = route(Some(URL), "/plugin");
+    (route.bridge.env).insert("https_proxy".into(), "http://proxy.test".into());
+    let printed = Client::ClaudeDesktop.snippet(&route).unwrap().configuration;
+    let env = &meaning(&printed)["mcpServers"]["sandglass"]["env"];
+    assert_eq!(env["https_proxy"], "http://proxy.test");
+}
+
+#[test]
 fn a_token_that_is_renewed_needs_the_bridge_even_with_a_url() {
     let route = Route {
         renews_token: true,

@@ -332,6 +332,10 @@ impl Options {
         namespaces
     }
 
+    pub fn names_namespace(&self) -> bool {
+        self.namespace.is_some()
+    }
+
     async fn find_gateway(&self, client: &Client) -> anyhow::Result<(String, Pod)> {
         let mut causes = Vec::new();
         for namespace in &self.release_namespaces(client) {

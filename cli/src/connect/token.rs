@@ -51,11 +51,6 @@ impl Token {
             _ => Ok(last.insert(self.source.fetch().await?).clone()),
         }
     }
-
-    /// Makes the next request fetch a token.
-    pub async fn forget(&self) {
-        *self.last.lock().await = None;
-    }
 }
 
 impl Source {

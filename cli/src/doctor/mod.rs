@@ -64,7 +64,8 @@ pub async fn run(connection: &connect::Options, options: Options) -> anyhow::Res
             )
             .await;
         }
-        if !options.checks.is_empty() || Release::exists(&client).await? {
+        let expects_release = connection.names_namespace() || !options.checks.is_empty();
+        if expects_release || Release::exists(&client).await? {
             return Err(release::not_installed(&namespaces));
         }
     }

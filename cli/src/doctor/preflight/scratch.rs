@@ -56,11 +56,10 @@ pub async fn with<T>(
         },
         Err(cause) => Err(cause.context("cannot create a namespace for the probes")),
     };
-    let removed = scratch.remove().await;
-    match (result, removed) {
-        (Err(cause), Err(left)) => Err(anyhow!("{cause:#}; and {left:#}")),
-        (result, removed) => removed.and(result),
+    if let Err(cause) = scratch.remove().await {
+        eprintln!("warning: {cause:#}");
     }
+    result
 }
 
 /// From this call on, the signals that would end the process complete the future instead.
@@ -135,7 +134,7 @@ impl Scratch<'_> {
         };
         bounded(deletion)
             .await
-            .with_context(|| format!("cannot delete the namespace {}", self.name))
+            .with_context(|| format!("the namespace {} may be left", self.name))
     }
 
     /// Lowers the Pod Security level, which a Pod without a seccomp profile needs.
