@@ -111,13 +111,10 @@ async fn an_uninstall_leaves_no_pod_and_keeps_tokens_and_workspaces() {
     })
     .await;
     // The doctor now tries the cluster, unless it is told where the release should be.
-    let doctor = |flag| {
-        Program::new("kubectl")
-            .args(["sandglass", "doctor", flag])
-            .run()
-    };
-    (doctor("--namespace=sandglass").await).failed_with("not installed");
-    let report = doctor("--image=localhost/busybox:local").await;
+    let doctor = |flag: &str| kubectl(&["sandglass", "doctor", flag]);
+    let named = doctor("--namespace=sandglass").run().await;
+    named.failed_with("not installed");
+    let report = doctor("--image=localhost/busybox:local").run().await;
     assert!(report.stderr.contains("ok    limits"), "{report:#?}");
 
     drop(reinstall);
