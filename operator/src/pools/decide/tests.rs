@@ -428,21 +428,21 @@ fn a_few_pods_without_a_node_are_kept_for_the_autoscaler_unless_a_run_needs_thei
 
 #[test]
 fn a_pod_that_is_kept_for_the_autoscaler_does_not_end_lending() {
-    let plan = |waiters| {
+    let plan = |target| {
         Case {
             pods: vec![
                 unschedulable("kept", PLAIN, 90),
                 pod("idle", DATA, Ready, 1),
             ],
-            waiters,
+            target,
             borrowers: vec![DATA],
             failure: Some((Reason::NoCapacity, 0, 1)),
             ..Case::default()
         }
         .plan()
     };
-    assert_eq!(plan(vec![]), "idle~0");
-    assert_eq!(plan(vec![waiter(1, PLAIN, 0, 1)]), "decline:0");
+    assert_eq!(plan(0), "idle~0");
+    assert_eq!(plan(1), "decline:0", "its pool wants it, so room is short");
 }
 
 #[test]
