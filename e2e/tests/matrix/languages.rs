@@ -96,7 +96,9 @@ async fn r(r: Language) {
         .run_with_inputs(code, "job.R", ["twice.R", "twice <- function(x) 2 * x"])
         .await;
     let result = result.has("stdout", "é 10 e 3");
-    assert_eq!(result.blocks("image").len(), 2, "{result:?}");
+    // A failed run only links to its plots.
+    result.file("figure-1.png");
+    result.file("figure-2.png");
 
     let killed = r.run(
         "\u{feff}hist(1:9)\r\ninvisible(dev.off())\r\ncat('so far')\r\ntools::pskill(Sys.getpid(), 9)\r\n",
@@ -106,6 +108,8 @@ async fn r(r: Language) {
         .ended(Outcome::Signalled)
         .has("stdout", "so far")
         .file("figure-3.png");
+    let plotted = r.run("plot(1:4)").await.ok();
+    assert_eq!(plotted.blocks("image").len(), 1, "{plotted:?}");
     r.run("cat(1)\nx <- )")
         .await
         .ended(Outcome::CompileError)
