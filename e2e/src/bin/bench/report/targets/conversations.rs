@@ -17,7 +17,7 @@ pub const ROWS: [Row; 9] = [
     Row::Developer,
     Row::Installed,
 ];
-/// The share of the node's rate that was sustained before Pods were prepared.
+/// Preparing Pods must not cost the node its rate of runs, which is this share of its rate of bare Pods.
 const SUSTAINED_SHARE: f64 = 0.98;
 
 /// It names its machine, since it can be published without the other tables.
@@ -63,10 +63,11 @@ impl Table<'_> {
             share(self.results)?,
             self.results.series(Row::Sustained, "calls")?.count(),
         );
-        let before = self.results.baseline.as_deref().and_then(share);
-        let before = before.map_or(String::new(), |it| format!("; {:.1}% before", 100.0 * it));
+        let baseline = (self.results.baseline.as_deref().and_then(share))
+            .map(|it| format!("; the baseline's is {:.1}%", 100.0 * it))
+            .unwrap_or_default();
         let text = format!(
-            "{:.1}% of the rate of bare Pods (n={runs}){before}",
+            "{:.1}% of the rate of bare Pods (n={runs}){baseline}",
             100.0 * now
         );
         Some((text, Some(now >= SUSTAINED_SHARE)))
@@ -82,7 +83,7 @@ impl Table<'_> {
             return Some((format!("{} (n={runs}), with no baseline", time(ms)), None));
         };
         let text = format!(
-            "{}, {:.0}% of the {} before (n={runs}, {runs_before})",
+            "{}, {:.0}% of the baseline's {} (n={runs}, {runs_before})",
             time(ms),
             100.0 * ms / before,
             time(before)
