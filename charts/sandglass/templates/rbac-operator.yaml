@@ -19,8 +19,9 @@ rules:
   - {apiGroups: [sandglass.dev], resources: [preparations], verbs: [list, watch, delete]}
   # Runners say which pools to keep.
   - {apiGroups: [sandglass.dev], resources: [runners], verbs: [get, list, watch]}
-  # Results and the pools' health are reported in the status.
+  # Results and the pools' health are reported in the status. During an upgrade from 0.1, its leader patches both.
   - {apiGroups: [sandglass.dev], resources: [executions/status, runners/status], verbs: [patch]}
+  - {apiGroups: [sandglass.dev], resources: [executions/status], verbs: [update]}
   # What needs a person is an event, in the namespace of the object that it is about.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---

@@ -77,6 +77,7 @@ async fn the_gateways_credential_reaches_no_pod_and_reads_no_secret() {
         ("get secrets", false),
         ("patch runners", false),
         ("patch executions --subresource=status", false),
+        ("update executions --subresource=status", false),
     ];
     assert_rights(GATEWAY, NAMESPACE, &at_home).await;
 

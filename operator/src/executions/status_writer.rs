@@ -1,14 +1,15 @@
-//! Writes to one Execution's status. Each is conditional, and none follows a final one.
+//! Writes to one Execution's status. Each replaces all of it and is conditional, and none follows a final one.
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use kube::{Api, Client, ResourceExt};
+use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::{Api, Client, Resource, ResourceExt};
 use sandglass_crds::{Execution, ExecutionStatus};
 use serde_json::json;
 use tracing::warn;
 
+use super::verdict::Verdict;
 use crate::client::{self, timed};
 use crate::leader::RIVAL_TIME;
 
@@ -27,13 +28,13 @@ pub struct Claim(());
 pub struct StatusWriter {
     api: Api<Execution>,
     name: String,
-    uid: Option<String>,
-    resource_version: Option<String>,
+    /// As last written or read. Its `resourceVersion` is the next write's condition.
+    metadata: ObjectMeta,
     /// The Pods that this task has written, or may have, or found there at the start.
     own_pods: Vec<String>,
     is_cancelled: bool,
-    /// The Pod that another leader claimed for it.
-    rival_pod: Option<String>,
+    /// The status with which another leader claimed it.
+    rival: Option<Box<ExecutionStatus>>,
 }
 
 impl StatusWriter {
@@ -41,15 +42,14 @@ impl StatusWriter {
         Self {
             api: Api::namespaced(client, &execution.namespace().unwrap_or_default()),
             name: execution.name_any(),
-            uid: execution.uid(),
-            resource_version: execution.resource_version(),
+            metadata: to_send(execution.metadata.clone()),
             own_pods: execution
                 .status
                 .iter()
                 .filter_map(|status| status.pod.clone())
                 .collect(),
             is_cancelled: execution.spec.cancel,
-            rival_pod: None,
+            rival: None,
         }
     }
 
@@ -75,19 +75,21 @@ impl StatusWriter {
 
     /// A writer for [`Self::finish_if_abandoned`], if another leader has claimed the Execution.
     pub fn contested(&self) -> Option<Self> {
-        self.rival_pod.as_ref().map(|_| self.clone())
+        self.rival.as_ref().map(|_| self.clone())
     }
 
     /// Waits until the other leader must have exited. If this replica still runs then, it is the real leader,
     /// and nobody else will finish the Execution.
-    pub async fn finish_if_abandoned(mut self, status: &ExecutionStatus) {
+    pub async fn finish_if_abandoned(mut self, verdict: Verdict) {
+        let mut status = self.rival.take().unwrap_or_default();
         tokio::time::sleep(RIVAL_TIME).await;
-        self.own_pods.extend(self.rival_pod.take());
-        let _ = self.finish(status).await;
+        self.own_pods.extend(status.pod.clone());
+        verdict.finalize(Vec::new(), &mut status);
+        let _ = self.finish(&status).await;
     }
 
     /// Tries once, for progress that a later write would replace anyway. Says whether it was written.
-    pub async fn patch_once(&mut self, status: &ExecutionStatus) -> bool {
+    pub async fn write_once(&mut self, status: &ExecutionStatus) -> bool {
         let is_written = self.write(status).await.is_ok();
         if !is_written {
             let _ = self.read_again(status).await;
@@ -115,7 +117,7 @@ impl StatusWriter {
                     "deleting an Execution that has no room for a status"
                 );
                 let this_one = Preconditions {
-                    uid: self.uid.clone(),
+                    uid: self.metadata.uid.clone(),
                     resource_version: None,
                 };
                 let _ = timed(
@@ -139,17 +141,17 @@ impl StatusWriter {
         Ok(false)
     }
 
+    /// An update costs the API server less than a patch. It keeps the stored spec, which can be large and is left out.
     async fn write(&mut self, status: &ExecutionStatus) -> kube::Result<()> {
-        let patch = Patch::Merge(
-            json!({"metadata": {"resourceVersion": self.resource_version}, "status": status}),
-        );
-        self.resource_version = timed(self.api.patch_status(
-            &self.name,
-            &PatchParams::default(),
-            &patch,
-        ))
-        .await?
-        .resource_version();
+        let update = json!({
+            "apiVersion": Execution::api_version(&()),
+            "kind": Execution::kind(&()),
+            "metadata": self.metadata,
+            "status": status,
+        });
+        let params = PostParams::default();
+        let written = (self.api).replace_subresource("status", &self.name, &params, &update);
+        self.metadata = to_send(timed(written).await?.metadata);
         Ok(())
     }
 
@@ -160,7 +162,7 @@ impl StatusWriter {
             return Ok(false);
         };
         let found = found
-            .filter(|found| found.uid() == self.uid)
+            .filter(|found| found.uid() == self.metadata.uid)
             .ok_or(Superseded)?;
         let theirs = found.status.clone().unwrap_or_default();
         if theirs.outcome.is_some() {
@@ -168,12 +170,20 @@ impl StatusWriter {
                 == (status.outcome, status.queued_ms, status.duration_ms);
             return if is_ours { Ok(true) } else { Err(Superseded) };
         }
-        self.rival_pod = theirs.pod.filter(|pod| !self.own_pods.contains(pod));
-        if self.rival_pod.is_some() {
+        if (theirs.pod.as_ref()).is_some_and(|pod| !self.own_pods.contains(pod)) {
+            self.rival = Some(Box::new(theirs));
             return Err(Superseded);
         }
-        (self.resource_version, self.is_cancelled) = (found.resource_version(), found.spec.cancel);
+        (self.metadata, self.is_cancelled) = (to_send(found.metadata), found.spec.cancel);
         Ok(false)
+    }
+}
+
+/// The API server ignores the `managedFields` of a status update.
+fn to_send(metadata: ObjectMeta) -> ObjectMeta {
+    ObjectMeta {
+        managed_fields: None,
+        ..metadata
     }
 }
 

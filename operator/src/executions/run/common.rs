@@ -164,7 +164,7 @@ impl Run {
                 () = sleep_until(deadline) => return Ok(None),
                 () = sleep_until(self.arrived + PENDING_AFTER), if self.status.phase.is_none() => {
                     self.status.phase = Some(Phase::Pending);
-                    self.writer.patch_once(&self.status).await;
+                    self.writer.write_once(&self.status).await;
                 }
             }
         }
@@ -188,7 +188,7 @@ impl Run {
         let earlier = self.status.slow_transfer.replace(transfer);
         let work_ended = CancellationToken::new();
         let announce = async {
-            while !self.writer.patch_once(&self.status).await {
+            while !self.writer.write_once(&self.status).await {
                 if timeout(ANNOUNCE_RETRY, work_ended.cancelled())
                     .await
                     .is_ok()

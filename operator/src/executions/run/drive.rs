@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandglass_crds::{ExecutionStatus, SessionAction};
+use sandglass_crds::SessionAction;
 use tracing::Instrument;
 
 use super::acquired::Acquired;
@@ -37,10 +37,8 @@ pub async fn drive(mut run: Run, adopted: Option<Adopted>) {
     let contested = run.writer.contested();
     drop(run);
     if let Some(writer) = contested {
-        let mut lost = ExecutionStatus::default();
-        Verdict::lost("an operator claimed it and then lost its lease")
-            .finalize(Vec::new(), &mut lost);
-        writer.finish_if_abandoned(&lost).await;
+        let lost = Verdict::lost("an operator claimed it and then lost its lease");
+        writer.finish_if_abandoned(lost).await;
     }
 }
 

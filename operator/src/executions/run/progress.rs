@@ -48,7 +48,7 @@ impl Progress {
         let mut written = None;
         self.is_behind |= copy_output(follower, &mut run.status);
         if self.is_behind && !run.context.is_throttled.load(Ordering::Relaxed) {
-            self.is_behind = !run.writer.patch_once(&run.status).await;
+            self.is_behind = !run.writer.write_once(&run.status).await;
             written = Some(stored_bytes(&(&run.execution, &run.status)));
         }
         self.due = self.next_wait(written).map(|wait| Instant::now() + wait);

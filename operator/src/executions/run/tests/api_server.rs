@@ -52,18 +52,16 @@ impl ApiServer {
         let mut stored = self.0.lock().unwrap();
         match *method {
             Method::GET => (200, stored.clone()),
-            Method::PATCH => {
-                let patch: Value = serde_json::from_slice(body).unwrap();
+            Method::PUT => {
+                let update: Value = serde_json::from_slice(body).unwrap();
                 let version = stored["metadata"]["resourceVersion"]
                     .as_str()
                     .unwrap()
                     .to_owned();
-                if patch["metadata"]["resourceVersion"] != version {
+                if update["metadata"]["resourceVersion"] != version {
                     return failure(409, "Conflict");
                 }
-                for (field, value) in patch["status"].as_object().into_iter().flatten() {
-                    stored["status"][field] = value.clone();
-                }
+                stored["status"] = update["status"].clone();
                 stored["metadata"]["resourceVersion"] = json!(version + "+");
                 (200, stored.clone())
             }

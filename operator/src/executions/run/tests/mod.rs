@@ -5,6 +5,7 @@ mod lost_pods;
 mod node;
 mod prepared;
 mod proxy;
+mod rivals;
 mod world;
 
 use std::collections::BTreeSet;
