@@ -12,6 +12,9 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [sandglass.dev], apiVersions: ["*"], resources: [executions], operations: [CREATE]}
+  matchConditions:
+    - name: paused
+      expression: params.?status.?conditions.orValue([]).exists(it, it.type == 'AdmissionPaused')
   variables:
     - name: pauses
       expression: params.?status.?conditions.orValue([]).filter(it, it.type == 'AdmissionPaused')

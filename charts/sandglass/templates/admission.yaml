@@ -11,8 +11,11 @@ spec:
     resourceRules:
       # The spec is immutable, so creation is the only way in.
       - {apiGroups: [sandglass.dev], apiVersions: ["*"], resources: [executions], operations: [CREATE]}
+  # Every call meets this policy and the next. A condition that fails costs the API server less than a validation.
+  matchConditions:
+    - {name: not-the-gateway, expression: "request.userInfo.username != '{{ $gateway }}'"}
   validations:
-    - expression: "!has(object.spec.caller) || request.userInfo.username == '{{ $gateway }}'"
+    - expression: "!has(object.spec.caller)"
       message: only the Sandglass gateway may set spec.caller
       reason: Forbidden
 ---
@@ -26,8 +29,10 @@ spec:
         apiVersions: ["*"]
         resources: [executions/status, runners/status]
         operations: [UPDATE]
+  matchConditions:
+    - {name: not-the-operator, expression: "request.userInfo.username != '{{ $operator }}'"}
   validations:
-    - expression: request.userInfo.username == '{{ $operator }}'
+    - expression: "false"
       message: only the Sandglass operator may write the status
       reason: Forbidden
 ---
