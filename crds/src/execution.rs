@@ -3,7 +3,7 @@
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use serde::{Deserialize, Serialize};
 
-use crate::{ExecutionStatus, Outcome, Principal, Tenant};
+use crate::{ExecutionStatus, Outcome, Principal, Tenant, rules};
 
 /// How long a background run's result is kept at the least, from its end.
 pub const BACKGROUND_KEEP_SECONDS: u32 = 3600;
@@ -26,12 +26,10 @@ pub const BACKGROUND_KEEP_SECONDS: u32 = 3600;
     printcolumn = r#"{"name": "Duration", "type": "string", "jsonPath": ".status.duration"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name": "Caller", "type": "string", "jsonPath": ".spec.caller", "priority": 1}"#,
-    printcolumn = r#"{"name": "Pod", "type": "string", "jsonPath": ".status.pod", "priority": 1}"#
+    printcolumn = r#"{"name": "Pod", "type": "string", "jsonPath": ".status.pod", "priority": 1}"#,
+    validation = rules::immutable_spec(),
+    validation = rules::environment_needs_caller()
 )]
-#[x_kube(validation = Rule::new(immutable()).message("the spec is immutable, apart from cancel"))]
-#[x_kube(validation = Rule::new("self.cancel || !oldSelf.cancel").message("cancel cannot be taken back"))]
-#[x_kube(validation = Rule::new("has(self.caller) || !has(self.environmentNames)")
-    .message("environmentNames is set only by the gateway"))]
 #[serde(rename_all = "camelCase")]
 pub struct ExecutionSpec {
     /// A Runner's name or one of its aliases, in any letter case.
@@ -135,43 +133,6 @@ pub struct ExecutionSpec {
     pub cancel: bool,
 }
 
-/// CEL cannot compare two objects while leaving a field out, so this names all the others. A test holds
-/// it to the schema. The shorter `self.?field` is past the API server's budget for a rule.
-fn immutable() -> String {
-    let always = ["language", "code", "mode", "network", "streamOutput"];
-    let optional = [
-        "stdin",
-        "variables",
-        "additionalFiles",
-        "entrypointFilename",
-        "timeoutSeconds",
-        "startTimeoutSeconds",
-        "memoryMb",
-        "packages",
-        "environmentNames",
-        "workspace",
-        "session",
-        "background",
-        "caller",
-        "user",
-        "keepSeconds",
-    ];
-    let same = |field| format!("self.{field} == oldSelf.{field}");
-    let same_or_absent = |field| {
-        format!(
-            "has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || {})",
-            same(field)
-        )
-    };
-    let each: Vec<_> = always
-        .map(same)
-        .into_iter()
-        .chain(optional.map(same_or_absent))
-        .collect();
-    // Every status write evaluates this, and one comparison costs the API server far less than forty.
-    format!("self == oldSelf || {}", each.join(" && "))
-}
-
 /// What to do with the code.
 #[derive(
     schemars::JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq,
@@ -245,25 +206,5 @@ impl Execution {
     /// How the run ended, once it has.
     pub fn outcome(&self) -> Option<Outcome> {
         self.status.as_ref()?.outcome
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use kube::CustomResourceExt;
-
-    use super::*;
-
-    #[test]
-    fn every_field_but_cancel_is_immutable() {
-        let crd = serde_json::to_value(Execution::crd()).unwrap();
-        let fields = crd
-            .pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties")
-            .unwrap();
-        let rule = immutable();
-        let mutable: Vec<_> = (fields.as_object().unwrap().keys())
-            .filter(|field| !rule.contains(&format!("self.{field} == oldSelf.{field}")))
-            .collect();
-        assert_eq!(mutable, ["cancel"]);
     }
 }

@@ -14,6 +14,7 @@ mod packages;
 mod preparation;
 mod principal;
 mod requirement;
+mod rules;
 mod runner;
 mod script_metadata;
 mod settings;

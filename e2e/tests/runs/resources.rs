@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::api::DeleteParams;
-use sandglass_e2e::{Cluster, Outcome, Value, json, kubectl, repository};
+use sandglass_e2e::{Cluster, Outcome, Value, json, kubectl, repository, unique};
 
 /// The rows of a table that kubectl printed, as words.
 fn table(text: &str) -> Vec<Vec<&str>> {
@@ -123,11 +123,26 @@ async fn the_spec_is_immutable_apart_from_cancel() {
         json!({"code": "true"}),
         json!({"timeoutSeconds": 300}),
         json!({"caller": "default"}),
+        json!({"environmentNames": ["KEY"]}),
+        json!({"code": "true", "cancel": true}),
     ] {
         patch(change).await.failed_with("immutable");
     }
 
     executions.prints(&name, "up").await;
+    // The rule lets a status write pass, and this must not look like one.
+    let with_status = json!({"spec": {"code": "true"}, "status": {"signal": "SIGHUP"}});
+    kubectl(&[
+        "patch",
+        "execution",
+        &name,
+        "--type=merge",
+        "--patch",
+        &with_status.to_string(),
+    ])
+    .run()
+    .await
+    .failed_with("immutable");
     patch(json!({"cancel": true})).await.ok();
     kubectl(&[
         "wait",
@@ -147,6 +162,57 @@ async fn the_spec_is_immutable_apart_from_cancel() {
     patch(json!({"cancel": false}))
         .await
         .failed_with("cannot be taken back");
+}
+
+#[tokio::test]
+async fn a_null_in_the_spec_neither_blocks_a_write_nor_hides_a_change() {
+    let cluster = Cluster::connect().await;
+    let name = unique("null");
+    let execution = json!({
+        "apiVersion": "sandglass.dev/v1alpha1",
+        "kind": "Execution",
+        "metadata": {"name": name},
+        "spec": {"language": "bash", "code": "true", "timeoutSeconds": 20, "memoryMb": null},
+    });
+    let create = kubectl(&["create", "--filename=-"]);
+    create.stdin(execution.to_string()).ok().await;
+    let status = cluster.executions().finished(&name).await;
+    assert_eq!(status.outcome, Some(Outcome::Ok));
+    kubectl(&["label", "execution", &name, "seen=yes"])
+        .ok()
+        .await;
+
+    let swap = json!([
+        {"op": "remove", "path": "/spec/timeoutSeconds"},
+        {"op": "add", "path": "/spec/stdin", "value": null},
+    ]);
+    kubectl(&[
+        "patch",
+        "execution",
+        &name,
+        "--type=json",
+        "--patch",
+        &swap.to_string(),
+    ])
+    .run()
+    .await
+    .failed_with("immutable");
+}
+
+#[tokio::test]
+async fn only_a_callers_execution_can_name_an_environment() {
+    let execution = json!({
+        "apiVersion": "sandglass.dev/v1alpha1",
+        "kind": "Execution",
+        "metadata": {"generateName": "environment-"},
+        "spec": {"language": "bash", "code": "env", "environmentNames": ["KEY"]},
+        "status": {"phase": "Running"},
+    });
+    kubectl(&["create", "--filename=-"])
+        .stdin(execution.to_string())
+        .run()
+        .await
+        .failed_with("environmentNames is set only by the gateway");
 }
 
 #[tokio::test]
