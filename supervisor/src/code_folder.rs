@@ -1,7 +1,8 @@
 //! The folder of the entry point. It has a link to each top-level entry of the workspace, so that a path relative to
 //! the script finds the workspace even where no launcher sees to that.
 //!
-//! A workspace can have thousands of such entries, so the links are kept from job to job while nothing disturbs them.
+//! The folder is kept from job to job while nothing disturbs it. Watching it takes fewer system calls than making it
+//! again, and a workspace can have thousands of such entries.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -20,6 +21,8 @@ const CODE: &str = "code";
 
 #[derive(Default)]
 pub struct CodeFolder {
+    /// Opened when it is first filled.
+    root: Option<Root>,
     linked: BTreeSet<String>,
     /// The entry point of the last job.
     entry: Option<String>,
@@ -29,13 +32,21 @@ pub struct CodeFolder {
 
 impl CodeFolder {
     /// Brings the links up to date, and writes the job's code if there is a job yet.
-    pub fn fill(&mut self, job: Option<&Job>, workspace: &Workspace) -> io::Result<()> {
-        let folder = Root::open(Path::new(JOB_DIR))?;
+    pub fn fill(
+        &mut self,
+        job_dir: &Root,
+        job: Option<&Job>,
+        workspace: &Workspace,
+    ) -> io::Result<()> {
         if self.entry.is_some() && !self.is_undisturbed() {
             // This follows no link. If it fails, what is left is replaced below or does no harm.
             let _ = fs::remove_dir_all(CODE_DIR);
             *self = Self::default();
         }
+        let root = match &self.root {
+            Some(root) => root,
+            None => self.root.insert(job_dir.make_folder(CODE)?),
+        };
         let entry = job.map(|job| job.entrypoint.as_str());
         let names = workspace.known.keys().chain(&workspace.additional);
         let mut wanted: BTreeSet<_> = names.filter_map(|name| name.split('/').next()).collect();
@@ -45,23 +56,20 @@ impl CodeFolder {
             .linked
             .extract_if(.., |name| !wanted.contains(name.as_str()));
         for name in stale.chain(std::mem::replace(&mut self.entry, entry.map(String::from))) {
-            let _ = folder.remove_file(&format!("{CODE}/{name}"));
+            let _ = root.remove_file(&name);
         }
         for name in wanted {
             if !self.linked.contains(name) {
-                folder.symlink(
-                    &format!("{CODE}/{name}"),
-                    &workspace.path.join(name).to_string_lossy(),
-                )?;
+                root.symlink(name, &workspace.path.join(name).to_string_lossy())?;
                 self.linked.insert(name.into());
             }
         }
         if let Some(job) = job {
-            folder
-                .create(&format!("{CODE}/{}", job.entrypoint))?
+            root.create(&job.entrypoint)?
                 .write_all(job.code.as_bytes())?;
         }
-        if self.watch.is_none() && self.linked.len() > FEW_FILES {
+        let is_worth_watching = self.linked.len() > FEW_FILES || job.is_some_and(|job| job.session);
+        if self.watch.is_none() && is_worth_watching {
             self.watch = Watch::start(Path::new(CODE_DIR), true).ok();
         }
         if let Some(watch) = &mut self.watch {
@@ -118,6 +126,7 @@ impl CodeFolder {
     }
 }
 
+/// It goes by the path, since the program may have replaced the folder.
 fn adopt(name: &str, workspace: &Workspace) -> io::Result<u64> {
     let (mut file, _) = Root::open(Path::new(JOB_DIR))?.read(&format!("{CODE}/{name}"))?;
     io::copy(&mut file, &mut workspace.root.create(name)?)

@@ -1,16 +1,14 @@
 //! Takes stock after a run.
 
-use std::path::Path;
-
 use nix::sys::statvfs::statvfs;
 use sandglass_protocol::{DATA_DIR, Ending, Exit, TMP_DIR, Usage, Volume};
 
 use crate::collect::{self, Changes};
 use crate::forwarder::Forwarder;
 use crate::outbox::Conclusion;
+use crate::packages;
 use crate::run::Run;
 use crate::staging::Folders;
-use crate::{packages, scratch};
 
 /// A write that does not fit can leave a little room behind.
 const FULL_BELOW_BYTES: u64 = 64 * 1024;
@@ -57,7 +55,7 @@ pub fn run(
     if run.job.keep.is_some()
         && ending == Ending::Code(0)
         && changes.written.is_empty()
-        && let Some(note) = scratch::note_on_results(Path::new(TMP_DIR), run.started_at)
+        && let Some(note) = folders.scratch.note_on_results(run.started_at)
     {
         run.note(note);
     }

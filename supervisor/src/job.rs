@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
 
 use sandglass_protocol::{JOB_DIR, Job};
 
@@ -40,6 +39,7 @@ pub fn environment(job: &Job) -> BTreeMap<String, String> {
 
 /// Writes everything that the program and its launcher will read.
 pub fn install(
+    job_dir: &Root,
     job: &Job,
     stdin: &[u8],
     workspace: &mut Workspace,
@@ -48,12 +48,11 @@ pub fn install(
     for (name, content) in &job.additional_files {
         workspace.add_for_job(name, content.as_bytes())?;
     }
-    let folder = Root::open(Path::new(JOB_DIR))?;
-    let write = |name: &str, content: &[u8]| folder.create(name)?.write_all(content);
+    let write = |name: &str, content: &[u8]| job_dir.create(name)?.write_all(content);
     if job.session {
         write(STDIN_FILE, stdin)?;
     }
-    code.fill(Some(job), workspace)?;
+    code.fill(job_dir, Some(job), workspace)?;
     if let Some(variables) = &job.variables {
         write(VARIABLES_FILE, variables.as_bytes())?;
     }
@@ -61,12 +60,10 @@ pub fn install(
 }
 
 /// Tells the launcher to load `modules`, and then to say that it is ready again.
-pub fn write_preload(modules: &[String]) -> io::Result<()> {
+pub fn write_preload(job_dir: &Root, modules: &[String]) -> io::Result<()> {
     let fields = modules.iter().map(|name| format!("module={name}"));
     let text = encode(std::iter::once("mode=preload".into()).chain(fields));
-    Root::open(Path::new(JOB_DIR))?
-        .create(JOB_FILE)?
-        .write_all(text.as_bytes())
+    job_dir.create(JOB_FILE)?.write_all(text.as_bytes())
 }
 
 /// The job's mode, if a launcher with these features cannot take it. Every launcher takes `run`.

@@ -60,9 +60,10 @@ impl Root {
         self.replace(name, |folder, leaf| symlinkat(target, folder, leaf))
     }
 
-    pub fn make_folder(&self, name: &str) -> io::Result<()> {
+    /// Gives the folder too.
+    pub fn make_folder(&self, name: &str) -> io::Result<Self> {
         self.in_parent(name, true, |folder, leaf| enter(folder, leaf, true))
-            .map(drop)
+            .map(Self)
     }
 
     pub fn remove_file(&self, name: &str) -> io::Result<()> {

@@ -14,25 +14,51 @@ const RESULTS: [&str; 14] = [
 /// How many entries of each folder are looked at.
 const MAX_ENTRIES: usize = 32;
 
-/// Advice that names one result which was written after `since` in `scratch`, or one folder below it.
-pub fn note_on_results(scratch: &Path, since: SystemTime) -> Option<String> {
+pub struct Scratch {
+    path: PathBuf,
+    /// The folder and those in it, with when each had last changed before any program ran.
+    folders: Vec<(PathBuf, Option<SystemTime>)>,
+}
+
+impl Scratch {
+    /// `path` holds only empty folders, such as the program's home.
+    pub fn new(path: &Path) -> Self {
+        let folders = entries(path).map(|it| it.path()).chain([path.into()]);
+        Self {
+            path: path.into(),
+            folders: folders.map(|it| (it.clone(), modified(&it))).collect(),
+        }
+    }
+
+    /// Advice that names one result which was written after `since` in the folder, or one folder below it.
+    pub fn note_on_results(&self, since: SystemTime) -> Option<String> {
+        // Most runs add nothing, which takes far fewer system calls to see than a listing.
+        if (self.folders.iter()).all(|(folder, before)| modified(folder) == *before) {
+            return None;
+        }
+        let found = find_result(&self.path, since)?;
+        Some(format!(
+            "{found:?} was not kept. To return a file, save it in {DATA_DIR}"
+        ))
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|it| it.modified()).ok()
+}
+
+fn find_result(scratch: &Path, since: SystemTime) -> Option<PathBuf> {
     let is_new_result = |path: &PathBuf| {
         path.extension()
             .is_some_and(|extension| RESULTS.iter().any(|it| extension.eq_ignore_ascii_case(it)))
-            && path
-                .symlink_metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time >= since)
+            && modified(path).is_some_and(|time| time >= since)
     };
-    let found = entries(scratch).find_map(|entry| match entry.file_type() {
+    entries(scratch).find_map(|entry| match entry.file_type() {
         Ok(kind) if kind.is_dir() => entries(&entry.path())
             .map(|entry| entry.path())
             .find(is_new_result),
         _ => Some(entry.path()).filter(is_new_result),
-    })?;
-    Some(format!(
-        "{found:?} was not kept. To return a file, save it in {DATA_DIR}"
-    ))
+    })
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
@@ -52,16 +78,21 @@ mod tests {
     #[test]
     fn only_a_new_result_is_worth_a_note() {
         let scratch = tempfile::tempdir().unwrap();
-        let note = |since| note_on_results(scratch.path(), since);
-        fs::create_dir(scratch.path().join("out")).unwrap();
-        fs::write(scratch.path().join("main.o"), "").unwrap();
+        let home = scratch.path().join("home");
+        fs::create_dir(&home).unwrap();
+        // The clock that stamps files may not move during this test.
+        let folder = fs::File::open(&home).unwrap();
+        folder.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let watched = Scratch::new(scratch.path());
+        let note = |since| watched.note_on_results(since);
+        fs::write(home.join("main.o"), "").unwrap();
         assert_eq!(note(SystemTime::UNIX_EPOCH), None);
 
-        fs::write(scratch.path().join("out/Report.PDF"), "").unwrap();
+        fs::write(home.join("Report.PDF"), "").unwrap();
         assert!(
             note(SystemTime::UNIX_EPOCH)
                 .unwrap()
-                .contains("out/Report.PDF")
+                .contains("home/Report.PDF")
         );
         assert_eq!(note(SystemTime::now() + Duration::from_secs(60)), None);
     }

@@ -3,10 +3,14 @@
 use std::io;
 use std::path::Path;
 
-use sandglass_protocol::{Config, DATA_DIR, Job, KeepLimits, PACKAGES_DIR, Request};
+use sandglass_protocol::{
+    Config, DATA_DIR, JOB_DIR, Job, KeepLimits, PACKAGES_DIR, Request, TMP_DIR,
+};
 
 use crate::activity::Watch;
 use crate::code_folder::CodeFolder;
+use crate::root::Root;
+use crate::scratch::Scratch;
 use crate::workspace::Workspace;
 use crate::{collect, job};
 
@@ -14,7 +18,10 @@ pub struct Folders {
     pub workspace: Workspace,
     /// Absent where packages cannot be installed.
     pub packages: Option<Workspace>,
+    /// Kept open, since each system call is slow under gVisor.
+    pub job_dir: Root,
     pub code: CodeFolder,
+    pub scratch: Scratch,
     /// Set once the transfer has gone on to the packages: whether it sends all of them.
     prunes_packages: Option<bool>,
     /// The first thing that went wrong in the transfer.
@@ -30,7 +37,9 @@ impl Folders {
         Ok(Self {
             workspace: Workspace::open(Path::new(DATA_DIR))?,
             packages: packages.transpose()?,
+            job_dir: Root::open(Path::new(JOB_DIR))?,
             code: CodeFolder::default(),
+            scratch: Scratch::new(Path::new(TMP_DIR)),
             prunes_packages: None,
             failure: None,
         })
@@ -72,9 +81,14 @@ impl Folders {
         self.each().for_each(Workspace::begin_job);
         let written = match self.failure.take() {
             Some(failure) => Err(failure),
-            None => {
-                job::install(job, stdin, &mut self.workspace, &mut self.code).map_err(files_failure)
-            }
+            None => job::install(
+                &self.job_dir,
+                job,
+                stdin,
+                &mut self.workspace,
+                &mut self.code,
+            )
+            .map_err(files_failure),
         };
         (disturbed, written)
     }
@@ -93,7 +107,9 @@ impl Folders {
         };
         self.each()
             .for_each(|folder| drop(collect::changes(folder, unlimited, true)));
-        self.code.fill(None, &self.workspace).map_err(files_failure)
+        self.code
+            .fill(&self.job_dir, None, &self.workspace)
+            .map_err(files_failure)
     }
 
     /// Call it now and then while a program runs.

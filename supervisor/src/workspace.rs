@@ -170,7 +170,7 @@ impl Workspace {
     pub fn make_folder(&mut self, name: &str) -> io::Result<()> {
         self.transfer.names.insert(name.into());
         self.transfer.folders.insert(format!("{name}/"));
-        self.root.make_folder(name)
+        self.root.make_folder(name).map(drop)
     }
 
     /// Removes a file, if it is still there.

@@ -204,6 +204,27 @@ async fn lost_state_is_told_plainly() {
 }
 
 #[tokio::test]
+async fn the_scripts_folder_is_whole_again_whatever_a_call_did_to_it() {
+    let notebook = Notebook::new(Cluster::connect().await.mcp(), "bash");
+    let list = "cd /sandglass/code; cat kept; echo *; cd /data";
+    notebook.run("echo a > kept").await.ok();
+    for damage in [
+        "true",
+        "ln -sfn /nowhere /sandglass/code/kept",
+        "chmod 0 /sandglass/code",
+        "mv /sandglass/code /sandglass/moved",
+        "rm -r /sandglass/code; ln -s /tmp /sandglass/code",
+    ] {
+        notebook.run(damage).await.ok();
+        notebook.run(list).await.printed("a\nkept main.sh\n");
+    }
+
+    let replace = "rm -r /sandglass/code; mkdir /sandglass/code; echo b > /sandglass/code/beside";
+    notebook.run(replace).await.ok().file("beside");
+    notebook.end().await;
+}
+
+#[tokio::test]
 async fn what_does_not_fit_in_the_pod_never_replaces_a_stored_file() {
     const MIB: usize = 1 << 20;
     let notebook = Notebook::new(Cluster::connect().await.mcp(), "bash");

@@ -105,7 +105,8 @@ impl<'a> Server<'a> {
         {
             return self.announce_again();
         }
-        if let Err(error) = job::write_preload(modules).and_then(|()| self.program.wake()) {
+        let written = job::write_preload(&self.folders.job_dir, modules);
+        if let Err(error) = written.and_then(|()| self.program.wake()) {
             self.announce(Report::Failed(error.to_string()));
         }
     }

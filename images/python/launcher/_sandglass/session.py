@@ -94,7 +94,7 @@ def _run(job: protocol.Job, name: str, namespace: dict[str, object]) -> int:
     namespace.update(given)
     environment.update(job.environment)
     streams.read_from(job.stdin)
-    # The folder is a new one, with links to files that were not there before.
+    # The folder may have links to files that were not there before.
     sys.path_importer_cache.pop(os.path.dirname(job.entry), None)
     _note_replaced_modules()
     code = program.call(cell.execute, compiled, namespace)
