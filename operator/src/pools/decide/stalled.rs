@@ -37,11 +37,10 @@ pub fn stuck_pods<'a>(view: &PoolView<'a>) -> BTreeSet<&'a str> {
     bounded.collect()
 }
 
-/// Whether this key has an unschedulable Pod that no run or pool wants any more. It may merely be too large for
-/// every node, so it does not show that the cluster is full.
+/// Whether this key has an unschedulable Pod and no pool. That Pod may merely be too large for every node, so it
+/// does not show that the cluster is full.
 pub fn is_left_for_autoscaler(view: &PoolView<'_>, key: &PoolKey) -> bool {
-    let is_wanted = view.targets.get(key).is_some_and(|target| *target > 0)
-        || view.waiters.iter().any(|waiter| waiter.keys.contains(key));
+    let is_wanted = view.targets.get(key).is_some_and(|target| *target > 0);
     !is_wanted && (view.pods.iter()).any(|pod| pod.key == key && pod.is_unschedulable)
 }
 
