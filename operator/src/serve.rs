@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use futures::{StreamExt, stream};
+use futures::stream::{self, FuturesUnordered};
+use futures::{FutureExt, StreamExt};
 use kube::Client;
 use sandglass_crds::Settings;
 use sandglass_store::StoreOptions;
@@ -135,14 +136,16 @@ async fn lead(
         client, settings, ..
     } = context.as_ref();
     let (stop_runs, requests_to_stop) = mpsc::channel(1);
-    tokio::select! {
-        () = executions::control(context.clone(), pools.clone(), requests_to_stop, &health) => {}
-        () = executions::carry_out_erasures(context.clone(), stop_runs) => {}
-        () = executions::follow_hints(client.clone(), context.prepared.as_ref()) => {}
-        () = context.meter.keep_ledgers() => {}
-        () = executions::collect_garbage(&context) => {}
-        () = canary::run(client.clone(), pools, settings.canary.interval_seconds) => {}
-        () = policies::keep(client.clone(), &settings.sandbox) => {}
-    }
+    let controllers = [
+        executions::control(context.clone(), pools.clone(), requests_to_stop, &health).boxed(),
+        executions::carry_out_erasures(context.clone(), stop_runs).boxed(),
+        executions::follow_hints(client.clone(), context.prepared.as_ref()).boxed(),
+        context.meter.keep_ledgers().boxed(),
+        executions::collect_garbage(&context).boxed(),
+        canary::run(client.clone(), pools, settings.canary.interval_seconds).boxed(),
+        policies::keep(client.clone(), &settings.sandbox).boxed(),
+    ];
+    // `select!` would poll them all for each event, before the run that it brings could start.
+    FuturesUnordered::from_iter(controllers).next().await;
     bail!("a controller ended")
 }

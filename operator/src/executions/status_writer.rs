@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
-use kube::{Api, Client, Resource, ResourceExt};
+use http::header::{ACCEPT, HeaderValue};
+use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions, Request, TypeMeta};
+use kube::{Api, Client, ResourceExt};
 use sandglass_crds::{Execution, ExecutionStatus};
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::verdict::Verdict;
@@ -15,6 +16,9 @@ use crate::leader::RIVAL_TIME;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+/// Keeps the API server from sending the code and the output back.
+const ONLY_METADATA: HeaderValue =
+    HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
 
 /// The Execution is no longer this task's to write: it is gone, finished, or claimed by another leader.
 #[derive(Debug)]
@@ -28,13 +32,33 @@ pub struct Claim(());
 pub struct StatusWriter {
     api: Api<Execution>,
     name: String,
-    /// As last written or read. Its `resourceVersion` is the next write's condition.
+    /// As last read, with the `resourceVersion` of any write since. That is the next write's condition.
     metadata: ObjectMeta,
     /// The Pods that this task has written, or may have, or found there at the start.
     own_pods: Vec<String>,
     is_cancelled: bool,
-    /// The status with which another leader claimed it.
+    /// The status as last read, if another leader has claimed the Execution.
     rival: Option<Box<ExecutionStatus>>,
+}
+
+#[derive(Serialize)]
+struct Update<'a> {
+    #[serde(flatten)]
+    types: TypeMeta,
+    metadata: &'a ObjectMeta,
+    status: &'a ExecutionStatus,
+}
+
+/// All that is needed of the answer to an [`Update`].
+#[derive(Deserialize)]
+struct Written {
+    metadata: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
 }
 
 impl StatusWriter {
@@ -81,8 +105,10 @@ impl StatusWriter {
     /// Waits until the other leader must have exited. If this replica still runs then, it is the real leader,
     /// and nobody else will finish the Execution.
     pub async fn finish_if_abandoned(mut self, verdict: Verdict) {
-        let mut status = self.rival.take().unwrap_or_default();
         tokio::time::sleep(RIVAL_TIME).await;
+        // This brings `rival` up to date, with any output that the other leader went on to record.
+        let _ = self.read_again(&ExecutionStatus::default()).await;
+        let mut status = self.rival.take().unwrap_or_default();
         self.own_pods.extend(status.pod.clone());
         verdict.finalize(Vec::new(), &mut status);
         let _ = self.finish(&status).await;
@@ -143,15 +169,18 @@ impl StatusWriter {
 
     /// An update costs the API server less than a patch. It keeps the stored spec, which can be large and is left out.
     async fn write(&mut self, status: &ExecutionStatus) -> kube::Result<()> {
-        let update = json!({
-            "apiVersion": Execution::api_version(&()),
-            "kind": Execution::kind(&()),
-            "metadata": self.metadata,
-            "status": status,
-        });
-        let params = PostParams::default();
-        let written = (self.api).replace_subresource("status", &self.name, &params, &update);
-        self.metadata = to_send(timed(written).await?.metadata);
+        let update = Update {
+            types: TypeMeta::resource::<Execution>(),
+            metadata: &self.metadata,
+            status,
+        };
+        let body = serde_json::to_vec(&update).map_err(kube::Error::SerdeError)?;
+        let mut request = Request::new(self.api.resource_url())
+            .replace_subresource("status", &self.name, &PostParams::default(), body)
+            .map_err(kube::Error::BuildRequest)?;
+        request.headers_mut().insert(ACCEPT, ONLY_METADATA);
+        let written: Written = timed(Client::from(self.api.clone()).request(request)).await?;
+        self.metadata.resource_version = Some(written.metadata.resource_version);
         Ok(())
     }
 
@@ -202,6 +231,7 @@ mod tests {
     use kube::client::Body;
     use kube::core::Status;
     use sandglass_crds::{ExecutionSpec, SessionStatus};
+    use serde_json::json;
 
     use super::*;
 
@@ -209,6 +239,7 @@ mod tests {
     async fn claim_after_a_failure(code: u16, status: ExecutionStatus) -> Result<bool, Superseded> {
         let mut execution = Execution::new("run", ExecutionSpec::default());
         execution.metadata.namespace = Some("team".into());
+        execution.metadata.resource_version = Some("1".into());
         let stored = json!(Execution {
             status: Some(status.clone()),
             ..execution.clone()

@@ -8,7 +8,7 @@ use crate::executions::status_writer::StatusWriter;
 use crate::executions::verdict::Verdict;
 
 #[tokio::test(start_paused = true)]
-async fn a_run_that_its_leader_abandoned_is_lost_and_still_names_its_pod() {
+async fn a_run_that_its_leader_abandoned_is_lost_and_keeps_its_pod_and_output() {
     let api = ApiServer::default();
     api.create(json!({"language": "bash", "code": "work"}));
     let [mut first, mut second] =
@@ -20,9 +20,16 @@ async fn a_run_that_its_leader_abandoned_is_lost_and_still_names_its_pod() {
     assert!(first.claim(&naming("a")).await.unwrap().is_some());
     assert!(second.claim(&naming("b")).await.is_err());
 
+    let progress = ExecutionStatus {
+        stdout: Some("so far".into()),
+        ..naming("a")
+    };
+    assert!(first.write_once(&progress).await);
+
     let contested = second.contested().unwrap();
     contested.finish_if_abandoned(Verdict::lost("test")).await;
     let status = api.execution().status.unwrap();
     assert_eq!(status.outcome, Some(Outcome::Lost));
     assert_eq!(status.pod.as_deref(), Some("a"));
+    assert_eq!(status.stdout, progress.stdout);
 }
