@@ -52,6 +52,8 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
     )
     .await?;
 
+    // Another Runner than the writer's, whose next run would find a prepared Pod with the files already in it.
+    let reader = bench.python_with_pool(1).await;
     for Case {
         name,
         files,
@@ -65,10 +67,12 @@ pub async fn measure(bench: &Bench, samples: &mut Samples) -> Result<()> {
         );
         for _ in 0..bench.amount(count, 1) {
             let conversation = unique("bench");
-            let wrote = bench.call_at_rest(run_in(&conversation, &write)).await;
+            let wrote = bench
+                .call_at_rest(run_in("python", &conversation, &write))
+                .await;
             samples.add(&format!("{name}.out"), around_the_program(&wrote));
             let read = bench
-                .call_at_rest(run_in(&conversation, &expect(files, bytes)))
+                .call_at_rest(run_in(&reader.name, &conversation, &expect(files, bytes)))
                 .await;
             samples.add(&format!("{name}.in"), around_the_program(&read));
             bench.erase(&conversation).await?;
@@ -91,6 +95,7 @@ async fn there_and_back(bench: &Bench, bytes: usize) -> Result<()> {
         .error_for_status()?;
     let run = bench
         .call(run_in(
+            "python",
             &conversation,
             "with open('0', 'r+b') as f: f.write(b'b')\nprint(1)",
         ))
@@ -104,8 +109,8 @@ async fn there_and_back(bench: &Bench, bytes: usize) -> Result<()> {
     bench.erase(&conversation).await
 }
 
-fn run_in(conversation: &str, code: &str) -> Value {
-    json!({"language": "python", "code": code, "conversation_id": conversation})
+fn run_in(runner: &str, conversation: &str, code: &str) -> Value {
+    json!({"language": runner, "code": code, "conversation_id": conversation})
 }
 
 /// A program that prints 1 only if the files are there.
