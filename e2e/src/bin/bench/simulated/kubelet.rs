@@ -1,4 +1,4 @@
-//! The three things that the stand-in needs of a kubelet: a heartbeat, ending Pods, and exec.
+//! What the stand-in needs of a kubelet: a heartbeat, reporting that Pods run, ending them, and exec.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,11 +19,11 @@ use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use super::spdy::Exec;
-use super::{NAME, supervisor};
+use super::{MARK, NAME, supervisor};
 use crate::api::NodeApi;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const DELETES_AT_ONCE: usize = 32;
+const WRITES_AT_ONCE: usize = 32;
 
 /// Runs on the node until it is killed.
 pub async fn serve() -> Result<()> {
@@ -35,7 +35,7 @@ pub async fn serve() -> Result<()> {
     tokio::select! {
         result = stay_ready(&api, port) => result,
         result = serve_execs(listener, tls) => result,
-        () = end_deleted_pods(&api) => Ok(()),
+        () = sync_pods(&api) => Ok(()),
     }
 }
 
@@ -59,33 +59,43 @@ async fn stay_ready(api: &NodeApi, port: u16) -> Result<()> {
     }
 }
 
-/// A deleted Pod stays until its kubelet deletes it again, without grace.
-async fn end_deleted_pods(api: &NodeApi) {
+async fn sync_pods(api: &NodeApi) {
     let pods = Api::<PartialObjectMeta<Pod>>::namespaced(api.client.clone(), SANDBOX_NAMESPACE);
     let ours = watcher::Config::default().fields(&format!("spec.nodeName={NAME}"));
-    let end = async |pod: watcher::Result<PartialObjectMeta<Pod>>| {
-        let Some(pod) = pod
-            .ok()
-            .filter(|pod| pod.metadata.deletion_grace_period_seconds > Some(0))
-        else {
-            return;
-        };
-        let path = format!(
-            "api/v1/namespaces/{SANDBOX_NAMESPACE}/pods/{}",
-            pod.name_any()
-        );
-        if let Err(error) = api
-            .write(Method::DELETE, &path, &json!({"gracePeriodSeconds": 0}))
-            .await
+    let sync = async |pod: watcher::Result<PartialObjectMeta<Pod>>| {
+        if let Ok(pod) = pod
+            && let Err(error) = sync_pod(api, &pod).await
         {
-            eprintln!("the stand-in node cannot end a Pod: {error:#}");
+            eprintln!("the stand-in node cannot write a Pod: {error:#}");
         }
     };
     watcher(pods, ours)
         .default_backoff()
         .applied_objects()
-        .for_each_concurrent(DELETES_AT_ONCE, &end)
+        .for_each_concurrent(WRITES_AT_ONCE, &sync)
         .await;
+}
+
+async fn sync_pod(api: &NodeApi, pod: &PartialObjectMeta<Pod>) -> Result<()> {
+    let path = format!(
+        "api/v1/namespaces/{SANDBOX_NAMESPACE}/pods/{}",
+        pod.name_any()
+    );
+    match pod.metadata.deletion_grace_period_seconds {
+        // While many Pods are starting, the operator connects to one only when it is reported to run.
+        // The annotation records that report, as this watch shows no status.
+        None if !pod.annotations().contains_key(MARK) => {
+            let running = json!({"metadata": {"annotations": {MARK: "running"}}, "status": {"phase": "Running"}});
+            api.write(Method::PATCH, &format!("{path}/status"), &running)
+                .await
+        }
+        // A deleted Pod stays until its kubelet deletes it again, without grace.
+        Some(1..) => {
+            api.write(Method::DELETE, &path, &json!({"gracePeriodSeconds": 0}))
+                .await
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn serve_execs(listener: TcpListener, tls: TlsAcceptor) -> Result<()> {
