@@ -224,7 +224,7 @@ mod tests {
         });
         let mut follower = Follower::new(10, Duration::ZERO, None, None);
         follower.budget = 1 << 20;
-        let mut connection = Connection::over(tokio::io::sink(), operator, None);
+        let mut connection = Connection::over(tokio::io::sink(), operator);
         let first = connection.next().await.unwrap();
         assert_eq!(follower.take(first).await, None);
         follower.deadline = Instant::now() + deadline;

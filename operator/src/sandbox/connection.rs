@@ -4,8 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, AttachedProcess};
-use kube::{Api, ResourceExt};
+use kube::Api;
 use sandglass_protocol::frame::{self, Decoder, Frame, FrameError, MAX_REPORT_BYTES};
 use sandglass_protocol::{Capabilities, HEARTBEAT, Report, Request};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -13,13 +12,13 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::template::{CONTAINER, relay_command};
+use super::exec::Exec;
 use crate::client::{self, timed};
 use crate::text::clip;
 
-const PIPE_BYTES: usize = 64 * 1024;
-/// For the API server's account of an exec that has ended, and for a last request to leave this process.
-const LAST_WORD_TIME: Duration = Duration::from_millis(900);
+const READ_BYTES: usize = 64 * 1024;
+/// How long a released sandbox gets to close its stream.
+const RELEASE_TIME: Duration = Duration::from_millis(900);
 const MAX_CAUSE_CHARS: usize = 500;
 const SILENCE: Duration = HEARTBEAT.saturating_mul(3);
 
@@ -65,28 +64,13 @@ impl Connection {
         pods: &Api<Pod>,
         pod: &Pod,
     ) -> Result<(Self, Option<String>), ConnectionError> {
-        let streams = AttachParams::default()
-            .container(CONTAINER)
-            .stdin(true)
-            .stderr(false)
-            .max_stdin_buf_size(PIPE_BYTES)
-            .max_stdout_buf_size(PIPE_BYTES);
-        let mut process = timed(pods.exec(&pod.name_any(), relay_command(pod), &streams))
+        let exec = timed(Exec::open(pods, pod))
             .await
             .map_err(|error| ConnectionError::Exec(error.into()))?;
-        let (stdin, stdout) = process
-            .stdin()
-            .zip(process.stdout())
-            .ok_or(ConnectionError::Closed)?;
-        let status = process.take_status();
-        let mut connection = Self::over(stdin, stdout, Some(process));
-        let first = match (connection.next().await, status) {
-            (Err(ConnectionError::Closed), Some(status)) => {
-                let status = timeout(LAST_WORD_TIME, status).await.ok().flatten();
-                let cause = status.and_then(|status| status.message);
-                return Err(cause.map_or(ConnectionError::Closed, |cause| {
-                    ConnectionError::Relay(clip(&cause, MAX_CAUSE_CHARS))
-                }));
+        let mut connection = Self::over(exec.stdin, exec.stdout);
+        let first = match (connection.next().await, exec.failure.get()) {
+            (Err(ConnectionError::Closed), Some(cause)) => {
+                return Err(ConnectionError::Relay(clip(cause, MAX_CAUSE_CHARS)));
             }
             (first, _) => first?,
         };
@@ -113,16 +97,14 @@ impl Connection {
         Ok((connection, job))
     }
 
-    /// A connection over any pair of pipes. `process` is kept for as long as they are read.
+    /// A connection over any pair of pipes.
     pub fn over(
         requests: impl AsyncWrite + Send + Sync + Unpin + 'static,
         from: impl AsyncRead + Send + Unpin + 'static,
-        process: Option<AttachedProcess>,
     ) -> Self {
         let (sender, reports) = mpsc::channel(1);
         let reader = tokio::spawn(async move {
             let error = read(from, &sender).await;
-            drop(process);
             let _ = sender.send(Err(error)).await;
         });
         Self {
@@ -138,7 +120,10 @@ impl Connection {
     pub async fn send(&mut self, request: &Request, payload: &[u8]) -> Result<(), ConnectionError> {
         let mut bytes = Vec::new();
         frame::encode(request, payload, &mut bytes);
-        let write = self.requests.write_all(&bytes);
+        let write = async {
+            self.requests.write_all(&bytes).await?;
+            self.requests.flush().await
+        };
         // A write to a stream that has ended can block for ever, and only the reader knows of the end.
         tokio::select! {
             biased;
@@ -155,7 +140,7 @@ impl Connection {
             }
             while self.next().await.is_ok() {}
         };
-        let _ = timeout(LAST_WORD_TIME, send).await;
+        let _ = timeout(RELEASE_TIME, send).await;
     }
 
     /// The next report that is not a heartbeat. Safe to cancel.
@@ -176,7 +161,7 @@ async fn read(
     mut from: impl AsyncRead + Unpin,
     reports: &mpsc::Sender<Result<Frame<Report>, ConnectionError>>,
 ) -> ConnectionError {
-    let (mut decoder, mut buffer) = (Decoder::new(MAX_REPORT_BYTES), vec![0; PIPE_BYTES]);
+    let (mut decoder, mut buffer) = (Decoder::new(MAX_REPORT_BYTES), vec![0; READ_BYTES]);
     let mut next_heartbeat = Instant::now();
     loop {
         match decoder.take::<Report>() {

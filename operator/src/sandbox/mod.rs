@@ -4,6 +4,7 @@ mod api;
 mod connect;
 mod connection;
 pub mod diagnose;
+mod exec;
 mod failure;
 mod isolation;
 mod labels;

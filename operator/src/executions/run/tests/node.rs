@@ -97,7 +97,7 @@ impl Node {
         let (operator, supervisor) = tokio::io::duplex(PIPE_BYTES);
         tokio::spawn(self.clone().supervise(name.into(), supervisor));
         let (reports, requests) = tokio::io::split(operator);
-        let mut connection = Connection::over(requests, reports, None);
+        let mut connection = Connection::over(requests, reports);
         connection.supervisor.prepare = !self.pods().are_old;
         connection.supervisor.release = true;
         connection.supervisor.egress = self.pods().have_proxy;
