@@ -25,6 +25,8 @@ use crate::sandbox::SandboxPods;
 /// How often to look again with no event: while runs wait, and otherwise.
 const WAITING_TICK: Duration = Duration::from_millis(100);
 const IDLE_TICK: Duration = Duration::from_millis(500);
+/// Pod events that have arrived together share one decision, up to this many.
+const EVENTS_AT_ONCE: usize = 16;
 
 /// A handle, and the controller behind it, which ends only with [`Pools::leave`].
 pub fn controller(
@@ -51,7 +53,9 @@ pub fn controller(
         sandboxes.pods.clone(),
         Config::default().labels(names::RUNNER_LABEL),
     );
-    let mut pod_events = health.supervise("Pods", pod_watch.default_backoff());
+    let mut pod_events = health
+        .supervise("Pods", pod_watch.default_backoff())
+        .ready_chunks(EVENTS_AT_ONCE);
     let mut reporter = Reporter::new(runner_api, Events::new(client));
     let mut state = State::new(sandboxes, runners, metrics, sender);
 
@@ -78,10 +82,10 @@ pub fn controller(
                     has_runners |= matches!(event, Event::InitDone);
                     note_runners(&mut state, &mut versions);
                 }
-                Some(event) = pod_events.next() => {
+                Some(events) = pod_events.next() => for event in events {
                     has_pods |= matches!(event, Event::InitDone);
                     state.on_watch(event);
-                }
+                },
                 Some(message) = messages.recv() => state.on_message(message),
                 () = sleep_until(wake) => {}
             }
@@ -108,7 +112,9 @@ fn reconcile(state: &mut State, reporter: &mut Reporter) {
     for action in decide(&view::of(state, &targets, now)) {
         state.apply(action);
     }
-    reporter.report(state, &view::of(state, &targets, Instant::now()));
+    if reporter.is_due(state) {
+        reporter.report(state, &view::of(state, &targets, Instant::now()));
+    }
 }
 
 /// Finds the Runners whose spec has changed, which a write of their status does not.

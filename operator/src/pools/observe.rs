@@ -1,6 +1,6 @@
 //! Turns what the watches, the runs and the clock say into events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -276,7 +276,8 @@ impl State {
             .demand
             .retain(|key, _| targets.contains_key(key));
 
-        let in_use: Vec<_> = self.slots.values().map(|slot| slot.key.clone()).collect();
+        let in_use: BTreeSet<_> = self.slots.values().map(|slot| &slot.key).collect();
+        let in_use: Vec<_> = in_use.into_iter().cloned().collect();
         self.templates
             .retain(|key, _| targets.contains_key(key) || in_use.contains(key));
         for key in &in_use {

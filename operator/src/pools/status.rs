@@ -24,6 +24,8 @@ use crate::sandbox::{PoolKey, Reason, StartFailure};
 /// A dip that the refill mends within this time is not written, so a run costs no write here.
 const DIP_TIME: Duration = Duration::from_secs(4);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+/// While runs wait, events come in their hundreds a second, and a report after each would take the runs' CPU.
+const BUSY_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Reporter {
     api: Api<Runner>,
@@ -31,6 +33,7 @@ pub struct Reporter {
     /// For Runners whose status is behind: since when, and when it was last written.
     behind: BTreeMap<String, (Instant, Option<Instant>)>,
     gauges: Gauges,
+    last_report: Instant,
 }
 
 impl Reporter {
@@ -40,11 +43,17 @@ impl Reporter {
             events,
             behind: BTreeMap::new(),
             gauges: Gauges::default(),
+            last_report: Instant::now(),
         }
+    }
+
+    pub fn is_due(&self, state: &State) -> bool {
+        state.queue.waiters.is_empty() || self.last_report.elapsed() >= BUSY_INTERVAL
     }
 
     pub fn report(&mut self, state: &State, view: &PoolView<'_>) {
         let now = Instant::now();
+        self.last_report = now;
         let (mut behind, mut statuses) = (BTreeMap::new(), Vec::new());
         for runner in state.runners.state() {
             let name = runner.name_any();
@@ -100,7 +109,7 @@ fn status(
         let warm = view
             .pods
             .iter()
-            .filter(|pod| pod.key == key && pod.state == PodState::Ready && pod.is_current);
+            .filter(|pod| pod.state == PodState::Ready && pod.is_current && pod.key == key);
         let pool = pools.entry(&key.pool).or_insert_with(|| PoolStatus {
             name: key.pool.clone(),
             ..PoolStatus::default()

@@ -167,6 +167,8 @@ struct Planner<'a> {
     /// Usable Pods that nobody has been promised, by key: ready ones first, and the oldest first.
     spare: BTreeMap<&'a PoolKey, Vec<&'a PodView<'a>>>,
     starting: usize,
+    /// Keys with a new Pod that no node is at work starting.
+    stalled: BTreeSet<&'a PoolKey>,
     /// Keys whose Pods are failing, and that have had their one try.
     retried: BTreeSet<&'a PoolKey>,
     is_short_of_room: bool,
@@ -190,10 +192,15 @@ impl<'a> Planner<'a> {
             .iter()
             .filter(|pod| is_actively_starting(pod))
             .count();
+        let stalled = (view.pods.iter())
+            .filter(|pod| pod.state == PodState::Starting && !is_actively_starting(pod))
+            .map(|pod| pod.key)
+            .collect();
         Self {
             view,
             spare,
             starting,
+            stalled,
             retried: BTreeSet::new(),
             is_short_of_room: false,
             is_short_of_quota: false,
@@ -220,13 +227,8 @@ impl<'a> Planner<'a> {
 
     /// Whether `waiter` is held up by its own kind of Pod, which fails, cannot be scheduled or waits for its image.
     fn is_stalled(&self, waiter: &WaiterView<'_>) -> bool {
-        let PoolView { pods, failures, .. } = self.view;
-        waiter.keys.last().is_some_and(|key| {
-            failures.contains_key(key)
-                || pods.iter().any(|pod| {
-                    pod.key == key && pod.state == PodState::Starting && !is_actively_starting(pod)
-                })
-        })
+        (waiter.keys.last())
+            .is_some_and(|key| self.view.failures.contains_key(key) || self.stalled.contains(key))
     }
 
     /// Sees to it that a Pod is on its way for `waiter`, or gives up.
@@ -241,7 +243,7 @@ impl<'a> Planner<'a> {
             || self.any(&[PodState::InUse, PodState::Inherited, PodState::Spent]);
         // A Pod that exists has passed the quota, and an autoscaler may yet add a node for it.
         let has_pod =
-            (self.view.pods.iter()).any(|pod| pod.key == key && pod.state == PodState::Starting);
+            (self.view.pods.iter()).any(|pod| pod.state == PodState::Starting && pod.key == key);
         let is_hopeless = witnessed.is_some_and(|failure| match failure.reason {
             Reason::NoCapacity => !may_get_room && !has_pod,
             // One crash may be chance.
