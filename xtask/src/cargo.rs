@@ -13,6 +13,13 @@ use serde::Deserialize;
 use crate::{command, progress::step, shell::Run};
 
 const E2E_PACKAGE: &str = "sandglass-e2e";
+/// Their unit tests are the whole program over again, which takes minutes to optimize and a second to run.
+/// Nothing depends on them, so no other crate is compiled again.
+const UNOPTIMIZED_IN_UNIT_TESTS: [&str; 3] = [
+    "kubectl-sandglass",
+    "sandglass-gateway",
+    "sandglass-operator",
+];
 
 #[derive(Deserialize)]
 struct Target {
@@ -89,8 +96,17 @@ pub fn build_suites(suites: &[impl AsRef<str>]) -> Result<BTreeMap<String, PathB
     Ok(programs)
 }
 
-/// The flags that select every test that needs no cluster.
-pub fn unit_test_targets() -> Result<Vec<String>> {
+/// Runs every test that needs no cluster, but for those in documentation.
+pub fn unit_tests() -> Result<Command> {
+    let mut cargo = workspace_when_idle("test");
+    cargo.args(unit_test_targets()?).args(
+        UNOPTIMIZED_IN_UNIT_TESTS
+            .map(|name| format!("--config=profile.release.package.{name}.opt-level=0")),
+    );
+    Ok(cargo)
+}
+
+fn unit_test_targets() -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Metadata {
         packages: Vec<Package>,

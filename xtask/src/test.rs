@@ -94,16 +94,13 @@ fn quick_checks(stages: &mut Stages) {
 /// These take only the processor time that the suites leave.
 fn slow_compilations(stages: &mut Stages) {
     Check::Clippy.run_as_stage(stages);
-    stages.run("compile the other tests", || {
-        cargo::workspace_when_idle("build").arg("--tests").run()
+    stages.run("compile the unit tests", || {
+        cargo::unit_tests()?.arg("--no-run").run()
     });
 }
 
 fn unit_tests() -> Result<()> {
-    cargo::workspace("test")
-        .arg("--no-fail-fast")
-        .args(cargo::unit_test_targets()?)
-        .run()?;
+    cargo::unit_tests()?.arg("--no-fail-fast").run()?;
     cargo::workspace("test").arg("--doc").run()
 }
 
