@@ -38,7 +38,7 @@ pub fn workspace(verb: &str) -> Command {
     over_workspace(command!("cargo"), verb)
 }
 
-/// Like [`workspace`], at the lowest priority, so that it takes no processor time from a running test.
+/// Like [`workspace`], but it yields to a running test. The cluster is in other cgroups, where niceness does not count.
 pub fn workspace_when_idle(verb: &str) -> Command {
     over_workspace(command!("nice", "-n19", "cargo"), verb)
 }

@@ -64,13 +64,18 @@ pub fn everything() -> Result<()> {
         beside.run("up", || up::run(&up::Options::for_tests(Vec::new())));
     });
     if stages.passed() {
-        let run_suites = |stages: &mut Stages| {
-            for suite in &suites {
+        let run_suites = |stages: &mut Stages, suites: &[&String]| {
+            for suite in suites {
                 let run = || run_suite(&programs, suite, &[], &[]);
                 stages.run(&format!("e2e {suite}"), run);
             }
         };
-        stages.side_by_side(run_suites, slow_compilations);
+        // Tests that run three at once fill the cores, and miss their deadlines beside a compiler.
+        // Those that run one at a time mostly wait.
+        let (serial, parallel): (Vec<_>, Vec<_>) =
+            suites.iter().partition(|suite| is_disruptive(suite));
+        run_suites(&mut stages, &parallel);
+        stages.side_by_side(|stages| run_suites(stages, &serial), slow_compilations);
         stages.run("unit tests", unit_tests);
     }
     leave_cluster(&mut stages, was_running);
@@ -91,7 +96,6 @@ fn quick_checks(stages: &mut Stages) {
     stages.run("generated files", || generate::run(true));
 }
 
-/// These take only the processor time that the suites leave.
 fn slow_compilations(stages: &mut Stages) {
     Check::Clippy.run_as_stage(stages);
     stages.run("compile the unit tests", || {
@@ -154,11 +158,7 @@ fn run_suite(
     variables: &[(&str, String)],
 ) -> Result<()> {
     // A variable and not a flag, so that the caller's own --test-threads wins.
-    let threads = if DISRUPTIVE_SUITES.contains(&suite) {
-        "1"
-    } else {
-        "3"
-    };
+    let threads = if is_disruptive(suite) { "1" } else { "3" };
     let environment = match suite {
         LAUNCHERS_SUITE => vec![images::language_images(&Image::default_with(&[])?)?],
         _ => local::environment()?,
@@ -170,6 +170,10 @@ fn run_suite(
         .env("RUST_TEST_THREADS", threads)
         .args(arguments)
         .run()
+}
+
+fn is_disruptive(suite: &str) -> bool {
+    DISRUPTIVE_SUITES.contains(&suite)
 }
 
 fn suites() -> Result<Vec<String>> {
