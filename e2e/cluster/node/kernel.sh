@@ -32,4 +32,9 @@ cgroups() {
       for controller in ${controllers//,/ }; do ln -s "$controllers" "/sys/fs/cgroup/$controller"; done
     fi
   done </proc/self/cgroup
+  # The node's own programs together weigh as much as all Pods. Left at the top, each of their threads would weigh
+  # as much as a core's worth of Pods, and a burst of Pod starts would stall the running sandboxes for seconds.
+  mkdir /sys/fs/cgroup/cpu/init
+  echo $((1024 * $(nproc))) >/sys/fs/cgroup/cpu/init/cpu.shares
+  echo 0 >/sys/fs/cgroup/cpu/init/cgroup.procs
 }
