@@ -246,11 +246,6 @@ impl Reconfigured {
         self.cluster.configure(json!({})).await;
         self.restored = true;
     }
-
-    /// Leaves the release as it is.
-    pub fn keep(mut self) {
-        self.restored = true;
-    }
 }
 
 impl Drop for Reconfigured {

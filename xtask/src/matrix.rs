@@ -19,6 +19,8 @@ const RELEASE: &str = "5bedbfa";
 /// Each is a module of the suite.
 const ROWS: &[&str] = &[
     "agents",
+    "backends",
+    "chaos",
     "languages",
     "librechat",
     "long_runs",

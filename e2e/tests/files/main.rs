@@ -1,4 +1,4 @@
-//! Workspaces on the default volume. The `settings` suite runs the same cases on S3.
+//! Workspaces on the default volume. The matrix row `backends` runs the same cases on S3.
 
 mod browser;
 #[macro_use]

@@ -1,6 +1,8 @@
 //! Rows that need more than a default installation. `cargo xtask test matrix` builds that, and runs them one at a time.
 
 mod agents;
+mod backends;
+mod chaos;
 mod in_flight;
 mod languages;
 mod librechat;

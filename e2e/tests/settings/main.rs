@@ -1,8 +1,7 @@
 //! The installation under other values. These tests run last, one at a time, and each starts by setting its own.
 
-mod backends;
+mod analysis;
 mod canaries;
-mod chaos;
 mod librechat;
 mod links;
 mod minimal;

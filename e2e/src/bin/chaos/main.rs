@@ -52,9 +52,6 @@ struct Options {
     /// Only these faults
     #[arg(long, value_delimiter = ',')]
     only: Vec<Fault>,
-    /// For the `settings` suite, which restores the release itself
-    #[arg(long, hide = true)]
-    keep_values: bool,
 }
 
 #[tokio::main]
@@ -168,11 +165,7 @@ async fn run(options: &Options) -> Vec<String> {
     }
     println!("{} violations", violations.len());
     drop(ledger);
-    if options.keep_values {
-        release.keep()
-    } else {
-        release.restore().await
-    }
+    release.restore().await;
     violations
 }
 

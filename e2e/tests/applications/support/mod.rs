@@ -1,4 +1,4 @@
-//! What several of these tests share. The `settings` and `faults` suites use it too.
+//! What several of these tests share. The `faults` suite and the matrix use it too.
 
 #![allow(dead_code, reason = "each suite uses a part")]
 

@@ -76,7 +76,7 @@ async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
     chat.upload("after-the-backup", "1").await;
     follow_manual("tar -x", &copy, folder.path()).await;
     let storage = json!({"volume": {"existingClaim": claim.name}});
-    cluster.configure(json!({"storage": storage})).await;
+    let reconfigured = cluster.reconfigure(json!({"storage": storage})).await;
     chat.bash("ls; tail -1 numbers")
         .await
         .printed("año.csv\nnumbers\n100000\n");
@@ -94,7 +94,7 @@ async fn a_backup_restores_onto_another_volume_where_workspaces_expire() {
     };
     check_expiry(&cluster, storage, blobs).await;
 
-    cluster.configure(json!({})).await;
+    reconfigured.restore().await;
     assert_eq!(
         chat.names().await,
         ["after-the-backup", "año.csv", "numbers"]

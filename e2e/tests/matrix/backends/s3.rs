@@ -14,9 +14,9 @@ async fn every_case_holds_on_s3() {
     let cluster = Cluster::connect().await;
     let server = Bucket::start().await;
     let storage = server.storage();
-    tokio::join!(
+    let (_, reconfigured) = tokio::join!(
         server.ready(),
-        cluster.configure(json!({"storage": storage}))
+        cluster.reconfigure(json!({"storage": storage}))
     );
 
     // First, while the bucket is small enough to read whole.
@@ -46,4 +46,5 @@ async fn every_case_holds_on_s3() {
         listing.matches("<Key>").count()
     };
     check_expiry(&cluster, storage, blobs).await;
+    reconfigured.restore().await;
 }

@@ -1,10 +1,9 @@
-//! Workspaces across restarts, on S3, and restored from a backup.
+//! Workspaces on S3, and restored from a backup.
 
 #[macro_use]
 #[path = "../../files/cases/mod.rs"]
 mod cases;
 
-mod analysis;
 #[path = "../../applications/support/mod.rs"]
 mod applications;
 mod backup;
