@@ -26,7 +26,7 @@ fn line(title: &str, values: impl IntoIterator<Item = Option<f64>>) -> Vec<Strin
         .collect()
 }
 
-/// The means of the operator's `sandglass_stage_seconds` over each row.
+/// The means of the operator's `sandglass_stage_seconds` over each row, or their median if it was noted by rounds.
 pub fn stages(results: &Results) -> String {
     let head = ["Mean ms"]
         .into_iter()
@@ -52,8 +52,8 @@ pub fn stages(results: &Results) -> String {
         );
         cells.push(
             results
-                .median(row, &format!("{prefix}misses"))
-                .map_or("".into(), |count| count.to_string()),
+                .series(row, &format!("{prefix}misses"))
+                .map_or("".into(), |counts| counts.sum().to_string()),
         );
         lines.push(cells);
     }

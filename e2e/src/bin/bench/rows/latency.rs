@@ -50,7 +50,7 @@ impl WarmRunners {
 
 pub async fn warm(bench: &Bench, count: usize, samples: &mut Samples) -> Result<()> {
     let runners = WarmRunners::start(bench).await;
-    let before = bench.leader.at_rest().await;
+    let mut before = bench.leader.at_rest().await;
     for _ in 0..count.div_ceil(bench.round) {
         bench.leader.at_rest().await;
         for (place, runner) in runners.names().enumerate() {
@@ -59,8 +59,11 @@ pub async fn warm(bench: &Bench, count: usize, samples: &mut Samples) -> Result<
             samples.extend("first", (place == 0).then_some(ms));
             sleep(PAUSE).await;
         }
+        // Round by round, as one pass of the canaries runs for longer than all of these calls together.
+        let after = bench.leader.scrape().await?;
+        after.note_stages(&before, samples);
+        before = after;
     }
-    bench.leader.scrape().await?.note_stages(&before, samples);
     Ok(())
 }
 
