@@ -53,29 +53,38 @@ impl ServiceAccounts {
 
     pub(super) async fn caller(&self, token: &str) -> Result<Caller, Error> {
         let hash = sha256_hex(token.as_bytes());
-        let remembered = || {
-            self.remembered
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        if let Some((_, caller)) = remembered()
-            .get(&hash)
-            .filter(|(at, _)| at.elapsed() < REMEMBER)
-        {
-            return Ok(caller.clone());
+        if let Some(caller) = self.recall(&hash) {
+            return Ok(caller);
         }
-        let caller = (tokio::time::timeout(DEADLINE, self.review(token)).await)
-            .map_err(|_| cannot_check("the Kubernetes API did not answer in time"))??;
-        let mut remembered = remembered();
+        let in_turn = async {
+            let _turn = self.reviews.acquire().await;
+            // A burst of calls has one token, which an earlier turn may have reviewed by now.
+            if let Some(caller) = self.recall(&hash) {
+                return Ok(caller);
+            }
+            let caller = self.review(token).await?;
+            self.remember(hash, caller.clone());
+            Ok(caller)
+        };
+        (tokio::time::timeout(DEADLINE, in_turn).await)
+            .map_err(|_| cannot_check("the Kubernetes API did not answer in time"))?
+    }
+
+    fn recall(&self, hash: &str) -> Option<Caller> {
+        let remembered = (self.remembered.lock()).unwrap_or_else(PoisonError::into_inner);
+        let (at, caller) = remembered.get(hash)?;
+        (at.elapsed() < REMEMBER).then(|| caller.clone())
+    }
+
+    fn remember(&self, hash: String, caller: Caller) {
+        let mut remembered = (self.remembered.lock()).unwrap_or_else(PoisonError::into_inner);
         remembered.retain(|_, (at, _)| at.elapsed() < REMEMBER);
         if remembered.len() < MAX_REMEMBERED {
-            remembered.insert(hash, (Instant::now(), caller.clone()));
+            remembered.insert(hash, (Instant::now(), caller));
         }
-        Ok(caller)
     }
 
     async fn review(&self, token: &str) -> Result<Caller, Error> {
-        let _turn = self.reviews.acquire().await;
         let spec = TokenReviewSpec {
             audiences: Some(vec![self.audience.clone()]),
             token: Some(token.into()),
@@ -163,9 +172,52 @@ fn account(status: Option<TokenReviewStatus>, audience: &str) -> Result<(UserInf
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        convert::Infallible,
+        sync::{
+            Arc,
+            atomic::{AtomicUsize, Ordering},
+        },
+    };
+
+    use futures::future::try_join_all;
+    use kube::client::Body;
     use serde_json::json;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_burst_of_calls_with_one_token_shares_its_reviews() {
+        let bot = "system:serviceaccount:team:bot";
+        let token_reviews = Arc::new(AtomicUsize::new(0));
+        let counted = token_reviews.clone();
+        let server = tower::service_fn(move |request: http::Request<Body>| {
+            let status = if request.uri().path().ends_with("/tokenreviews") {
+                counted.fetch_add(1, Ordering::Relaxed);
+                json!({"authenticated": true, "audiences": ["sandglass"], "user": {"username": bot}})
+            } else {
+                json!({"allowed": true})
+            };
+            let body = json!({"metadata": {}, "spec": {}, "status": status}).to_string();
+            let response = http::Response::new(Body::from(body.into_bytes()));
+            std::future::ready(Ok::<_, Infallible>(response))
+        });
+        let namespaces = Namespaces {
+            release: "release".into(),
+            by_caller: [].into(),
+        };
+        let accounts = ServiceAccounts::new(Client::new(server, "team"), "sandglass", namespaces);
+
+        // No review starts until every call has looked for the token and is waiting for a turn.
+        let turns = accounts.reviews.acquire_many(MAX_REVIEWS as u32).await;
+        let mut burst = Box::pin(try_join_all((0..25).map(|_| accounts.caller("token"))));
+        assert!(futures::poll!(&mut burst).is_pending());
+        drop(turns);
+
+        assert!(burst.await.unwrap().iter().all(|caller| caller.name == bot));
+        let token_reviews = token_reviews.load(Ordering::Relaxed);
+        assert!(token_reviews <= MAX_REVIEWS, "{token_reviews} reviews");
+    }
 
     #[test]
     fn a_review_must_vouch_for_a_service_account_and_our_audience() {
