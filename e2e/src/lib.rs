@@ -9,6 +9,7 @@
 //! ```
 
 mod bucket;
+pub mod chat;
 mod cluster;
 mod command;
 mod executions;

@@ -1,9 +1,11 @@
 //! Upload links and downloads in a real browser.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use sandglass_e2e::{Cluster, Program, json};
-
-use crate::cases::{Chat, download};
+use sandglass_e2e::{
+    Cluster, Program,
+    chat::{Chat, download},
+    json,
+};
 
 const ONE_PIXEL: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";

@@ -1,13 +1,11 @@
 //! The commonest real job, with the servers replaced in the middle of it.
 
-#[allow(dead_code, reason = "this test needs only a part")]
-#[path = "../files/cases/chat.rs"]
-mod chat;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
-use sandglass_e2e::{Cluster, Component, json};
-
-use self::chat::{Chat, download};
+use sandglass_e2e::{
+    Cluster, Component,
+    chat::{Chat, download},
+    json,
+};
 
 const SALES: &str =
     "code,month,units\nTYO,1,12\nSEL,1,7\nMOW,1,5\nATH,1,3\nPEK,1,9\nTYO,2,8\nSEL,2,\nATH,2,4\n";

@@ -1,9 +1,11 @@
 //! Past a limit there is an error that names it, and the earlier files are intact.
 
 use reqwest::{Body, StatusCode};
-use sandglass_e2e::{Cluster, json, unique};
-
-use super::chat::{Chat, download, names_in, pattern, sha256};
+use sandglass_e2e::{
+    Cluster,
+    chat::{Chat, download, names_in, pattern, sha256},
+    json, unique,
+};
 
 const MIB: usize = 1 << 20;
 

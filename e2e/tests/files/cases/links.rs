@@ -1,9 +1,11 @@
 //! Symbolic links: the sandbox resolves any, and the gateway only those that stay in the workspace.
 
 use reqwest::StatusCode;
-use sandglass_e2e::{Cluster, json};
-
-use super::chat::{Chat, download, names_in, status_of};
+use sandglass_e2e::{
+    Cluster,
+    chat::{Chat, download, names_in, status_of},
+    json,
+};
 
 pub async fn a_repository_a_venv_and_node_modules_come_back_whole(cluster: Cluster) {
     let chat = Chat::new(&cluster);

@@ -1,6 +1,5 @@
 //! What must hold on every back end. Each case is a function of the cluster, listed once, below.
 
-mod chat;
 pub mod limits;
 pub mod links;
 pub mod names;
@@ -9,8 +8,6 @@ pub mod persistence;
 pub mod results;
 pub mod tools;
 pub mod transfers;
-
-pub use chat::{Chat, download};
 
 /// Hands the list of cases to another macro.
 macro_rules! with_every_case {

@@ -1,9 +1,11 @@
 //! Names, whether a caller or a program chose them.
 
 use reqwest::StatusCode;
-use sandglass_e2e::{Cluster, json};
-
-use super::chat::{Chat, download, names_in, status_of};
+use sandglass_e2e::{
+    Cluster,
+    chat::{Chat, download, names_in, status_of},
+    json,
+};
 
 pub async fn ordinary_names_work_everywhere(cluster: Cluster) {
     let chat = Chat::new(&cluster);

@@ -1,8 +1,6 @@
 //! A workspace belongs to its namespace and caller.
 
-use sandglass_e2e::{Cluster, NAMESPACE, json, unique};
-
-use super::chat::Chat;
+use sandglass_e2e::{Cluster, NAMESPACE, chat::Chat, json, unique};
 
 pub async fn two_callers_with_one_id_share_nothing(cluster: Cluster) {
     let namespace = cluster.scratch_namespace().await;

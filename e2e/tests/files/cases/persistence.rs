@@ -1,9 +1,11 @@
 //! What carries over from one call to the next.
 
 use futures::future::join_all;
-use sandglass_e2e::{Cluster, Outcome, json, unique};
-
-use super::chat::{Chat, download, names_in};
+use sandglass_e2e::{
+    Cluster, Outcome,
+    chat::{Chat, download, names_in},
+    json, unique,
+};
 
 pub async fn additions_changes_and_deletions_are_kept(cluster: Cluster) {
     let chat = Chat::new(&cluster);

@@ -1,9 +1,11 @@
 //! How files reach a model.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use sandglass_e2e::{Cluster, json};
-
-use super::chat::{Chat, download, names_in};
+use sandglass_e2e::{
+    Cluster,
+    chat::{Chat, download, names_in},
+    json,
+};
 
 pub async fn a_run_without_a_conversation_starts_one(cluster: Cluster) {
     let mcp = cluster.mcp();

@@ -1,9 +1,11 @@
 //! Editing, reading by lines, listing and deleting, none of which needs a Pod.
 
 use futures::future::join_all;
-use sandglass_e2e::{Cluster, json};
-
-use super::chat::{Chat, download, names_in};
+use sandglass_e2e::{
+    Cluster,
+    chat::{Chat, download, names_in},
+    json,
+};
 
 pub async fn an_edit_keeps_line_ends_encoding_and_mode(cluster: Cluster) {
     let chat = Chat::new(&cluster);

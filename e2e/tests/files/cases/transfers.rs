@@ -1,10 +1,12 @@
 //! Bytes in and out over HTTP.
 
 use reqwest::StatusCode;
-use sandglass_e2e::{Cluster, Program, Value, http, json};
+use sandglass_e2e::{
+    Cluster, Program, Value,
+    chat::{Chat, download, pattern, sha256, status_of},
+    http, json,
+};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-use super::chat::{Chat, download, pattern, sha256, status_of};
 
 pub async fn content_is_exact_at_every_size(cluster: Cluster) {
     let chat = Chat::new(&cluster);

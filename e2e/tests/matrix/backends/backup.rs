@@ -1,11 +1,12 @@
 //! The steps in docs/workspaces.md, and what can then be tried on the copy without harm to the original.
 
-use sandglass_e2e::{Cluster, Program, Scratch, Value, json, kubectl, repository, unique};
-
-use super::{
-    cases::{Chat, download},
-    check_expiry,
+use sandglass_e2e::{
+    Cluster, Program, Scratch, Value,
+    chat::{Chat, download},
+    json, kubectl, repository, unique,
 };
+
+use super::check_expiry;
 
 /// The example Pod, on `claim` and with an image that the local cluster has.
 async fn shell_on(cluster: &Cluster, claim: &str) -> Scratch {

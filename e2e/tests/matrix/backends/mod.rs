@@ -10,9 +10,7 @@ mod backup;
 mod s3;
 
 use reqwest::StatusCode;
-use sandglass_e2e::{Cluster, Value, ensure, http, json, until};
-
-use self::cases::Chat;
+use sandglass_e2e::{Cluster, Value, chat::Chat, ensure, http, json, until};
 
 /// Makes workspaces on `storage` expire after a few seconds, and follows one through that.
 async fn check_expiry(cluster: &Cluster, storage: Value, count_blobs: impl AsyncFn() -> usize) {

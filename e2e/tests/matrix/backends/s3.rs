@@ -1,13 +1,13 @@
 //! The cases of the `files` suite, on a real S3 server.
 
 use futures::{FutureExt, StreamExt, stream};
-use sandglass_e2e::{Bucket, Cluster, Component, json};
-
-use super::{
-    applications::erased,
-    cases::{self, Chat, download},
-    check_expiry,
+use sandglass_e2e::{
+    Bucket, Cluster, Component,
+    chat::{Chat, download},
+    json,
 };
+
+use super::{applications::erased, cases, check_expiry};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_case_holds_on_s3() {

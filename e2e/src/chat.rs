@@ -2,7 +2,8 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{Body, StatusCode, Url};
-use sandglass_e2e::{Cluster, Mcp, ToolResult, Value, http, json, unique};
+
+use crate::{Cluster, Mcp, ToolResult, Value, http, json, unique};
 
 pub struct Chat {
     pub mcp: Mcp,
