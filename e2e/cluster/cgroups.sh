@@ -45,11 +45,13 @@ cgroups_join() {
   done <"$cgroup_list"
 }
 
+# usage: processes_in FOLDER
+# The cgroup of a Pod that is ending can vanish while it is read, and then has no process to list.
+processes_in() { find "$1" -name cgroup.procs -exec cat {} + 2>/dev/null || true; }
+
 cgroups_members() {
   local group
-  while read -r group; do
-    [[ ! -d $group ]] || find "$group" -name cgroup.procs -exec cat {} + 2>/dev/null
-  done <"$cgroup_list" | sort -u
+  while read -r group; do processes_in "$group"; done <"$cgroup_list" | sort -u
 }
 
 # Kills what is in the cgroups and removes them. The kernel refuses to remove one that still has
@@ -63,7 +65,7 @@ cgroups_remove() {
     [[ -d $group ]] || continue
     # A frozen process does not die.
     find "$group" -name freezer.state -exec sh -c 'echo THAWED >"$1"' - {} \;
-    xargs -r kill -KILL < <(find "$group" -name cgroup.procs -exec cat {} + 2>/dev/null)
+    xargs -r kill -KILL < <(processes_in "$group")
     find "$group" -depth -type d -delete || status=1
   done <"$cgroup_list"
   return $status

@@ -127,3 +127,27 @@ pub fn print_environment() -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clusters_processes_are_listed_while_a_pods_cgroup_vanishes() {
+        // A dangling link is found and then cannot be read, like the file of a cgroup that has just gone.
+        let script = r#"
+            set -euo pipefail
+            SANDGLASS_HOME=$(mktemp -d)
+            trap 'rm -r "$SANDGLASS_HOME"' EXIT
+            . "$1"
+            cd "$SANDGLASS_HOME"
+            mkdir -p cluster node/pod
+            echo node >"$cgroup_list"
+            echo 7 >node/cgroup.procs
+            ln -s gone node/pod/cgroup.procs
+            cgroups_members
+        "#;
+        let mut bash = command!("bash", "-c", script, "-", paths::script("cgroups.sh"));
+        assert_eq!(bash.text().unwrap(), "7");
+    }
+}
