@@ -38,3 +38,16 @@ cgroups() {
   echo $((1024 * $(nproc))) >/sys/fs/cgroup/cpu/init/cpu.shares
   echo 0 >/sys/fs/cgroup/cpu/init/cgroup.procs
 }
+
+# usage: as_control_plane COMMAND...
+# A real control plane has cores of its own. Here it gets eight times the weight of all Pods instead, so that a
+# request to the API server does not wait while containerd starts a Pod.
+as_control_plane() {
+  local group=/sys/fs/cgroup/cpu/control-plane
+  if ! cgroup_v2; then
+    mkdir -p $group
+    echo $((8 * 1024 * $(nproc))) >$group/cpu.shares
+    echo 0 >$group/cgroup.procs
+  fi
+  exec "$@"
+}
